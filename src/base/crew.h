@@ -1,0 +1,10 @@
+/* crew.h: threads that start when work waits and end when idle. Thread-safe. */
+#pragma once
+
+struct crew;
+
+struct crew *crew_new(const char *name, unsigned max_threads);
+/* Jobs start in order. Never waits for one: beyond max_threads they queue. */
+void crew_run(struct crew *c, void (*job)(void *), void *arg);
+/* Waits for every job, those that jobs add included, then frees c. NULL is allowed. */
+void crew_free(struct crew *c);

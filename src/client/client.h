@@ -1,0 +1,74 @@
+/*
+ * client.h: a file system's client, as a library. Thread-safe.
+ *
+ * Calls return 0 or a count, else a negative errno, and wait while a server is away. They do not
+ * check permissions: the front end does. This header has what commands need; client/files.h has
+ * the calls on files and directories.
+ */
+#pragma once
+
+#include "format/attr.h"
+#include "rpc/conn.h"
+
+#define CLIENT_SERVERS_MAX 8
+
+struct client;
+
+struct client_config {
+	struct address servers[CLIENT_SERVERS_MAX]; /* of the manager, tried in turn */
+	size_t server_count;
+	struct key key;
+	const char *subdir; /* from the file system's root; NULL or "" for the root itself */
+	bool read_only;
+	const char *label; /* names this client in the server's log: the mount point */
+};
+
+/* Returns once there is a session and subdir has been found. Fails within a few seconds if no
+ * server answers. Starts threads, so fork first. Copies config. */
+int client_open(const struct client_config *config, struct client **out, struct fault *f);
+/* Makes everything written so far durable. Returns an error if some of it was lost. */
+int client_sync(struct client *c);
+/* Syncs, ends the session and frees c; gives up on servers that stay away for ten seconds.
+ * Returns an error if something written was not stored. */
+int client_close(struct client *c);
+
+struct client_status {
+	char fs_name[FS_NAME_SIZE];
+	struct address server;
+	bool connected;
+	uint64_t session, epoch;
+	uint64_t cached_inodes, dirty_bytes;
+	uint64_t bytes_read, bytes_written, metadata_requests, recalls;
+};
+
+/* Never waits for a server. */
+void client_status(struct client *c, struct client_status *out);
+
+struct client_target {
+	struct address address;
+	struct target_usage usage;
+};
+
+struct client_space {
+	bool mdt_reachable;
+	uint64_t mdt_used, mdt_available; /* bytes */
+	uint64_t inodes, inodes_available;
+	uint32_t target_count;
+	struct client_target *targets; /* the caller frees it */
+};
+
+/* Asks every server, and marks those that stay silent for about a second. */
+void client_space(struct client *c, struct client_space *out);
+
+struct client_layout {
+	struct attr attr;
+	struct buf own;	       /* encoded; empty if the inode has none of its own */
+	struct buf fs_default; /* the root's; empty for the built-in one */
+	uint32_t target_count;
+};
+
+/* On 0 the caller frees both buffers. ino must be open. */
+int client_get_layout(struct client *c, uint64_t ino, struct client_layout *out);
+/* Sets a directory's default (empty removes it), or the layout of an empty file.
+ * -EEXIST for a file that has data or a chosen layout. ino must be open. */
+int client_set_layout(struct client *c, uint64_t ino, struct slice layout);

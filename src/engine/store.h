@@ -1,0 +1,44 @@
+/*
+ * store.h: changes applied in memory at once, and committed to an engine in groups.
+ *
+ * Reads see every change made so far. Groups are numbered from 1, and commit in order. Each is
+ * guarded by the owner's row, which holds its epoch and batch number, so a deposed owner changes
+ * nothing. The caller serialises all calls with one lock, except store_commit.
+ */
+#pragma once
+
+#include "engine/engine.h"
+
+struct store;
+
+/* Takes a new epoch, one above the last, in the row owner_key, and commits that. Borrows e. */
+int store_open(struct engine *e, struct slice owner_key, struct store **out);
+/* Drops whatever is uncommitted. NULL is allowed. */
+void store_close(struct store *s);
+uint64_t store_epoch(const struct store *s);
+
+/* As the engine's get and seek. Slices stay valid until the next store_keep, store_undo or
+ * store_finish, even if their row is changed meanwhile. */
+int store_get(struct store *s, struct slice key, struct slice *value);
+int store_seek(struct store *s, struct slice from, size_t prefix, struct slice *key, struct slice *value);
+/* Both copy their arguments. */
+void store_put(struct store *s, struct slice key, struct slice value);
+void store_erase(struct store *s, struct slice key);
+
+/* End a step: accept, or take back, the changes made since the last of these two calls. */
+void store_keep(struct store *s);
+void store_undo(struct store *s);
+
+/* The newest uncommitted group that was written or observed since the last call, or 0. A seek
+ * observes the erased rows that it skips. Nobody may learn a result until that group commits. */
+uint64_t store_take_needs(struct store *s);
+/* The group that the next change joins, and the bytes of keys and values in it. */
+uint64_t store_open_group(const struct store *s);
+size_t store_open_bytes(const struct store *s);
+
+/* Between steps: closes the open group, even if empty, and returns its number. */
+uint64_t store_seal(struct store *s);
+/* Commits the sealed group. Call it without the lock. After a failure, only store_close is allowed. */
+int store_commit(struct store *s);
+/* Between steps, after a successful store_commit: forgets the sealed group. */
+void store_finish(struct store *s);

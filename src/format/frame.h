@@ -1,0 +1,36 @@
+/*
+ * frame.h: the unit in which data is written to a segment.
+ *
+ * A frame is a head (a fixed header, then one CRC32C per block of payload, padded to whole blocks)
+ * followed by the payload, padded with zeros to whole blocks. The header names the format version,
+ * codec and encryption key. Every checksum also covers the segment and the offset in it.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FRAME_BLOCK 4096u
+#define FRAME_PAYLOAD_MAX (4u << 20)
+#define FRAME_HEAD_MAX (2 * FRAME_BLOCK)
+#define SEGMENT_MAX (256u << 20)
+
+/* Where a frame is. */
+struct frame_ref {
+	uint64_t segment;
+	uint32_t offset; /* of the head, a multiple of FRAME_BLOCK */
+	uint32_t length; /* of the payload, unpadded: 1 to FRAME_PAYLOAD_MAX */
+};
+
+/* Padded sizes, for a payload of this length. */
+uint32_t frame_head_size(uint32_t length);
+uint32_t frame_size(uint32_t length);
+/* How much of the head a reader needs to check the blocks before end_block. */
+uint32_t frame_head_needed(uint32_t end_block);
+
+/* Fills frame_head_size() bytes at head. The caller has zeroed payload's padding. */
+void frame_build(const struct frame_ref *ref, const uint8_t *payload, uint8_t *head);
+/* Checks the header against ref, and count whole blocks, starting at first_block, against the head.
+ * 0, -EBADMSG for damage, or -EPROTONOSUPPORT for a sound header of a version or codec unknown here. */
+int frame_check(const struct frame_ref *ref, const uint8_t *head, uint32_t first_block, uint32_t count,
+		const uint8_t *blocks);

@@ -1,0 +1,68 @@
+/* piece.h: one range of a file, and where its bytes are. What no piece covers is a hole. */
+#pragma once
+
+#include "base/wire.h"
+#include "format/frame.h"
+
+#define FILE_SIZE_MAX ((uint64_t)INT64_MAX)
+#define PIECE_INLINE_MAX (32u << 10)
+#define COPIES_MAX 4
+
+enum piece_kind { PIECE_INLINE = 1, PIECE_SEGMENT = 2 };
+
+struct piece {
+	uint64_t offset; /* in the file */
+	uint32_t length;
+	uint8_t kind;
+	/* PIECE_SEGMENT: the bytes start skip bytes into this frame's payload. */
+	struct frame_ref frame;
+	uint32_t skip;
+	/* PIECE_INLINE: length borrowed bytes, and the writer's CRC32C of them. */
+	const uint8_t *data;
+	uint32_t crc;
+};
+
+enum grant_rights {
+	GRANT_READ = 1,	 /* blocks [first_block, end_block) of the frame at this offset, and its head */
+	GRANT_WRITER = 2 /* append to the segment and read all of it; the range is unused */
+};
+
+struct grant {
+	uint8_t rights;
+	uint32_t frame_offset, first_block, end_block;
+	int64_t expires; /* seconds since 1970 */
+	uint8_t mac[16];
+};
+
+/* The targets that hold a segment. */
+struct copies {
+	uint8_t count;
+	uint16_t target[COPIES_MAX];
+};
+
+/* A piece with what it takes to read it. copies and grant are for PIECE_SEGMENT. */
+struct located_piece {
+	struct piece piece;
+	struct copies copies;
+	struct grant grant;
+};
+
+static inline uint64_t piece_end(const struct piece *p)
+{
+	return p->offset + p->length;
+}
+
+/* The part of p inside [start, end), which must overlap it. */
+struct piece piece_cut(const struct piece *p, uint64_t start, uint64_t end);
+/* The blocks of its frame that a PIECE_SEGMENT touches. */
+uint32_t piece_first_block(const struct piece *p);
+uint32_t piece_end_block(const struct piece *p);
+/* Whether a PIECE_INLINE still matches its checksum. */
+bool piece_inline_sound(const struct piece *p);
+
+/* Each rejects values that are out of range. */
+void wire_frame_ref(struct wire *w, struct frame_ref *ref);
+void wire_piece(struct wire *w, struct piece *p);
+void wire_grant(struct wire *w, struct grant *g);
+void wire_copies(struct wire *w, struct copies *c);
+void wire_located_piece(struct wire *w, struct located_piece *p);

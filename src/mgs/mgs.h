@@ -1,0 +1,19 @@
+/* mgs.h: the manager, which keeps a file system's identity and its map of targets. Thread-safe. */
+#pragma once
+
+#include "engine/engine.h"
+#include "rpc/server.h"
+
+struct mgs;
+
+/* Writes a new file system's superblock. -EEXIST if e has one. */
+int mgs_format(struct engine *e, const struct key *admin, struct fault *f);
+/* Changes nothing. -ENOENT if e has no superblock; also refuses a newer format, an unknown
+ * feature, and another file system's key. Borrows e. */
+int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct fault *f);
+/* After the rpc server has stopped. NULL is allowed. */
+void mgs_close(struct mgs *m);
+/* An rpc_handler for RPC_MGS, whose context is the mgs. */
+void mgs_serve(void *context, struct rpc_conn *c);
+/* The caller frees *out. */
+void mgs_map(struct mgs *m, struct cluster_map *out);

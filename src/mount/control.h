@@ -1,0 +1,14 @@
+/* control.h: how commands talk to a mount, through one ioctl on any file or directory in it. */
+#pragma once
+
+#include "client/client.h"
+
+/* Who made the call, as the kernel tells it, and the inode that it was made on. */
+struct control_caller {
+	uint32_t uid, gid;
+	uint64_t ino;
+};
+
+/* Answers an ioctl by appending to reply at most reply_max bytes. -ENOTTY if it is not ours. */
+int control_answer(struct client *c, const struct control_caller *caller, unsigned command,
+		   struct slice request, size_t reply_max, struct buf *reply);

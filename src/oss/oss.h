@@ -1,0 +1,26 @@
+/* oss.h: a storage server, which keeps segments as plain files, one directory per target. */
+#pragma once
+
+#include "rpc/server.h"
+
+struct oss;
+
+/* Makes the empty or missing directory dir a target of admin's file system, durably.
+ * size is a hard limit in bytes, or 0 for a share of the disk. The index comes at the first join. */
+int oss_format_target(const char *dir, const struct key *admin, uint64_t size, struct fault *f);
+
+/* Changes nothing. Refuses a directory that is no target, is another file system's, is of a
+ * newer format or is being served. Copies its arguments. */
+int oss_open(const char *const *dirs, size_t count, const struct key *admin, struct oss **out, struct fault *f);
+/* The limit that the i-th directory was made with. */
+uint64_t oss_target_size(const struct oss *o, size_t i);
+/* An rpc_handler for RPC_OSS, whose context is the oss. */
+void oss_serve(void *context, struct rpc_conn *c);
+/*
+ * Registers the targets, in order, as served at self, and from then on keeps in touch with the
+ * manager in the background. If self's host is empty or a wildcard, the manager records the address
+ * that the call came from, or, if that is loopback, its own host. May be called again after a failure.
+ */
+int oss_join(struct oss *o, const struct address *manager, const struct address *self, struct fault *f);
+/* After the rpc server has stopped. NULL is allowed. */
+void oss_close(struct oss *o);

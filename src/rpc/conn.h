@@ -1,0 +1,53 @@
+/*
+ * conn.h: an authenticated, ordered stream of messages.
+ *
+ * A message is a header, a checksummed body, and optional bulk bytes that carry checksums of their
+ * own. One thread may send while another receives. After any failure, only closing is useful.
+ */
+#pragma once
+
+#include "rpc/key.h"
+
+#include <sys/uio.h>
+
+#define RPC_DEFAULT_PORT 9988
+#define RPC_BODY_MAX (4u << 20)
+#define RPC_BULK_MAX (8u << 20)
+
+enum rpc_service { RPC_MGS = 1, RPC_MDS = 2, RPC_OSS = 3, RPC_SERVICES };
+
+struct rpc_header {
+	uint16_t op;
+	int32_t status; /* in a reply: 0 or a negative errno */
+	uint64_t id;
+	uint32_t bulk_len;
+};
+
+struct rpc_conn;
+
+/*
+ * Connects, and has each side prove that it knows key, within timeout. Fails with -EKEYREJECTED
+ * for a wrong key or another file system, -EPROTONOSUPPORT for another protocol or version,
+ * -ENOPROTOOPT if the server lacks that service, or the network's error. f says which, in words.
+ */
+int rpc_connect(const struct address *to, enum rpc_service service, const struct key *key,
+		int64_t timeout, struct rpc_conn **out, struct fault *f);
+/* Makes blocked and later calls on c fail. Any thread may call it while c is open. */
+void rpc_shutdown(struct rpc_conn *c);
+/* NULL is allowed. */
+void rpc_close(struct rpc_conn *c);
+
+/* How long a send, or a receive that has begun, may make no progress. 30 seconds at first. */
+void rpc_set_patience(struct rpc_conn *c, int64_t patience);
+/* Sends h (whose bulk_len is ignored), body, and up to 8 bulk vectors. */
+int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, const struct iovec *bulk,
+	     int bulk_count);
+/* Waits up to wait (or NEVER) for a message to begin, and replaces body's contents. Exactly
+ * h->bulk_len bytes must then be taken with rpc_recv_bulk. -ETIMEDOUT is a failure like any other. */
+int rpc_recv(struct rpc_conn *c, int64_t wait, struct rpc_header *h, struct buf *body);
+int rpc_recv_bulk(struct rpc_conn *c, void *into, size_t len);
+
+/* On the server's side: what the peer proved, and its numeric address. */
+enum key_role rpc_peer_role(const struct rpc_conn *c);
+uint64_t rpc_peer_key(const struct rpc_conn *c);
+const char *rpc_peer_host(const struct rpc_conn *c);

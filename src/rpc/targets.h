@@ -1,0 +1,65 @@
+/*
+ * targets.h: calls to the storage servers, over pools of connections. Thread-safe.
+ *
+ * A caller borrows connections and does its own sending and receiving, so no other thread wakes.
+ * A pooled connection that turns out to be dead is replaced once, unseen. Beyond that nothing is
+ * retried: -EHOSTUNREACH means that the target could not be reached, did not answer in time, or is
+ * not served just now, and that a write may or may not have happened.
+ */
+#pragma once
+
+#include "rpc/conn.h"
+#include "rpc/grant.h"
+
+struct targets;
+
+/* Copies key. The map starts empty. */
+struct targets *targets_new(const struct key *key);
+/* No call may be in flight. NULL is allowed. */
+void targets_free(struct targets *t);
+/* Copies map. manager_host stands in for empty hosts. */
+void targets_set_map(struct targets *t, const struct cluster_map *map, const char *manager_host);
+uint32_t targets_count(struct targets *t);
+/* false if the map has no such target. */
+bool targets_address(struct targets *t, uint32_t target, struct address *out);
+/* Closes connections idle for 30 seconds. Call it now and then. */
+void targets_tidy(struct targets *t);
+/* Makes every call, in flight or later, fail with -ESHUTDOWN. */
+void targets_shutdown(struct targets *t);
+
+/*
+ * Stores one frame, creating the segment if need be; frames may arrive in any order, and at once.
+ * On 0 it survives power loss. payload is padded to whole blocks. keep_warm asks the server to keep
+ * it in memory, for data that will be read in small parts. -ENOSPC if the target is full,
+ * -EKEYEXPIRED for an old grant, -EBADMSG if damaged on the way, -EIO for the target's disk.
+ */
+int targets_write(struct targets *t, uint32_t target, const struct grant *grant, const struct frame_ref *frame,
+		  const uint8_t *head, const uint8_t *payload, bool keep_warm);
+
+struct target_read {
+	uint32_t target;
+	struct grant grant;
+	struct frame_ref frame;
+	uint32_t first_block, block_count;
+	bool from_disk; /* bypass the server's memory */
+	uint8_t *into;	/* block_count * FRAME_BLOCK bytes */
+	/* Out: 0 with every block checked; -EBADMSG if damaged, punched or short; -ENOENT if there is
+	 * no such segment; -EKEYEXPIRED; -EIO; -EHOSTUNREACH. */
+	int result;
+};
+
+/* Sends requests to all their targets, pipelined, before it waits for any. */
+void targets_read(struct targets *t, struct target_read *reads, size_t count);
+
+/* Asks all of targets [0, count) at once, and marks unreachable those silent for about a second. */
+void targets_usage(struct targets *t, struct target_usage *out, uint32_t count);
+
+/* In bytes, whole blocks. */
+struct segment_range {
+	uint32_t start, end;
+};
+
+/* Frees all of a segment but the sorted, disjoint ranges in keep; with none, deletes it. A missing
+ * segment is no error. On 0 the target's usage shows the result. Needs the admin key. */
+int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
+		 size_t count);
