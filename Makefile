@@ -1,0 +1,52 @@
+# A front to Meson and the scripts. CONTRIBUTING.md lists the variables.
+BUILD ?= build
+PREFIX ?= /usr/local
+STATE ?= .sheen
+MOUNT ?= $(STATE)/mnt
+export BUILD
+
+.PHONY: all deps up down install test soak fuzz bench lint format clean
+.NOTPARALLEL:
+
+all:
+	@scripts/build normal
+
+deps:
+	@scripts/deps build
+
+up: deps all
+	@mkdir -p '$(MOUNT)'
+	@'$(BUILD)/sheen' up '$(MOUNT)' --dir '$(STATE)/state'
+
+down:
+	@'$(BUILD)/sheen' down --dir '$(STATE)/state'
+
+install: all
+	@install -D -m 755 '$(BUILD)/sheen' '$(DESTDIR)$(PREFIX)/bin/sheen'
+	@DESTDIR='$(DESTDIR)' scripts/install-links '$(PREFIX)/bin' '$(PREFIX)/sbin'
+
+test:
+	@scripts/deps build test
+	@tests/run $(ONLY)
+
+soak:
+	@scripts/deps build test
+	@tests/run --soak $(ONLY)
+
+fuzz:
+	@scripts/deps build test
+	@VARIANTS=fuzz FUZZ_SECONDS=$(or $(FUZZ_SECONDS),60) tests/run $(ONLY)
+
+bench: deps all
+	@bench/run
+
+lint:
+	@scripts/deps build test lint
+	@scripts/lint $(FILES)
+
+format:
+	@scripts/deps lint
+	@scripts/lint --fix $(FILES)
+
+clean:
+	rm -rf '$(BUILD)' '$(BUILD)-asan' '$(BUILD)-tsan' '$(BUILD)-fuzz'

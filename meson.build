@@ -1,0 +1,105 @@
+project('sheen', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+sanitized = get_option('b_sanitize') != 'none'
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFUSE_USE_VERSION=35',
+  '-DSHEEN_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wformat-security',
+    '-Wstrict-prototypes',
+    '-Werror=implicit-function-declaration',
+    '-fstack-protector-strong',
+    '-fstack-clash-protection',
+    '-fcf-protection',
+  ),
+  language: 'c',
+)
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro', '-Wl,-z,now'), language: 'c')
+
+if sanitized
+  # Fortified calls would bypass the sanitizers' interceptors.
+  add_project_arguments('-U_FORTIFY_SOURCE', '-fno-sanitize-recover=all', language: 'c')
+  # gcc's shared UBSan runtime ignores log_path when it is loaded beside ASan's.
+  if cc.get_id() == 'gcc' and get_option('b_sanitize') == 'address,undefined'
+    add_project_link_arguments('-static-libasan', '-static-libubsan', language: 'c')
+  endif
+elif get_option('optimization') not in ['0', 'plain']
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+threads = dependency('threads')
+libraries = [
+  threads,
+  dependency('fuse3', version: '>= 3.10', include_type: 'system'),
+  dependency('jansson'),
+  dependency('libcrypto', version: '>= 3.0'),
+  dependency('libisal'),
+  dependency('libxxhash', version: '>= 0.8'),
+  dependency('lmdb'),
+  cc.find_library('m'),
+]
+
+# Meson does not notice a new file by itself; scripts/build does, and reconfigures.
+sources = {}
+foreach kind : ['library', 'main', 'support', 'unit', 'fuzz', 'tools']
+  sources += {kind: run_command('scripts/sources', kind, check: true).stdout().split()}
+endforeach
+
+src = include_directories('src')
+core = declare_dependency(
+  link_with: static_library('core', sources['library'], include_directories: src, dependencies: libraries),
+  include_directories: src,
+  dependencies: libraries,
+)
+
+foreach main : sources['main']
+  sheen = executable('sheen', main, dependencies: core, install: true)
+  foreach name : ['lfs', 'mount.sheen']
+    custom_target(name, output: name, command: ['ln', '-sf', 'sheen', '@OUTPUT@'], depends: sheen,
+      build_by_default: true)
+  endforeach
+  prefix = get_option('prefix')
+  meson.add_install_script('scripts/install-links', prefix / get_option('bindir'), prefix / get_option('sbindir'))
+endforeach
+
+executable('yardstick', 'bench/yardstick.c', c_args: '-U_GNU_SOURCE', dependencies: threads,
+  build_by_default: false)
+
+# Each test program is named after its file: tests/base/test_tree.c becomes base-test_tree.
+if get_option('tests')
+  cmocka = dependency('cmocka')
+  testing = declare_dependency(include_directories: include_directories('tests'), dependencies: [core, cmocka])
+  support = []
+  if sources['support'].length() > 0
+    support = static_library('support', sources['support'], dependencies: testing, build_by_default: false)
+  endif
+
+  foreach file : sources['unit']
+    executable(file.substring(6, -2).replace('/', '-'), file, link_with: support, dependencies: testing,
+      build_by_default: false)
+  endforeach
+  foreach file : sources['tools']
+    executable('tool-' + fs.stem(file), file, dependencies: threads, build_by_default: false)
+  endforeach
+  foreach file : sources['fuzz']
+    if get_option('fuzz')
+      executable(fs.stem(file), file, link_args: '-fsanitize=fuzzer', link_with: support, dependencies: testing,
+        build_by_default: false)
+    else
+      # Never built; it puts the file in compile_commands.json for the linter.
+      static_library(fs.stem(file), file, dependencies: testing, build_by_default: false)
+    endif
+  endforeach
+endif
