@@ -11,5 +11,5 @@ struct fault {
 	char text[768];
 };
 
-/* Fills f, which may be NULL, escaping control characters. Returns rc. */
+/* Fills f, which may be NULL, escaping control characters. f->text may be an argument. Returns rc. */
 __attribute__((format(printf, 3, 4))) int fault_set(struct fault *f, int rc, const char *format, ...);

@@ -38,7 +38,8 @@ struct cond {
 void cond_init(struct cond *c);
 void cond_destroy(struct cond *c);
 void cond_wait(struct cond *c, struct lock *l);
-/* deadline is a clock_now() time, or NEVER. Returns false once it has passed. */
+/* deadline is a clock_now() time, or NEVER. Returns false once it has passed. Either wait may also
+ * return for no reason, so call it in a loop. */
 bool cond_wait_until(struct cond *c, struct lock *l, int64_t deadline);
 void cond_wake_one(struct cond *c);
 void cond_wake_all(struct cond *c);

@@ -19,6 +19,7 @@ struct table {
 };
 
 void table_add(struct table *t, struct table_link *link, uint64_t key);
+/* This and table_add may reorder links that share a key: start a search afresh after either. */
 void table_remove(struct table *t, struct table_link *link);
 /* The first link with this key, or NULL. */
 struct table_link *table_find(const struct table *t, uint64_t key);

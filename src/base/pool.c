@@ -1,0 +1,131 @@
+#include "base/pool.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/sys.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
+
+#define HUGE_PAGE (2 * MIB)
+#define IDLE_LIMIT (10 * SECOND)
+
+struct spare {
+	void *buffer;
+	int64_t since;
+};
+
+struct pool {
+	size_t buffer_size, mapped_size;
+	struct lock lock;
+	struct spare *spares; /* oldest first */
+	size_t count, capacity, lent;
+};
+
+static void *map_buffer(const struct pool *p)
+{
+	size_t slack = p->mapped_size >= HUGE_PAGE ? HUGE_PAGE : 0;
+	uint8_t *area = mmap(NULL, p->mapped_size + slack, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (area == MAP_FAILED) {
+		log_error("out of memory: cannot map %zu bytes: %s", p->mapped_size, strerror(errno));
+		abort();
+	}
+	if (!slack)
+		return area;
+	size_t before = -(uintptr_t)area % HUGE_PAGE;
+	if (before)
+		munmap(area, before);
+	munmap(area + before + p->mapped_size, slack - before);
+	madvise(area + before, p->mapped_size, MADV_HUGEPAGE);
+	return area + before;
+}
+
+static void unmap_spares(const struct pool *p, const struct spare *spares, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		ASAN_UNPOISON_MEMORY_REGION(spares[i].buffer, p->mapped_size);
+		munmap(spares[i].buffer, p->mapped_size);
+	}
+}
+
+struct pool *pool_new(size_t buffer_size)
+{
+	struct pool *p = mem_zalloc(sizeof(*p));
+	size_t page = (size_t)getpagesize();
+
+	assert(buffer_size > 0);
+	p->buffer_size = buffer_size;
+	p->mapped_size = ROUND_UP(buffer_size, page);
+	lock_init(&p->lock);
+	return p;
+}
+
+void pool_free(struct pool *p)
+{
+	if (!p)
+		return;
+	assert(p->lent == 0);
+	unmap_spares(p, p->spares, p->count);
+	lock_destroy(&p->lock);
+	free(p->spares);
+	free(p);
+}
+
+void *pool_get(struct pool *p)
+{
+	lock_take(&p->lock);
+	void *buffer = p->count ? p->spares[--p->count].buffer : NULL;
+	p->lent++;
+	lock_drop(&p->lock);
+
+	if (!buffer)
+		return map_buffer(p);
+	ASAN_UNPOISON_MEMORY_REGION(buffer, p->buffer_size);
+	return buffer;
+}
+
+void pool_put(struct pool *p, void *buffer)
+{
+	ASAN_POISON_MEMORY_REGION(buffer, p->mapped_size);
+	lock_take(&p->lock);
+	assert(buffer && p->lent > 0);
+	p->lent--;
+	if (p->count == p->capacity) {
+		p->capacity = MAX(2 * p->capacity, 16);
+		p->spares = mem_resize(p->spares, p->capacity, sizeof(*p->spares));
+	}
+	p->spares[p->count++] = (struct spare){buffer, clock_now()};
+	lock_drop(&p->lock);
+}
+
+void pool_trim(struct pool *p)
+{
+	int64_t cutoff = clock_now() - IDLE_LIMIT;
+	struct spare *stale = NULL;
+	size_t count = 0;
+
+	lock_take(&p->lock);
+	while (count < p->count && p->spares[count].since <= cutoff)
+		count++;
+	if (count) {
+		stale = mem_copy(p->spares, count * sizeof(*stale));
+		p->count -= count;
+		memmove(p->spares, p->spares + count, p->count * sizeof(*stale));
+	}
+	lock_drop(&p->lock);
+
+	unmap_spares(p, stale, count);
+	free(stale);
+}
