@@ -35,6 +35,7 @@ struct target_usage {
 /* 1 to 32 letters, digits, '-' and '_'. */
 bool fs_name_valid(const char *name);
 void wire_address(struct wire *w, struct address *a);
+void wire_cluster_target(struct wire *w, struct cluster_target *t);
 /* A decoded map must be freed, even if the reader went bad. */
 void wire_cluster_map(struct wire *w, struct cluster_map *m);
 void cluster_map_copy(struct cluster_map *to, const struct cluster_map *from);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,10 +23,15 @@ struct frame_ref {
 	uint32_t length; /* of the payload, unpadded: 1 to FRAME_PAYLOAD_MAX */
 };
 
+/* Whether ref is as described above, and the frame ends within SEGMENT_MAX. */
+bool frame_ref_valid(const struct frame_ref *ref);
+/* How many blocks a payload of this length fills. */
+uint32_t frame_blocks(uint32_t length);
 /* Padded sizes, for a payload of this length. */
 uint32_t frame_head_size(uint32_t length);
 uint32_t frame_size(uint32_t length);
-/* How much of the head a reader needs to check the blocks before end_block. */
+/* How much of the head a reader needs to check the blocks before end_block. Of that, it reads
+ * only the header, which ends at frame_head_needed(0), and from frame_head_needed(first_block) on. */
 uint32_t frame_head_needed(uint32_t end_block);
 
 /* Fills frame_head_size() bytes at head. The caller has zeroed payload's padding. */

@@ -1,0 +1,134 @@
+#include "format/frame.h"
+
+#include "base/hash.h"
+#include "base/mem.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+
+#define FRAME_MAGIC 0x52464853u /* "SHFR" */
+#define FRAME_VERSION 1
+
+/* Byte offsets in the header. Every version keeps the magic, the version and the checksum in place. */
+enum {
+	AT_MAGIC = 0,
+	AT_VERSION = 4,
+	AT_SEGMENT = 8,
+	AT_OFFSET = 16,
+	AT_LENGTH = 20,
+	AT_ENCODING = 24, /* codec, key and their parameters: all zero for plain bytes */
+	AT_CRC = 60,
+	HEADER_SIZE = 64
+};
+
+static void put32(uint8_t *at, uint32_t v)
+{
+	v = htole32(v);
+	memcpy(at, &v, sizeof(v));
+}
+
+static void put64(uint8_t *at, uint64_t v)
+{
+	v = htole64(v);
+	memcpy(at, &v, sizeof(v));
+}
+
+static uint32_t get32(const uint8_t *at)
+{
+	uint32_t v;
+
+	memcpy(&v, at, sizeof(v));
+	return le32toh(v);
+}
+
+bool frame_ref_valid(const struct frame_ref *ref)
+{
+	return ref->length > 0 && ref->length <= FRAME_PAYLOAD_MAX && ref->offset % FRAME_BLOCK == 0 &&
+	       ref->offset <= SEGMENT_MAX - frame_size(ref->length);
+}
+
+uint32_t frame_blocks(uint32_t length)
+{
+	return length / FRAME_BLOCK + (length % FRAME_BLOCK != 0);
+}
+
+uint32_t frame_head_needed(uint32_t end_block)
+{
+	return HEADER_SIZE + end_block * (uint32_t)sizeof(uint32_t);
+}
+
+uint32_t frame_head_size(uint32_t length)
+{
+	return ROUND_UP(frame_head_needed(frame_blocks(length)), FRAME_BLOCK);
+}
+
+uint32_t frame_size(uint32_t length)
+{
+	return frame_head_size(length) + frame_blocks(length) * FRAME_BLOCK;
+}
+
+static void header_build(const struct frame_ref *ref, uint8_t *header)
+{
+	memset(header, 0, HEADER_SIZE);
+	put32(header + AT_MAGIC, FRAME_MAGIC);
+	put32(header + AT_VERSION, FRAME_VERSION);
+	put64(header + AT_SEGMENT, ref->segment);
+	put32(header + AT_OFFSET, ref->offset);
+	put32(header + AT_LENGTH, ref->length);
+	put32(header + AT_CRC, hash_crc32c(0, header, AT_CRC));
+}
+
+static int header_check(const struct frame_ref *ref, const uint8_t *header)
+{
+	uint8_t want[HEADER_SIZE];
+
+	header_build(ref, want);
+	if (memcmp(header, want, HEADER_SIZE) == 0)
+		return 0;
+	if (get32(header + AT_MAGIC) != FRAME_MAGIC || get32(header + AT_CRC) != hash_crc32c(0, header, AT_CRC))
+		return -EBADMSG;
+	if (get32(header + AT_VERSION) != FRAME_VERSION)
+		return -EPROTONOSUPPORT;
+	return memcmp(header, want, AT_ENCODING) == 0 ? -EPROTONOSUPPORT : -EBADMSG;
+}
+
+/* Never 0, so that a hole over both a block and its table entry cannot pass. */
+static uint32_t block_crc(const struct frame_ref *ref, uint32_t index, const uint8_t *block)
+{
+	uint8_t place[16];
+
+	put64(place, ref->segment);
+	put32(place + 8, ref->offset);
+	put32(place + 12, index);
+	uint32_t crc = hash_crc32c(hash_crc32c(0, place, sizeof(place)), block, FRAME_BLOCK);
+	return crc ? crc : UINT32_MAX;
+}
+
+void frame_build(const struct frame_ref *ref, const uint8_t *payload, uint8_t *head)
+{
+	uint32_t blocks = frame_blocks(ref->length);
+	uint32_t used = frame_head_needed(blocks);
+
+	header_build(ref, head);
+	for (uint32_t i = 0; i < blocks; i++)
+		put32(head + frame_head_needed(i), block_crc(ref, i, payload + (size_t)i * FRAME_BLOCK));
+	memset(head + used, 0, frame_head_size(ref->length) - used);
+}
+
+int frame_check(const struct frame_ref *ref, const uint8_t *head, uint32_t first_block, uint32_t count,
+		const uint8_t *blocks)
+{
+	if (!frame_ref_valid(ref) || (uint64_t)first_block + count > frame_blocks(ref->length))
+		return -EBADMSG;
+	int rc = header_check(ref, head);
+	if (rc < 0)
+		return rc;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t stored = get32(head + frame_head_needed(first_block + i));
+
+		if (stored != block_crc(ref, first_block + i, blocks + (size_t)i * FRAME_BLOCK))
+			return -EBADMSG;
+	}
+	return 0;
+}

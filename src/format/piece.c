@@ -1,0 +1,126 @@
+#include "format/piece.h"
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "format/cluster.h"
+
+#include <assert.h>
+
+struct piece piece_cut(const struct piece *p, uint64_t start, uint64_t end)
+{
+	struct piece cut = *p;
+
+	start = MAX(start, p->offset);
+	end = MIN(end, piece_end(p));
+	assert(start < end);
+	cut.offset = start;
+	cut.length = (uint32_t)(end - start);
+	if (p->kind == PIECE_SEGMENT) {
+		cut.skip += (uint32_t)(start - p->offset);
+	} else if (cut.length != p->length) {
+		cut.data += start - p->offset;
+		cut.crc = hash_crc32c(0, cut.data, cut.length);
+		/* The new checksum is wrong by as much as the old, so a cut cannot hide damage. */
+		cut.crc ^= hash_crc32c(0, p->data, p->length) ^ p->crc;
+	}
+	return cut;
+}
+
+uint32_t piece_first_block(const struct piece *p)
+{
+	return p->skip / FRAME_BLOCK;
+}
+
+uint32_t piece_end_block(const struct piece *p)
+{
+	return frame_blocks(p->skip + p->length);
+}
+
+bool piece_inline_sound(const struct piece *p)
+{
+	return hash_crc32c(0, p->data, p->length) == p->crc;
+}
+
+void wire_frame_ref(struct wire *w, struct frame_ref *ref)
+{
+	wire_u64(w, &ref->segment);
+	wire_u32(w, &ref->offset);
+	wire_u32(w, &ref->length);
+	wire_require(w, frame_ref_valid(ref));
+}
+
+static void wire_inline_bytes(struct wire *w, struct piece *p)
+{
+	struct slice bytes = {p->data, p->length};
+
+	wire_u32(w, &p->crc);
+	wire_slice(w, &bytes, PIECE_INLINE_MAX);
+	if (!w->out) {
+		p->data = bytes.data;
+		p->length = (uint32_t)bytes.len;
+	}
+}
+
+static void wire_segment_bytes(struct wire *w, struct piece *p)
+{
+	wire_u32(w, &p->length);
+	wire_frame_ref(w, &p->frame);
+	wire_u32(w, &p->skip);
+	wire_require(w, (uint64_t)p->skip + p->length <= p->frame.length);
+}
+
+void wire_piece(struct wire *w, struct piece *p)
+{
+	if (!w->out)
+		*p = (struct piece){0};
+	wire_u8(w, &p->kind);
+	wire_u64(w, &p->offset);
+	if (p->kind == PIECE_INLINE)
+		wire_inline_bytes(w, p);
+	else if (p->kind == PIECE_SEGMENT)
+		wire_segment_bytes(w, p);
+	else
+		wire_require(w, false);
+	wire_require(w, p->length > 0 && p->offset <= FILE_SIZE_MAX - p->length);
+}
+
+void wire_grant(struct wire *w, struct grant *g)
+{
+	wire_u8(w, &g->rights);
+	wire_u32(w, &g->frame_offset);
+	wire_u32(w, &g->first_block);
+	wire_u32(w, &g->end_block);
+	wire_i64(w, &g->expires);
+	wire_raw(w, g->mac, sizeof(g->mac));
+	wire_require(w, (g->rights & ~(GRANT_READ | GRANT_WRITER)) == 0);
+	if (g->rights & GRANT_READ) {
+		wire_require(w, g->frame_offset % FRAME_BLOCK == 0 && g->frame_offset < SEGMENT_MAX);
+		wire_require(w, g->first_block <= g->end_block);
+		wire_require(w, g->end_block <= FRAME_PAYLOAD_MAX / FRAME_BLOCK);
+	}
+}
+
+void wire_copies(struct wire *w, struct copies *c)
+{
+	if (!w->out)
+		*c = (struct copies){0};
+	wire_u8(w, &c->count);
+	wire_require(w, c->count >= 1 && c->count <= COPIES_MAX);
+	if (!w->out && w->bad)
+		c->count = 0;
+	for (unsigned i = 0; i < c->count && i < COPIES_MAX; i++) {
+		wire_u16(w, &c->target[i]);
+		wire_require(w, c->target[i] < TARGETS_MAX);
+	}
+}
+
+void wire_located_piece(struct wire *w, struct located_piece *p)
+{
+	if (!w->out)
+		*p = (struct located_piece){0};
+	wire_piece(w, &p->piece);
+	if (p->piece.kind == PIECE_SEGMENT) {
+		wire_copies(w, &p->copies);
+		wire_grant(w, &p->grant);
+	}
+}
