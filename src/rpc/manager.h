@@ -2,7 +2,12 @@
 #pragma once
 
 #include "rpc/conn.h"
+#include "rpc/mgs_messages.h"
 
 /* Fetches the map over a connection of its own. On 0 the caller frees *out. */
 int manager_fetch_map(const struct address *manager, const struct key *key, int64_t timeout,
 		      struct cluster_map *out, struct fault *f);
+/* Registers all of join's targets or none, durably, and fills in their indexes and the clock.
+ * -EINVAL if one's id and index disagree with the map; -EPERM unless key is the admin key. */
+int manager_join(const struct address *manager, const struct key *key, int64_t timeout, struct mgs_join *join,
+		 struct fault *f);

@@ -1,0 +1,97 @@
+#include "mgs/join.h"
+
+#include "base/mem.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool parse_ipv4(const char *host, uint32_t *out)
+{
+	struct in6_addr six;
+
+	if (inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_V4MAPPED(&six))
+		memcpy(out, six.s6_addr + 12, sizeof(*out));
+	else if (inet_pton(AF_INET, host, out) != 1)
+		return false;
+	*out = ntohl(*out);
+	return true;
+}
+
+static bool is_wildcard(const char *host)
+{
+	struct in6_addr six;
+	uint32_t four;
+
+	if (parse_ipv4(host, &four))
+		return four == INADDR_ANY;
+	return !host[0] || (inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_UNSPECIFIED(&six));
+}
+
+static bool is_loopback(const char *host)
+{
+	struct in6_addr six;
+	uint32_t four;
+
+	if (parse_ipv4(host, &four))
+		return four >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six);
+}
+
+void join_resolve_host(struct address *a, const char *caller)
+{
+	if (is_wildcard(a->host))
+		snprintf(a->host, sizeof(a->host), "%s", is_loopback(caller) ? "" : caller);
+}
+
+/* map->count if it is not there. */
+static uint32_t find(const struct cluster_map *map, const struct joining_target *t)
+{
+	uint32_t i = 0;
+
+	if (t->index < map->count && memcmp(map->targets[t->index].id, t->id, FS_ID_SIZE) == 0)
+		return t->index;
+	while (i < map->count && memcmp(map->targets[i].id, t->id, FS_ID_SIZE) != 0)
+		i++;
+	return i;
+}
+
+int join_apply(struct cluster_map *map, struct mgs_join *join, struct fault *f)
+{
+	bool seen[TARGETS_MAX] = {false};
+	bool changed = false;
+
+	if (join->address.port == 0)
+		return fault_set(f, -EINVAL, "a storage server cannot join with port 0");
+	map->targets = mem_resize(map->targets, map->count + join->count, sizeof(*map->targets));
+	for (struct joining_target *t = join->targets; t < join->targets + join->count; t++) {
+		uint32_t index = find(map, t);
+
+		if (t->index != TARGET_INDEX_NONE && (t->index != index || index == map->count))
+			return fault_set(
+				f, -EINVAL,
+				"a directory claims to be target %u, but the manager does not know it "
+				"as that; check that both belong to the same copy of the file system",
+				t->index);
+		if (index == TARGETS_MAX)
+			return fault_set(f, -ENOSPC, "a file system has at most %u targets", TARGETS_MAX);
+		if (seen[index])
+			return fault_set(f, -EINVAL, "two directories are both target %u; serve only one",
+					 index);
+		seen[index] = true;
+		t->index = index;
+
+		struct cluster_target *entry = &map->targets[index];
+		if (index == map->count) {
+			*entry = (struct cluster_target){0};
+			memcpy(entry->id, t->id, FS_ID_SIZE);
+			map->count++;
+		}
+		changed |= entry->address.port != join->address.port ||
+			   strcmp(entry->address.host, join->address.host) != 0;
+		entry->address = join->address;
+	}
+	map->version += changed;
+	return changed;
+}

@@ -1,0 +1,209 @@
+/*
+ * The map in memory is a copy of the engine's. A change is committed before anyone sees it, and is
+ * guarded by the stored version, so two managers on one engine cannot hand out the same index.
+ * Lock order: joining, then lock. The map changes only under both.
+ */
+#include "mgs/mgs.h"
+
+#include "base/mem.h"
+#include "base/sys.h"
+#include "mgs/join.h"
+#include "mgs/rows.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define JOIN_ATTEMPTS 5
+
+struct mgs {
+	struct engine *engine;
+	struct lock joining; /* held across a commit */
+	struct lock lock;    /* held briefly */
+	struct cluster_map map;
+};
+
+int mgs_format(struct engine *e, const struct key *admin, struct fault *f)
+{
+	struct superblock sb = {.version = SUPERBLOCK_VERSION};
+
+	if (admin->role != KEY_ADMIN)
+		return fault_set(f, -EPERM, "creating a file system needs the admin key");
+	memcpy(sb.fs_id, admin->fs_id, sizeof(sb.fs_id));
+	memcpy(sb.fs_name, admin->fs_name, sizeof(sb.fs_name));
+	int rc = rows_create_superblock(e, &sb);
+	if (rc == -EEXIST)
+		return fault_set(f, rc, "the metadata already holds a file system");
+	return rc < 0 ? fault_set(f, rc, "cannot write the superblock: %s", strerror(-rc)) : 0;
+}
+
+static int check_superblock(struct engine *e, const struct key *admin, struct fault *f)
+{
+	struct superblock sb;
+	int rc = rows_load_superblock(e, &sb);
+
+	if (rc == -ENOENT)
+		return fault_set(f, rc, "the metadata holds no file system");
+	if (rc < 0)
+		return fault_set(f, rc, "cannot read the superblock: %s", strerror(-rc));
+	if (sb.version > SUPERBLOCK_VERSION)
+		return fault_set(f, -EPROTONOSUPPORT,
+				 "the file system has format %u, newer than this program's %u; upgrade sheen",
+				 sb.version, SUPERBLOCK_VERSION);
+	if (sb.features & ~FEATURES_KNOWN)
+		return fault_set(f, -EPROTONOSUPPORT,
+				 "the file system needs newer features (%#" PRIx64 "); upgrade sheen",
+				 sb.features & ~FEATURES_KNOWN);
+	if (memcmp(sb.fs_id, admin->fs_id, FS_ID_SIZE) != 0)
+		return fault_set(
+			f, -EKEYREJECTED,
+			"the key is another file system's; use the admin key that was made with \"%s\"",
+			sb.fs_name);
+	if (admin->role != KEY_ADMIN)
+		return fault_set(f, -EPERM, "a manager needs the admin key, not a client key");
+	return 0;
+}
+
+int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct fault *f)
+{
+	struct cluster_map map;
+	int rc = check_superblock(e, admin, f);
+
+	if (rc < 0)
+		return rc;
+	rc = rows_load_map(e, &map);
+	if (rc < 0)
+		return fault_set(f, rc, "cannot read the map of targets: %s", strerror(-rc));
+	struct mgs *m = mem_zalloc(sizeof(*m));
+	m->engine = e;
+	m->map = map;
+	lock_init(&m->joining);
+	lock_init(&m->lock);
+	*out = m;
+	return 0;
+}
+
+void mgs_close(struct mgs *m)
+{
+	if (!m)
+		return;
+	cluster_map_free(&m->map);
+	lock_destroy(&m->joining);
+	lock_destroy(&m->lock);
+	free(m);
+}
+
+void mgs_map(struct mgs *m, struct cluster_map *out)
+{
+	lock_take(&m->lock);
+	cluster_map_copy(out, &m->map);
+	lock_drop(&m->lock);
+}
+
+/* Takes over map. */
+static void publish(struct mgs *m, struct cluster_map *map)
+{
+	lock_take(&m->lock);
+	cluster_map_free(&m->map);
+	m->map = *map;
+	lock_drop(&m->lock);
+}
+
+/* Catches up with another manager's commits, and with one of ours whose outcome was unknown. */
+static bool reload(struct mgs *m)
+{
+	struct cluster_map stored;
+
+	if (rows_load_map(m->engine, &stored) < 0)
+		return false;
+	bool newer = stored.version != m->map.version;
+	publish(m, &stored);
+	return newer;
+}
+
+/* Leaves join alone unless it succeeds. */
+static int try_join(struct mgs *m, struct mgs_join *join, struct fault *f)
+{
+	struct mgs_join filled = *join;
+	struct cluster_map next;
+
+	filled.targets = mem_copy(join->targets, join->count * sizeof(*join->targets));
+	cluster_map_copy(&next, &m->map);
+	int rc = join_apply(&next, &filled, f);
+	if (rc > 0) {
+		rc = rows_store_map(m->engine, &m->map, &next);
+		if (rc < 0)
+			fault_set(f, rc, "the manager cannot store its map: %s", strerror(-rc));
+	}
+	if (rc < 0) {
+		cluster_map_free(&next);
+	} else {
+		publish(m, &next);
+		memcpy(join->targets, filled.targets, join->count * sizeof(*join->targets));
+	}
+	free(filled.targets);
+	return rc;
+}
+
+static int admit(struct mgs *m, struct rpc_conn *c, struct mgs_join *join, struct fault *f)
+{
+	int attempts = 0, rc;
+
+	if (rpc_peer_role(c) != KEY_ADMIN)
+		return fault_set(f, -EPERM, "a storage server needs the admin key, not a client key");
+	join_resolve_host(&join->address, rpc_peer_host(c));
+	lock_take(&m->joining);
+	do
+		rc = try_join(m, join, f);
+	while (rc < 0 && reload(m) && ++attempts < JOIN_ATTEMPTS);
+	lock_drop(&m->joining);
+	join->clock = clock_wall();
+	return rc;
+}
+
+static int answer_join(struct mgs *m, struct rpc_conn *c, struct slice request, struct wire *reply,
+		       struct fault *f)
+{
+	struct wire w = wire_reader(request);
+	struct mgs_join join = {0};
+
+	wire_mgs_join(&w, &join);
+	int rc = wire_end(&w) < 0 ? fault_set(f, -EPROTO, "malformed request") : admit(m, c, &join, f);
+	if (rc == 0)
+		wire_mgs_join(reply, &join);
+	free(join.targets);
+	return rc;
+}
+
+static void answer_map(struct mgs *m, struct wire *reply)
+{
+	lock_take(&m->lock);
+	wire_cluster_map(reply, &m->map);
+	lock_drop(&m->lock);
+}
+
+void mgs_serve(void *context, struct rpc_conn *c)
+{
+	struct buf request = {0}, reply = {0};
+	struct rpc_header h;
+
+	while (rpc_recv(c, NEVER, &h, &request) == 0 && h.bulk_len == 0) {
+		struct wire w = wire_writer(&reply);
+		struct fault reason = {{0}};
+
+		reply.len = 0;
+		h.status = 0;
+		if (h.op == MGS_MAP)
+			answer_map(context, &w);
+		else if (h.op == MGS_JOIN)
+			h.status = answer_join(context, c, buf_slice(&request), &w, &reason);
+		else
+			h.status = fault_set(&reason, -EOPNOTSUPP, "the manager is too old for this request");
+		if (h.status < 0)
+			wire_mgs_refusal(&w, &reason);
+		if (rpc_send(c, &h, buf_slice(&reply), NULL, 0) < 0 || h.status == -EPROTO)
+			break;
+	}
+	buf_free(&request);
+	buf_free(&reply);
+}

@@ -1,0 +1,50 @@
+/*
+ * links.h: pooled connections to storage servers. Thread-safe.
+ *
+ * Connections are made in the background, so several servers can be dialled at once and a caller
+ * can stop waiting. A server that has let a call time out is silent: until a connection to it
+ * succeeds or is refused, callers fail at once while one dial at a time probes it.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "rpc/conn.h"
+
+struct links;
+/* One address. It lives as long as its links. */
+struct peer;
+
+struct link {
+	struct rpc_conn *conn;
+	struct buf body; /* the borrower's scratch space */
+	/* The rest is the pool's. */
+	struct peer *peer;
+	struct list member;
+	uint64_t generation;
+	int64_t idle_since;
+};
+
+/* Copies key. */
+struct links *links_new(const struct key *key);
+/* Nothing may be borrowed. Waits for dials in progress. */
+void links_free(struct links *l);
+struct peer *links_peer(struct links *l, const struct address *at);
+const struct address *peer_address(const struct peer *p);
+/* Closes connections idle for 30 seconds. */
+void links_tidy(struct links *l);
+/* Breaks borrowed links, and makes link_borrow fail with -ESHUTDOWN. */
+void links_shutdown(struct links *l);
+
+/* Starts dialling, without waiting, unless count links to p are idle or on their way. */
+void links_prepare(struct links *l, struct peer *p, unsigned count);
+/* 0, -ESHUTDOWN or -EHOSTUNREACH. deadline may be NEVER, since a dial has a timeout of its own. */
+int link_borrow(struct links *l, struct peer *p, int64_t deadline, struct link **out);
+/* For a link with no reply outstanding. */
+void link_return(struct links *l, struct link *link);
+/* Closes a link whose replies are no longer wanted, and holds nothing against its peer. */
+void link_abandon(struct links *l, struct link *link);
+/* Closes a link that failed with error, and the others to its peer that are as old.
+ * Returns whether a new link is worth trying. */
+bool link_fail(struct links *l, struct link *link, int error);
+/* What a call that found no working link reports: -ESHUTDOWN or -EHOSTUNREACH. */
+int links_error(struct links *l);

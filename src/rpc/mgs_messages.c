@@ -1,0 +1,28 @@
+#include "rpc/mgs_messages.h"
+
+#include "base/mem.h"
+
+void wire_mgs_join(struct wire *w, struct mgs_join *m)
+{
+	wire_address(w, &m->address);
+	wire_i64(w, &m->clock);
+	wire_u32(w, &m->count);
+	wire_require(w, m->clock >= 0 && m->count <= TARGETS_MAX);
+	if (!w->out) {
+		if (w->bad)
+			m->count = 0;
+		m->targets = mem_zalloc(m->count * sizeof(*m->targets));
+	}
+	for (uint32_t i = 0; i < m->count && !w->bad; i++) {
+		struct joining_target *t = &m->targets[i];
+
+		wire_raw(w, t->id, sizeof(t->id));
+		wire_u32(w, &t->index);
+		wire_require(w, t->index < TARGETS_MAX || t->index == TARGET_INDEX_NONE);
+	}
+}
+
+void wire_mgs_refusal(struct wire *w, struct fault *reason)
+{
+	wire_text(w, reason->text, sizeof(reason->text));
+}

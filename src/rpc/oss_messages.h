@@ -1,0 +1,64 @@
+/*
+ * oss_messages.h: what is said to a storage server.
+ *
+ * A connection's requests are answered in order, under their own op and id. A reply whose status is
+ * not 0 carries nothing. Every request may be repeated.
+ */
+#pragma once
+
+#include "rpc/targets.h"
+
+enum oss_op {
+	/* oss_write, with the whole frame as bulk. The reply is empty. */
+	OSS_WRITE = 1,
+	/* oss_read. The blocks come as the bulk of one or more replies, each with an oss_read_part,
+	 * until all have come or a reply has failed. */
+	OSS_READ = 2,
+	/* oss_usage. The reply is a target_usage. */
+	OSS_USAGE = 3,
+	/* oss_trim. The reply is empty. */
+	OSS_TRIM = 4
+};
+
+#define OSS_KEEP_MAX (SEGMENT_MAX / FRAME_BLOCK)
+
+struct oss_write {
+	uint32_t target;
+	struct grant grant;
+	struct frame_ref frame;
+	bool keep_warm;
+};
+
+struct oss_read {
+	uint32_t target;
+	struct grant grant;
+	struct frame_ref frame;
+	uint32_t first_block, block_count;
+	bool from_disk;
+};
+
+/* The frame's header, and the table entries of the blocks in this reply. */
+struct oss_read_part {
+	struct slice header, checksums;
+};
+
+struct oss_usage {
+	uint32_t target;
+};
+
+struct oss_trim {
+	uint32_t target;
+	uint64_t segment;
+	uint32_t count;
+	struct segment_range *keep;
+};
+
+/* Each rejects values that are out of range, when encoding too. */
+void wire_oss_write(struct wire *w, struct oss_write *m);
+void wire_oss_read(struct wire *w, struct oss_read *m);
+void wire_oss_read_part(struct wire *w, struct oss_read_part *m);
+void wire_oss_usage(struct wire *w, struct oss_usage *m);
+/* Leaves reachable alone. */
+void wire_target_usage(struct wire *w, struct target_usage *m);
+/* A decoded keep must be freed, even if the reader went bad. */
+void wire_oss_trim(struct wire *w, struct oss_trim *m);

@@ -1,0 +1,146 @@
+/* The map of targets, and the calls that are one request and one reply. */
+#include "rpc/targets_internal.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define REPLY_WAIT (30 * SECOND)
+#define ERRNO_MAX 4095
+
+struct targets *targets_new(const struct key *key)
+{
+	struct targets *t = mem_zalloc(sizeof(*t));
+
+	t->links = links_new(key);
+	lock_init(&t->lock);
+	return t;
+}
+
+void targets_free(struct targets *t)
+{
+	if (!t)
+		return;
+	links_free(t->links);
+	lock_destroy(&t->lock);
+	free(t->peers);
+	free(t);
+}
+
+void targets_set_map(struct targets *t, const struct cluster_map *map, const char *manager_host)
+{
+	lock_take(&t->lock);
+	t->count = map->count;
+	t->peers = mem_resize(t->peers, map->count, sizeof(struct peer *));
+	for (uint32_t i = 0; i < map->count; i++) {
+		struct address at = map->targets[i].address;
+
+		if (!at.host[0])
+			snprintf(at.host, sizeof(at.host), "%s", manager_host);
+		t->peers[i] = links_peer(t->links, &at);
+	}
+	lock_drop(&t->lock);
+}
+
+uint32_t targets_count(struct targets *t)
+{
+	lock_take(&t->lock);
+	uint32_t count = t->count;
+	lock_drop(&t->lock);
+	return count;
+}
+
+struct peer *targets_peer(struct targets *t, uint32_t target)
+{
+	lock_take(&t->lock);
+	struct peer *p = target < t->count ? t->peers[target] : NULL;
+	lock_drop(&t->lock);
+	return p;
+}
+
+bool targets_address(struct targets *t, uint32_t target, struct address *out)
+{
+	struct peer *p = targets_peer(t, target);
+
+	if (p)
+		*out = *peer_address(p);
+	return p != NULL;
+}
+
+void targets_tidy(struct targets *t)
+{
+	links_tidy(t->links);
+}
+
+void targets_shutdown(struct targets *t)
+{
+	links_shutdown(t->links);
+}
+
+int targets_receive(struct link *link, enum oss_op op, uint64_t id, int64_t wait, struct rpc_header *h)
+{
+	int rc = rpc_recv(link->conn, wait, h, &link->body);
+
+	if (rc < 0)
+		return rc;
+	if (h->op != op || h->id != id || h->status > 0 || h->status < -ERRNO_MAX)
+		return -EPROTO;
+	return h->bulk_len > 0 && (op != OSS_READ || h->status < 0) ? -EPROTO : 0;
+}
+
+/* Sends the request that w has encoded, frees it, and returns the reply's status. */
+static int call(struct targets *t, uint32_t target, enum oss_op op, struct wire *w, const struct iovec *bulk,
+		int bulk_count)
+{
+	struct peer *p = targets_peer(t, target);
+	struct link *link;
+	int rc = -EINVAL;
+
+	if (w->bad)
+		goto free_request;
+	for (int attempt = 0; p && attempt < 2; attempt++) {
+		struct rpc_header h = {.op = op};
+
+		if (link_borrow(t->links, p, NEVER, &link) < 0)
+			break;
+		rc = rpc_send(link->conn, &h, buf_slice(w->out), bulk, bulk_count);
+		if (rc == 0)
+			rc = targets_receive(link, op, 0, REPLY_WAIT, &h);
+		if (rc == 0) {
+			link_return(t->links, link);
+			rc = h.status;
+			goto free_request;
+		}
+		if (!link_fail(t->links, link, rc))
+			break;
+	}
+	rc = links_error(t->links);
+free_request:
+	buf_free(w->out);
+	return rc;
+}
+
+int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
+		  const struct frame_ref *frame, const uint8_t *head, const uint8_t *payload, bool keep_warm)
+{
+	struct oss_write m = {target, *grant, *frame, keep_warm};
+	struct iovec bulk[] = {{(void *)head, frame_head_size(frame->length)},
+			       {(void *)payload, (size_t)frame_blocks(frame->length) * FRAME_BLOCK}};
+	struct buf request = {0};
+	struct wire w = wire_writer(&request);
+
+	wire_oss_write(&w, &m);
+	return call(t, target, OSS_WRITE, &w, bulk, COUNT_OF(bulk));
+}
+
+int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
+		 size_t count)
+{
+	if (count > OSS_KEEP_MAX)
+		return -EINVAL;
+	struct oss_trim m = {target, segment, (uint32_t)count, (struct segment_range *)keep};
+	struct buf request = {0};
+	struct wire w = wire_writer(&request);
+
+	wire_oss_trim(&w, &m);
+	return call(t, target, OSS_TRIM, &w, NULL, 0);
+}
