@@ -70,5 +70,5 @@ static inline void *list_item(const struct list *head, struct list *link, size_t
 /* Declares item. The body may remove or free item, but no other entry. */
 #define LIST_EACH(item, head, type, member) \
 	for (type *item = LIST_FIRST(head, type, member), /* NOLINT(bugprone-macro-parentheses) */ \
-		  *item##_after = LIST_AFTER(head, item, type, member); \
+		     *item##_after = LIST_AFTER(head, item, type, member); \
 	     item; (item) = item##_after, item##_after = LIST_AFTER(head, item, type, member))

@@ -22,6 +22,14 @@ int64_t clock_now(void);
 int64_t clock_wall(void);
 void clock_sleep(int64_t duration);
 
+/* The clock_now() time at which duration, which may be NEVER, will have passed. */
+static inline int64_t clock_after(int64_t duration)
+{
+	int64_t now = clock_now();
+
+	return duration > NEVER - now ? NEVER : now + duration;
+}
+
 struct lock {
 	pthread_mutex_t mutex;
 };

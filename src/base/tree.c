@@ -111,6 +111,14 @@ void tree_remove(struct tree *t, struct tree_node *node)
 	rebalance(t, shrunk);
 }
 
+void tree_replace(struct tree *t, struct tree_node *node, struct tree_node *heir)
+{
+	attach(heir, 0, node->child[0]);
+	attach(heir, 1, node->child[1]);
+	heir->height = node->height;
+	supplant(t, node, heir);
+}
+
 struct tree_node *tree_seek(const struct tree *t, const void *key, tree_compare *cmp)
 {
 	struct tree_node *after = NULL;

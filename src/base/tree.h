@@ -20,6 +20,8 @@ typedef int tree_compare(const void *key, const struct tree_node *node);
 struct tree_node *tree_add(struct tree *t, struct tree_node *node, const void *key, tree_compare *cmp);
 /* Pointers to other nodes stay valid. */
 void tree_remove(struct tree *t, struct tree_node *node);
+/* Puts heir, which must sort as node does, in node's place. */
+void tree_replace(struct tree *t, struct tree_node *node, struct tree_node *heir);
 /* The first node that does not sort before key. All four return NULL where there is none. */
 struct tree_node *tree_seek(const struct tree *t, const void *key, tree_compare *cmp);
 struct tree_node *tree_find(const struct tree *t, const void *key, tree_compare *cmp);

@@ -38,6 +38,13 @@ static inline struct slice buf_slice(const struct buf *b)
 	return (struct slice){b->data, b->len};
 }
 
+/* An empty buf over the caller's storage, for an encoding of known size. It must not outgrow that
+ * storage, and is not freed. */
+static inline struct buf buf_over(uint8_t *storage, size_t size)
+{
+	return (struct buf){.data = storage, .capacity = size};
+}
+
 struct wire {
 	struct buf *out; /* NULL in a reader */
 	const uint8_t *pos;

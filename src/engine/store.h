@@ -4,6 +4,7 @@
  * Reads see every change made so far. Groups are numbered from 1, and commit in order. Each is
  * guarded by the owner's row, which holds its epoch and batch number, so a deposed owner changes
  * nothing. The caller serialises all calls with one lock, except store_commit.
+ * What others commit to the same engine may stay unseen until the next store_finish.
  */
 #pragma once
 
@@ -30,7 +31,8 @@ void store_keep(struct store *s);
 void store_undo(struct store *s);
 
 /* The newest uncommitted group that was written or observed since the last call, or 0. A seek
- * observes the erased rows that it skips. Nobody may learn a result until that group commits. */
+ * observes the erased rows that it skips. Nobody may learn a result until that group commits.
+ * Changes that were undone do not count. */
 uint64_t store_take_needs(struct store *s);
 /* The group that the next change joins, and the bytes of keys and values in it. */
 uint64_t store_open_group(const struct store *s);

@@ -30,8 +30,8 @@ struct rpc_conn;
  * for a wrong key or another file system, -EPROTONOSUPPORT for another protocol or version,
  * -ENOPROTOOPT if the server lacks that service, or the network's error. f says which, in words.
  */
-int rpc_connect(const struct address *to, enum rpc_service service, const struct key *key,
-		int64_t timeout, struct rpc_conn **out, struct fault *f);
+int rpc_connect(const struct address *to, enum rpc_service service, const struct key *key, int64_t timeout,
+		struct rpc_conn **out, struct fault *f);
 /* Makes blocked and later calls on c fail. Any thread may call it while c is open. */
 void rpc_shutdown(struct rpc_conn *c);
 /* NULL is allowed. */
@@ -51,3 +51,6 @@ int rpc_recv_bulk(struct rpc_conn *c, void *into, size_t len);
 enum key_role rpc_peer_role(const struct rpc_conn *c);
 uint64_t rpc_peer_key(const struct rpc_conn *c);
 const char *rpc_peer_host(const struct rpc_conn *c);
+
+/* Takes over fd, a blocking stream socket whose handshake is done. host is copied. */
+struct rpc_conn *rpc_adopt(int fd, enum key_role role, uint64_t key_id, const char *host);

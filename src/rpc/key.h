@@ -31,3 +31,8 @@ void key_derive_secret(const struct key *admin, const char *label, uint8_t out[K
 int key_load(const char *path, struct key *out, struct fault *f);
 /* Atomic and durable, with mode 0600. */
 int key_save(const char *path, const struct key *k, struct fault *f);
+
+/* The text of a key file. name is what f calls it. Fails with -EINVAL, or -ENOTSUP for a newer format. */
+int key_parse(struct slice text, const char *name, struct key *out, struct fault *f);
+/* Appends to out. */
+void key_format(const struct key *k, struct buf *out);

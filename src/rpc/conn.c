@@ -1,0 +1,276 @@
+/*
+ * A small message costs one sendmsg and one recv. Time limits are therefore the socket's own, and
+ * are changed only when a call needs a shorter one or has already had to wait: the kernel's limit is
+ * merely when to look at the clock.
+ */
+#include "rpc/conn.h"
+
+#include "base/hash.h"
+#include "base/mem.h"
+#include "base/sys.h"
+#include "rpc/envelope.h"
+#include "rpc/socket.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#define DEFAULT_PATIENCE (30 * SECOND)
+/* A call that times out reports the bytes it moved, but not when. Short calls bound that error. */
+#define CALLS_PER_PATIENCE 4
+#define BULK_VECTORS_MAX 8
+#define INBOX_SIZE (16 * KIB)
+/* From this size on, a copy through the inbox costs more than the call that it may save. */
+#define DIRECT_MIN (INBOX_SIZE / 2)
+
+struct rpc_conn {
+	int fd;
+	enum key_role role;
+	uint64_t key_id;
+	struct peer_host host;
+	atomic_bool shut;
+	_Atomic int64_t patience;
+
+	/* The sender's. */
+	int send_error;
+	int64_t send_limit;
+
+	/* The receiver's. */
+	int recv_error;
+	int64_t recv_limit;
+	size_t bulk_left;
+	size_t start, end; /* of the unread bytes in inbox */
+	uint8_t inbox[];
+};
+
+struct rpc_conn *rpc_adopt(int fd, enum key_role role, uint64_t key_id, const char *host)
+{
+	struct rpc_conn *c = mem_alloc(sizeof(*c) + INBOX_SIZE);
+
+	*c = (struct rpc_conn){.fd = fd, .role = role, .key_id = key_id, .patience = DEFAULT_PATIENCE};
+	c->send_limit = c->recv_limit = NEVER;
+	snprintf(c->host.text, sizeof(c->host.text), "%s", host);
+	return c;
+}
+
+void rpc_shutdown(struct rpc_conn *c)
+{
+	c->shut = true;
+	shutdown(c->fd, SHUT_RDWR);
+}
+
+void rpc_close(struct rpc_conn *c)
+{
+	if (!c)
+		return;
+	close(c->fd);
+	free(c);
+}
+
+void rpc_set_patience(struct rpc_conn *c, int64_t patience)
+{
+	atomic_store_explicit(&c->patience, patience, memory_order_relaxed);
+}
+
+enum key_role rpc_peer_role(const struct rpc_conn *c)
+{
+	return c->role;
+}
+
+uint64_t rpc_peer_key(const struct rpc_conn *c)
+{
+	return c->key_id;
+}
+
+const char *rpc_peer_host(const struct rpc_conn *c)
+{
+	return c->host.text;
+}
+
+/* Sets half of longest, so that the next call's slightly shorter limit needs no change. */
+static int64_t set_limit(int fd, int option, int64_t longest)
+{
+	int64_t limit = longest == NEVER ? NEVER : MAX(longest / 2, MILLISECOND);
+	struct timeval t = {0};
+
+	if (limit != NEVER)
+		t = (struct timeval){.tv_sec = limit / SECOND, .tv_usec = limit % SECOND / MICROSECOND};
+	setsockopt(fd, SOL_SOCKET, option, &t, sizeof(t));
+	return limit;
+}
+
+/* Moves at least one byte of message within wait, and returns how many. */
+static ssize_t transfer(struct rpc_conn *c, bool sending, struct msghdr *message, int flags, int64_t wait)
+{
+	int64_t *limit = sending ? &c->send_limit : &c->recv_limit;
+	int64_t deadline = clock_after(wait), left = wait;
+	bool may_linger = sending || (flags & MSG_WAITALL);
+
+	for (bool stalled = false;; stalled = true) {
+		int64_t longest = may_linger && wait != NEVER ? MIN(left, wait / CALLS_PER_PATIENCE) : left;
+
+		if (left <= 0)
+			flags |= MSG_DONTWAIT;
+		else if (stalled || *limit > longest)
+			*limit = set_limit(c->fd, sending ? SO_SNDTIMEO : SO_RCVTIMEO, longest);
+		ssize_t n =
+			sending ? sendmsg(c->fd, message, flags)
+				: recv(c->fd, message->msg_iov->iov_base, message->msg_iov->iov_len, flags);
+		if (n > 0)
+			return n;
+		if (c->shut)
+			return -ESHUTDOWN;
+		if (n == 0 || errno == EPIPE)
+			return -ECONNRESET;
+		if (errno != EAGAIN && errno != EINTR)
+			return -errno;
+		if (left <= 0)
+			return -ETIMEDOUT;
+		left = deadline == NEVER ? NEVER : deadline - clock_now();
+	}
+}
+
+static int send_all(struct rpc_conn *c, struct iovec *vectors, size_t count)
+{
+	while (count > 0) {
+		struct msghdr message = {.msg_iov = vectors, .msg_iovlen = count};
+		ssize_t n = transfer(c, true, &message, MSG_NOSIGNAL, c->patience);
+
+		if (n < 0)
+			return (int)n;
+		for (; count > 0 && (size_t)n >= vectors->iov_len; vectors++, count--)
+			n -= (ssize_t)vectors->iov_len;
+		if (count > 0) {
+			vectors->iov_base = (uint8_t *)vectors->iov_base + n;
+			vectors->iov_len -= (size_t)n;
+		}
+	}
+	return 0;
+}
+
+static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct slice body,
+			const struct iovec *bulk, int bulk_count)
+{
+	uint8_t head[ENVELOPE_SIZE];
+	struct iovec vectors[2 + BULK_VECTORS_MAX] = {{head, sizeof(head)}, {(void *)body.data, body.len}};
+	struct envelope e = {.header = *h};
+	size_t bulk_len = 0;
+
+	assert(bulk_count >= 0 && bulk_count <= BULK_VECTORS_MAX);
+	for (int i = 0; i < bulk_count; i++) {
+		vectors[2 + i] = bulk[i];
+		bulk_len += bulk[i].iov_len;
+	}
+	if (body.len > RPC_BODY_MAX || bulk_len > RPC_BULK_MAX)
+		return -EMSGSIZE;
+	e.header.bulk_len = (uint32_t)bulk_len;
+	e.body_len = (uint32_t)body.len;
+	e.body_crc = hash_crc32c(0, body.data, body.len);
+	envelope_encode(&e, head);
+	return send_all(c, vectors, 2 + (size_t)bulk_count);
+}
+
+int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, const struct iovec *bulk,
+	     int bulk_count)
+{
+	if (c->send_error == 0)
+		c->send_error = c->shut ? -ESHUTDOWN : send_message(c, h, body, bulk, bulk_count);
+	return c->send_error;
+}
+
+static ssize_t receive(struct rpc_conn *c, void *into, size_t len, int flags, int64_t wait)
+{
+	struct msghdr message = {.msg_iov = &(struct iovec){into, len}, .msg_iovlen = 1};
+
+	return transfer(c, false, &message, flags, wait);
+}
+
+static int fill_inbox(struct rpc_conn *c, int64_t wait)
+{
+	if (c->start < c->end)
+		return 0;
+	ssize_t n = receive(c, c->inbox, INBOX_SIZE, 0, wait);
+	if (n < 0)
+		return (int)n;
+	c->start = 0;
+	c->end = (size_t)n;
+	return 0;
+}
+
+static ssize_t take_some(struct rpc_conn *c, uint8_t *into, size_t len)
+{
+	if (c->start == c->end && len >= DIRECT_MIN)
+		return receive(c, into, len, MSG_WAITALL, c->patience);
+	int rc = fill_inbox(c, c->patience);
+	if (rc < 0)
+		return rc;
+	len = MIN(len, c->end - c->start);
+	memcpy(into, c->inbox + c->start, len);
+	c->start += len;
+	return (ssize_t)len;
+}
+
+static int take(struct rpc_conn *c, uint8_t *into, size_t len)
+{
+	for (size_t done = 0; done < len;) {
+		ssize_t n = take_some(c, into + done, len - done);
+
+		if (n < 0)
+			return (int)n;
+		done += (size_t)n;
+	}
+	return 0;
+}
+
+static int recv_message(struct rpc_conn *c, int64_t wait, struct rpc_header *h, struct buf *body)
+{
+	uint8_t head[ENVELOPE_SIZE];
+	struct envelope e;
+
+	/* Bulk bytes that nobody expected must not pass for a message. */
+	if (c->bulk_left > 0)
+		return -EPROTO;
+	int rc = fill_inbox(c, wait);
+	if (rc == 0)
+		rc = take(c, head, sizeof(head));
+	if (rc == 0)
+		rc = envelope_decode(head, &e);
+	if (rc < 0)
+		return rc;
+	body->len = 0;
+	rc = take(c, buf_extend(body, e.body_len), e.body_len);
+	if (rc < 0)
+		return rc;
+	if (hash_crc32c(0, body->data, body->len) != e.body_crc)
+		return -EBADMSG;
+	*h = e.header;
+	c->bulk_left = h->bulk_len;
+	return 0;
+}
+
+int rpc_recv(struct rpc_conn *c, int64_t wait, struct rpc_header *h, struct buf *body)
+{
+	if (c->recv_error == 0)
+		c->recv_error = c->shut ? -ESHUTDOWN : recv_message(c, wait, h, body);
+	return c->recv_error;
+}
+
+static int recv_bulk(struct rpc_conn *c, void *into, size_t len)
+{
+	if (len > c->bulk_left)
+		return -EPROTO;
+	c->bulk_left -= len;
+	return take(c, into, len);
+}
+
+int rpc_recv_bulk(struct rpc_conn *c, void *into, size_t len)
+{
+	if (c->recv_error == 0)
+		c->recv_error = c->shut ? -ESHUTDOWN : recv_bulk(c, into, len);
+	return c->recv_error;
+}

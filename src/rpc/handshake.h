@@ -1,0 +1,41 @@
+/*
+ * handshake.h: the four messages by which each side proves that it knows a key. No I/O happens here.
+ *
+ * Each step reads the messages before it and writes the next; the caller carries them across.
+ * Both proofs sign every byte of the hello and the challenge. The client proves itself first.
+ */
+#pragma once
+
+#include "rpc/conn.h"
+#include "rpc/mac.h"
+
+#define HANDSHAKE_MAGIC_SIZE 8
+
+struct handshake {
+	uint8_t hello[74];	       /* from the client */
+	uint8_t challenge[97];	       /* from the server */
+	uint8_t proof[MAC_SIZE];       /* from the client */
+	uint8_t verdict[1 + MAC_SIZE]; /* from the server */
+};
+
+struct handshake_peer {
+	uint8_t service, role;
+	uint64_t key_id;
+};
+
+/* Whether the first len bytes could begin that message, so that a stranger is told apart early. */
+bool handshake_hello_plausible(const struct handshake *h, size_t len);
+bool handshake_challenge_plausible(const struct handshake *h, size_t len);
+
+/* The client's steps. server is what f calls the other side. Errors are those of rpc_connect. */
+void handshake_greet(struct handshake *h, const struct key *key, enum rpc_service service);
+int handshake_prove(struct handshake *h, const struct key *key, const char *server, struct fault *f);
+int handshake_conclude(const struct handshake *h, const struct key *key, const char *server, struct fault *f);
+
+/*
+ * The server's steps. Each writes its message even when it fails: send that, so the client can tell
+ * why, then hang up. offered has the bit 1 << service for each service that can be had.
+ */
+int handshake_challenge(struct handshake *h, const struct key *admin, struct fault *f);
+int handshake_judge(struct handshake *h, const struct key *admin, unsigned offered,
+		    struct handshake_peer *peer, struct fault *f);
