@@ -3,6 +3,7 @@
 
 #include "rpc/server.h"
 
+struct disk;
 struct oss;
 
 /* Makes the empty or missing directory dir a target of admin's file system, durably.
@@ -11,7 +12,11 @@ int oss_format_target(const char *dir, const struct key *admin, uint64_t size, s
 
 /* Changes nothing. Refuses a directory that is no target, is another file system's, is of a
  * newer format or is being served. Copies its arguments. */
-int oss_open(const char *const *dirs, size_t count, const struct key *admin, struct oss **out, struct fault *f);
+int oss_open(const char *const *dirs, size_t count, const struct key *admin, struct oss **out,
+	     struct fault *f);
+/* As oss_open, reaching segments through disk, which it borrows. */
+int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const struct key *admin,
+		struct oss **out, struct fault *f);
 /* The limit that the i-th directory was made with. */
 uint64_t oss_target_size(const struct oss *o, size_t i);
 /* An rpc_handler for RPC_OSS, whose context is the oss. */

@@ -1,0 +1,158 @@
+/* A storage server's life: opening its targets, joining, and keeping in touch. */
+#include "oss/internal.h"
+
+#include "rpc/manager.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#define FIRST_JOIN_TIMEOUT (10 * SECOND)
+#define REJOIN_TIMEOUT (2 * SECOND) /* oss_close may have to wait for one */
+#define REJOIN_INTERVAL (3 * SECOND)
+#define OPEN_SEGMENTS_MAX 4096
+
+/* Each has two descriptors, and together they take at most a quarter of the process's. */
+static unsigned open_segments_allowed(void)
+{
+	struct rlimit limit = {0};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return (unsigned)MIN(limit.rlim_cur / 8, OPEN_SEGMENTS_MAX);
+}
+
+int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const struct key *admin,
+		struct oss **out, struct fault *f)
+{
+	if (admin->role != KEY_ADMIN)
+		return fault_set(f, -EPERM, "a storage server needs the admin key, not a client key");
+	if (count > TARGETS_MAX)
+		return fault_set(f, -EINVAL, "a file system has at most %u targets", TARGETS_MAX);
+
+	struct oss *o = mem_zalloc(sizeof(*o));
+	o->admin = *admin;
+	o->targets = mem_zalloc(count * sizeof(*o->targets));
+	buffers_init(&o->buffers);
+	lock_init(&o->lock);
+	cond_init(&o->closed);
+	for (; o->count < count; o->count++) {
+		unsigned open_max = open_segments_allowed() / (unsigned)count;
+		int rc = target_open(o->targets, o->count, dirs[o->count], admin, disk, open_max, f);
+
+		if (rc < 0) {
+			oss_close(o);
+			return rc;
+		}
+	}
+	*out = o;
+	return 0;
+}
+
+int oss_open(const char *const *dirs, size_t count, const struct key *admin, struct oss **out,
+	     struct fault *f)
+{
+	return oss_open_on(disk_system(), dirs, count, admin, out, f);
+}
+
+void oss_close(struct oss *o)
+{
+	if (!o)
+		return;
+	lock_take(&o->lock);
+	o->closing = true;
+	cond_wake_all(&o->closed);
+	lock_drop(&o->lock);
+	thread_join(o->keeper);
+
+	for (size_t i = 0; i < o->count; i++)
+		target_close(&o->targets[i]);
+	buffers_destroy(&o->buffers);
+	cond_destroy(&o->closed);
+	lock_destroy(&o->lock);
+	explicit_bzero(&o->admin, sizeof(o->admin));
+	free(o->targets);
+	free(o);
+}
+
+uint64_t oss_target_size(const struct oss *o, size_t i)
+{
+	return o->targets[i].identity.limit;
+}
+
+int64_t oss_clock(struct oss *o)
+{
+	return (int64_t)(((uint64_t)clock_now() + (uint64_t)o->clock_offset) / SECOND);
+}
+
+static int announce(struct oss *o, int64_t timeout, struct fault *f)
+{
+	struct mgs_join join = {.count = (uint32_t)o->count};
+
+	lock_take(&o->lock);
+	struct address manager = o->manager;
+	join.address = o->self;
+	lock_drop(&o->lock);
+
+	join.targets = mem_resize(NULL, o->count, sizeof(*join.targets));
+	for (size_t i = 0; i < o->count; i++) {
+		memcpy(join.targets[i].id, o->targets[i].identity.target_id, FS_ID_SIZE);
+		join.targets[i].index = o->targets[i].identity.index;
+	}
+	int rc = manager_join(&manager, &o->admin, timeout, &join, f);
+	if (rc == 0)
+		o->clock_offset = join.clock - clock_now();
+	for (size_t i = 0; rc == 0 && i < o->count; i++)
+		rc = target_set_index(&o->targets[i], join.targets[i].index, f);
+	free(join.targets);
+	return rc;
+}
+
+/* Returns false once the server is closing. */
+static bool rest(struct oss *o)
+{
+	int64_t deadline = clock_now() + REJOIN_INTERVAL;
+
+	lock_take(&o->lock);
+	while (!o->closing && cond_wait_until(&o->closed, &o->lock, deadline))
+		continue;
+	bool open = !o->closing;
+	lock_drop(&o->lock);
+	return open;
+}
+
+static void keep(void *arg)
+{
+	struct oss *o = arg;
+	int before = 0;
+
+	while (rest(o)) {
+		struct fault f;
+
+		buffers_trim(&o->buffers);
+		for (size_t i = 0; i < o->count; i++)
+			fences_expire(&o->targets[i].fences, oss_clock(o));
+		int rc = announce(o, REJOIN_TIMEOUT, &f);
+		if (rc < 0 && rc != before)
+			log_warn("serving targets without the manager: %s", f.text);
+		else if (rc == 0 && before < 0)
+			log_info("in touch with the manager again");
+		before = rc;
+	}
+}
+
+int oss_join(struct oss *o, const struct address *manager, const struct address *self, struct fault *f)
+{
+	lock_take(&o->lock);
+	o->manager = *manager;
+	o->self = *self;
+	lock_drop(&o->lock);
+
+	int rc = announce(o, FIRST_JOIN_TIMEOUT, f);
+	if (rc < 0 || o->joined)
+		return rc;
+	rc = thread_start("oss-keeper", keep, o, &o->keeper);
+	if (rc < 0)
+		return fault_set(f, rc, "cannot start a thread: %s", strerror(-rc));
+	o->joined = true;
+	return 0;
+}

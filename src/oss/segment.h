@@ -1,0 +1,25 @@
+/*
+ * segment.h: the files in which a target keeps frames. Thread-safe.
+ *
+ * Buffers are page-aligned, and offsets and lengths are whole blocks, except in READ_CACHED.
+ * A failing disk is logged here and reported as -EIO; a lack of descriptors is -EHOSTUNREACH.
+ */
+#pragma once
+
+#include "oss/target.h"
+#include "rpc/oss_messages.h"
+
+enum read_path {
+	READ_CACHED, /* through the page cache */
+	READ_BULK,   /* past it, unless the segment was written through it */
+	READ_FRESH   /* from the disk, dropping what was cached */
+};
+
+/* Stores the checked frame at bytes, durably. -ENOSPC, or -EKEYEXPIRED if the segment was trimmed
+ * after the grant was made. Once a sync has failed, the segment takes no more writes. */
+int segment_write(struct target *t, const struct oss_write *m, const uint8_t *bytes);
+/* Fills all of into. -ENOENT if there is no such segment, -EBADMSG if it is too short. */
+int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_t *into, size_t len,
+		 uint64_t offset);
+/* Durable on 0. now is the manager's clock, in seconds. */
+int segment_trim(struct target *t, const struct oss_trim *m, int64_t now);

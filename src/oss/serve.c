@@ -1,0 +1,230 @@
+/*
+ * One connection's requests, in order. Each handler returns 0 if it has answered, with whatever
+ * status, and an error if the connection is of no more use.
+ */
+#include "oss/internal.h"
+
+#include "oss/segment.h"
+
+#include <errno.h>
+
+#define REQUEST_KEEP_MAX (4 * KIB) /* a larger body's memory is not kept for the next */
+
+struct caller {
+	struct oss *oss;
+	struct rpc_conn *conn;
+	struct grant_signer *signer;
+	struct rpc_header header; /* of the request in hand */
+	struct buf request, reply;
+};
+
+static int send_reply(struct caller *c, int status, const struct iovec *bulk)
+{
+	struct rpc_header h = {.op = c->header.op, .id = c->header.id, .status = status};
+	int rc = rpc_send(c->conn, &h, buf_slice(&c->reply), bulk, bulk ? 1 : 0);
+
+	c->reply.len = 0;
+	return rc;
+}
+
+static struct target *find_target(struct oss *o, uint32_t index)
+{
+	for (size_t i = 0; o->joined && i < o->count; i++) {
+		if (o->targets[i].identity.index == index)
+			return &o->targets[i];
+	}
+	return NULL;
+}
+
+static int check_grant(struct caller *c, uint64_t segment, const struct grant *g, bool covers)
+{
+	if (!covers || !grant_genuine(c->signer, segment, g))
+		return -EACCES;
+	return g->expires < oss_clock(c->oss) ? -EKEYEXPIRED : 0;
+}
+
+static int refuse_write(struct caller *c, int status)
+{
+	struct buffer b = buffer_small(&c->oss->buffers);
+	int rc = 0;
+
+	for (uint32_t left = c->header.bulk_len, len; rc == 0 && left > 0; left -= len) {
+		len = MIN(left, b.blocks * FRAME_BLOCK);
+		rc = rpc_recv_bulk(c->conn, b.bytes, len);
+	}
+	buffer_return(&c->oss->buffers, b);
+	return rc < 0 ? rc : send_reply(c, status, NULL);
+}
+
+static int serve_write(struct caller *c, struct wire *w)
+{
+	struct oss_write m = {0};
+
+	wire_oss_write(w, &m);
+	if (wire_end(w) < 0 || c->header.bulk_len != frame_size(m.frame.length))
+		return -EPROTO;
+	struct target *t = find_target(c->oss, m.target);
+	int status =
+		t ? check_grant(c, m.frame.segment, &m.grant, m.grant.rights & GRANT_WRITER) : -EHOSTUNREACH;
+	if (status < 0)
+		return refuse_write(c, status);
+
+	uint32_t blocks = frame_blocks(m.frame.length);
+	struct buffer b = buffer_for_write(&c->oss->buffers, blocks);
+	int rc = rpc_recv_bulk(c->conn, b.bytes, c->header.bulk_len);
+	if (rc == 0)
+		status = frame_check(&m.frame, b.bytes, 0, blocks, b.bytes + frame_head_size(m.frame.length));
+	if (rc == 0 && status == 0)
+		status = segment_write(t, &m, b.bytes);
+	buffer_return(&c->oss->buffers, b);
+	return rc < 0 ? rc : send_reply(c, status, NULL);
+}
+
+static bool grant_covers(const struct oss_read *m)
+{
+	const struct grant *g = &m->grant;
+
+	if (g->rights & GRANT_WRITER)
+		return true;
+	return (g->rights & GRANT_READ) && g->frame_offset == m->frame.offset &&
+	       g->first_block <= m->first_block && m->first_block + m->block_count <= g->end_block;
+}
+
+/* Leaves the frame's head at into, and count blocks from first after it. */
+static int load_part(struct target *t, const struct oss_read *m, uint32_t first, uint32_t count,
+		     uint8_t *into)
+{
+	const struct frame_ref *frame = &m->frame;
+	size_t head_size = frame_head_size(frame->length), len = (size_t)count * FRAME_BLOCK;
+	enum read_path head_path = m->from_disk ? READ_FRESH : READ_CACHED;
+	enum read_path path = m->from_disk || m->block_count <= BUFFER_SMALL_BLOCKS ? head_path : READ_BULK;
+	int rc = 0;
+
+	if (first == 0)
+		return segment_read(t, frame->segment, path, into, head_size + len, frame->offset);
+	if (first == m->first_block)
+		rc = segment_read(t, frame->segment, head_path, into, head_size, frame->offset);
+	if (rc < 0)
+		return rc;
+	return segment_read(t, frame->segment, path, into + head_size, len,
+			    frame->offset + head_size + (size_t)first * FRAME_BLOCK);
+}
+
+static int send_part(struct caller *c, const struct frame_ref *frame, uint32_t first, uint32_t count,
+		     uint8_t *head)
+{
+	uint32_t table_start = frame_head_needed(first);
+	struct oss_read_part part = {
+		.header = {head, frame_head_needed(0)},
+		.checksums = {head + table_start, frame_head_needed(first + count) - table_start},
+	};
+	struct wire w = wire_writer(&c->reply);
+
+	wire_oss_read_part(&w, &part);
+	return send_reply(
+		c, 0, &(struct iovec){head + frame_head_size(frame->length), (size_t)count * FRAME_BLOCK});
+}
+
+static int serve_read(struct caller *c, struct wire *w)
+{
+	struct oss_read m = {0};
+
+	wire_oss_read(w, &m);
+	if (wire_end(w) < 0)
+		return -EPROTO;
+	struct target *t = find_target(c->oss, m.target);
+	int status = t ? check_grant(c, m.frame.segment, &m.grant, grant_covers(&m)) : -EHOSTUNREACH;
+	if (status < 0)
+		return send_reply(c, status, NULL);
+
+	struct buffer b = buffer_for_read(&c->oss->buffers, m.block_count);
+	uint32_t end = m.first_block + m.block_count;
+	int rc = 0;
+	for (uint32_t first = m.first_block; rc == 0 && status == 0 && first < end; first += b.blocks) {
+		uint32_t count = MIN(end - first, b.blocks);
+
+		status = load_part(t, &m, first, count, b.bytes);
+		/* The reader checks the blocks. The header is checked here too, since a false length
+		 * would move the granted range. */
+		if (status == 0)
+			status = frame_check(&m.frame, b.bytes, 0, 0, NULL);
+		rc = status < 0 ? send_reply(c, status, NULL) : send_part(c, &m.frame, first, count, b.bytes);
+	}
+	buffer_return(&c->oss->buffers, b);
+	return rc;
+}
+
+static int serve_usage(struct caller *c, struct wire *w)
+{
+	struct oss_usage m = {0};
+	struct target_usage usage;
+
+	wire_oss_usage(w, &m);
+	if (wire_end(w) < 0)
+		return -EPROTO;
+	struct target *t = find_target(c->oss, m.target);
+	if (!t)
+		return send_reply(c, -EHOSTUNREACH, NULL);
+	if (space_usage(&t->account, &usage) < 0)
+		return send_reply(c, -EIO, NULL);
+	struct wire reply = wire_writer(&c->reply);
+	wire_target_usage(&reply, &usage);
+	return send_reply(c, 0, NULL);
+}
+
+static int trim(struct caller *c, const struct oss_trim *m)
+{
+	struct target *t = find_target(c->oss, m->target);
+
+	if (rpc_peer_role(c->conn) != KEY_ADMIN)
+		return -EPERM;
+	return t ? segment_trim(t, m, oss_clock(c->oss)) : -EHOSTUNREACH;
+}
+
+static int serve_trim(struct caller *c, struct wire *w)
+{
+	struct oss_trim m = {0};
+
+	wire_oss_trim(w, &m);
+	int rc = wire_end(w) < 0 ? -EPROTO : send_reply(c, trim(c, &m), NULL);
+	free(m.keep);
+	return rc;
+}
+
+static int serve_request(struct caller *c)
+{
+	struct wire w = wire_reader(buf_slice(&c->request));
+
+	if (c->header.op != OSS_WRITE && c->header.bulk_len > 0)
+		return -EPROTO;
+	switch (c->header.op) {
+	case OSS_WRITE:
+		return serve_write(c, &w);
+	case OSS_READ:
+		return serve_read(c, &w);
+	case OSS_USAGE:
+		return serve_usage(c, &w);
+	case OSS_TRIM:
+		return serve_trim(c, &w);
+	default:
+		return send_reply(c, -EOPNOTSUPP, NULL);
+	}
+}
+
+void oss_serve(void *context, struct rpc_conn *conn)
+{
+	struct oss *o = context;
+	struct caller c = {.oss = o, .conn = conn, .signer = grant_signer_new(&o->admin)};
+	int rc = 0;
+
+	while (rc == 0 && rpc_recv(conn, NEVER, &c.header, &c.request) == 0) {
+		rc = serve_request(&c);
+		if (c.request.capacity > REQUEST_KEEP_MAX)
+			buf_free(&c.request);
+	}
+	if (rc == -EPROTO)
+		log_warn("dropped %s, which sent a malformed storage request", rpc_peer_host(conn));
+	grant_signer_free(c.signer);
+	buf_free(&c.request);
+	buf_free(&c.reply);
+}

@@ -1,0 +1,28 @@
+/* target.h: one directory of segments. Thread-safe between open and close. */
+#pragma once
+
+#include "oss/fences.h"
+#include "oss/folders.h"
+#include "oss/handles.h"
+#include "oss/identity.h"
+#include "rpc/key.h"
+
+struct target {
+	char *path;
+	int dirfd; /* holds the lock on the directory */
+	struct disk *disk;
+	struct identity identity;
+	struct account account;
+	struct volume own_volume; /* unused if an earlier target is on the same file system */
+	struct folders folders;
+	struct handles handles;
+	struct fences fences;
+};
+
+/* Opens path as all[index], after those before it. Changes nothing on disk. On 0 it must be closed,
+ * once no target of all is in use. open_max is for its cache of descriptors. */
+int target_open(struct target *all, size_t index, const char *path, const struct key *admin,
+		struct disk *disk, unsigned open_max, struct fault *f);
+void target_close(struct target *t);
+/* Records the index that the manager gave it, durably. One caller at a time. */
+int target_set_index(struct target *t, uint32_t index, struct fault *f);
