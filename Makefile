@@ -15,8 +15,14 @@ deps:
 	@scripts/deps build
 
 up: deps all
-	@mkdir -p '$(MOUNT)'
-	@'$(BUILD)/sheen' up '$(MOUNT)' --dir '$(STATE)/state'
+	@mkdir -p '$(STATE)'
+	@'$(BUILD)/sheen' up '$(MOUNT)' --dir '$(STATE)/state' $(UP_FLAGS) >/dev/null
+	@printf '%s\n' '' 'Sheen is mounted at $(abspath $(MOUNT)). Try:' \
+		'  dd if=/dev/urandom of=$(MOUNT)/big bs=4M count=64 conv=fsync' \
+		'  $(BUILD)/lfs getstripe $(MOUNT)/big' \
+		'  $(BUILD)/lfs df -h $(MOUNT)' \
+		'  $(BUILD)/sheen status $(MOUNT)' \
+		'  make down    # keeps the files, in $(STATE)/state'
 
 down:
 	@'$(BUILD)/sheen' down --dir '$(STATE)/state'
