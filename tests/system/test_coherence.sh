@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# What one mount changes, the other sees at once. Nothing here waits between a change and its check.
+# Variants: normal asan tsan
+
+share() {
+	up_two
+	tool-share "$1" "$A" "$B"
+}
+
+test_a_write_is_seen_without_close_or_fsync() { share ping-pong; }
+test_appends_from_both_mounts_are_all_kept_whole() { share append; }
+test_writers_that_interleave_in_one_page_lose_nothing() { share interleave; }
+test_exclusive_create_has_one_winner() { share exclusive; }
+test_a_reader_never_misses_a_file_that_rename_replaces() { share replace; }
+test_a_counter_under_a_lock_loses_no_update() { share counter; }
+
+test_the_yardstick_finds_nothing_stale_and_locks_exclude() {
+	up_two
+	YARDSTICK_SECONDS=1 yardstick "$A" "$B" coherence locks | tee rows.log
+	equal "$(grep -cE '^coherence_[a-z]+ 0 stale/[1-9]' rows.log)" 6
+	equal "$(grep -cE '^locks_[a-z]+ 1 ' rows.log)" 2
+}
+
+test_cached_listings_and_attributes_follow_changes() {
+	local i here=$A there=$B
+	up_two
+	for i in {1..6}; do
+		mkdir -p "$here/dir/sub"
+		equal "$(ls "$there/dir")" sub
+		absent "$there/dir/file"
+
+		echo "round $i" >"$here/dir/file"
+		equal "$(cd "$there/dir" && echo *)" 'file sub'
+		equal "$(stat -c '%s %h %a' "$there/dir/file")" '8 1 644'
+		ln "$here/dir/file" "$here/dir/sub/link"
+		equal "$(<"$there/dir/sub/link")" "round $i"
+		chmod 600 "$here/dir/sub/link"
+		truncate -s 5 "$here/dir/sub/link"
+		equal "$(stat -c '%s %h %a' "$there/dir/file")" '5 2 600'
+
+		mv "$here/dir" "$here/moved"
+		absent "$there/dir/sub/link"
+		equal "$(<"$there/moved/sub/link")" round
+		rm -r "$here/moved"
+		equal "$(ls -A "$there")" ''
+		read -r here there <<<"$there $here"
+	done
+}
+
+test_a_large_cached_file_follows_overwrites() {
+	local offset
+	up_two
+	noise local 24M
+	cp local "$A/file"
+	for offset in 0 $((MIB - 5)) $((16 * MIB - 5)) $((24 * MIB - 5)); do
+		cmp local "$B/file"
+		noise patch 70000
+		splice patch local "$offset"
+		splice patch "$A/file" "$offset"
+	done
+	cmp local "$B/file"
+}
+
+test_a_frozen_client_holds_nobody_up_and_reads_nothing_stale() {
+	local frozen
+	up_two --lease-term 3s
+	echo old >"$A/file"
+	equal "$(<"$B/file")" old
+	frozen=$(client_pid "$B")
+	kill -STOP "$frozen"
+	echo new | store /dev/stdin "$A/file"
+	kill -CONT "$frozen"
+	equal "$(<"$B/file")" new
+}
+
+soak_every_yardstick_workload_reads_what_it_wrote() {
+	up_two
+	yardstick "$A" "$B"
+}
+
+soak_sharing_holds_for_many_rounds() {
+	local round name
+	up_two
+	for round in {1..10}; do
+		for name in ping-pong append interleave exclusive replace counter; do
+			mkdir "$A/$name.$round"
+			tool-share "$name" "$A/$name.$round" "$B/$name.$round"
+		done
+	done
+}

@@ -1,0 +1,97 @@
+# shellcheck shell=bash
+# mount(8), fstab, mount options and df.
+
+# As if Sheen were installed and had its key in place, but only in this test's mount namespace.
+pretend_installed() {
+	shadow /sbin
+	shadow /etc
+	shadow /var/log
+	rm -f /sbin/mount.sheen /etc/sheen /etc/fstab /var/log/sheen
+	ln -s "$BIN/sheen" /sbin/mount.sheen
+	install -D -m 600 "$FS/client.key" /etc/sheen/sheen.key
+	mkdir "$B"
+}
+
+test_mount_takes_a_lustre_style_line() {
+	need_root
+	PORT=9988 up
+	pretend_installed
+	mount -t sheen -o noatime,flock,_netdev 127.0.0.1@tcp:/sheen "$B"
+	echo hello >"$A/file"
+	equal "$(<"$B/file")" hello
+	matches "$(findmnt -no OPTIONS "$B")" noatime
+}
+
+test_fstab_takes_the_same_line() {
+	need_root
+	PORT=9988 up
+	pretend_installed
+	echo "127.0.0.1@tcp:/sheen $B sheen noatime,flock,_netdev 0 0" >/etc/fstab
+	echo hello >"$A/file"
+	mount "$B"
+	equal "$(<"$B/file")" hello
+	detach "$B"
+
+	mount -a
+	mount -a
+	equal "$(mounts | sort | xargs)" "$A $B"
+	equal "$(<"$B/file")" hello
+}
+
+test_a_subdirectory_mount_shows_only_that() {
+	up
+	mkdir -p "$A/team/x"
+	echo inside >"$A/team/x/file"
+	echo outside >"$A/secret"
+	attach "$B" '' /team/x
+	equal "$(ls -A "$B")" file
+	absent "$B/../secret"
+	echo reply >"$B/new"
+	equal "$(<"$A/team/x/new")" reply
+
+	mv "$A/team" "$A/moved"
+	equal "$(<"$B/file")" inside
+}
+
+test_a_read_only_mount_sees_changes_and_makes_none() {
+	up
+	echo one >"$A/file"
+	attach "$B" ro
+	equal "$(<"$B/file")" one
+	fails_with 'Read-only' touch "$B/new"
+	fails_with 'Read-only' truncate -s 0 "$B/file"
+	fails_with 'Read-only' rm -f "$B/file"
+	fails_with 'Read-only' lfs setstripe -c 2 "$B"
+	echo two >>"$A/file"
+	equal "$(xargs <"$B/file")" 'one two'
+	equal "$(status_of "$B" .read_only)" true
+}
+
+test_localflock_spans_one_mount_and_noflock_refuses() {
+	up
+	attach "$B" localflock
+	attach "$T/c" noflock
+	touch "$A/file"
+	flock "$A/file" flock -n "$B/file" true
+	equal "$(flock "$B/file" flock -n -E 9 "$B/file" true || echo $?)" 9
+	fails_with 'not implemented' flock -n "$T/c/file" true
+}
+
+test_df_gives_the_size_and_follows_use() {
+	local free
+	up_two --target-size 256M
+	equal "$(df_of "$B" size)" $((1024 * MIB))
+	between "$(df_of "$B" used)" 0 $((4 * MIB))
+	free=$(df_of "$B" avail)
+	between "$free" $((900 * MIB)) $((1024 * MIB))
+
+	noise data 100M
+	store data "$A/file"
+	between "$(df_of "$A" used)" $((100 * MIB)) $((110 * MIB))
+	between "$(df_of "$A" avail)" $((700 * MIB)) $((free - 90 * MIB))
+}
+
+test_df_counts_a_shared_disk_once() {
+	up
+	between "$(df_of "$A" size)" 1 "$(df_of "$FS" size)"
+}
