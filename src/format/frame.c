@@ -86,7 +86,8 @@ static int header_check(const struct frame_ref *ref, const uint8_t *header)
 	header_build(ref, want);
 	if (memcmp(header, want, HEADER_SIZE) == 0)
 		return 0;
-	if (get32(header + AT_MAGIC) != FRAME_MAGIC || get32(header + AT_CRC) != hash_crc32c(0, header, AT_CRC))
+	if (get32(header + AT_MAGIC) != FRAME_MAGIC ||
+	    get32(header + AT_CRC) != hash_crc32c(0, header, AT_CRC))
 		return -EBADMSG;
 	if (get32(header + AT_VERSION) != FRAME_VERSION)
 		return -EPROTONOSUPPORT;

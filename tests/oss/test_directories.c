@@ -1,0 +1,142 @@
+/* Which directories a storage server accepts. */
+#include "base/file.h"
+#include "oss/identity.h"
+#include "support/scratch.h"
+#include "support/storage_rig.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void expect_refusal(const char *dir, const struct key *key, int error, const char *words)
+{
+	struct fault f = {{0}};
+	struct oss *o = NULL;
+
+	assert_int_equal(oss_open(&dir, 1, key, &o, &f), error);
+	assert_non_null(strstr(f.text, words));
+}
+
+static struct buf load_identity(const char *dir)
+{
+	struct buf bytes = {0};
+
+	assert_int_equal(file_load(AT_FDCWD, scratch_path(dir, IDENTITY_FILE), 4096, &bytes), 0);
+	return bytes;
+}
+
+static void store_identity(const char *dir, const struct buf *bytes)
+{
+	assert_int_equal(
+		file_replace(AT_FDCWD, scratch_path(dir, IDENTITY_FILE), bytes->data, bytes->len, 0600), 0);
+}
+
+static void only_an_empty_directory_is_formatted(void **state)
+{
+	struct storage_rig *r = *state;
+
+	assert_int_equal(oss_format_target(r->dir, &r->admin, 0, NULL), -ENOTEMPTY);
+	assert_int_equal(file_make_dirs(AT_FDCWD, scratch_path(r->target_dirs[0], "lost+found"), 0700), 0);
+	assert_int_equal(oss_format_target(r->target_dirs[0], &r->admin, 0, NULL), 0);
+	assert_int_equal(oss_format_target(r->target_dirs[0], &r->admin, 0, NULL), -ENOTEMPTY);
+}
+
+static void a_directory_that_is_not_ours_to_serve_is_refused(void **state)
+{
+	struct storage_rig *r = rig_with_targets(state, 0);
+	struct key stranger;
+
+	expect_refusal(r->target_dirs[0], &r->admin, -EBUSY, "already being served");
+	rig_stop_storage(r);
+	key_generate("rig", &stranger);
+	expect_refusal(r->target_dirs[0], &stranger, -EKEYREJECTED, "another file system");
+	expect_refusal(r->target_dirs[0], &r->client, -EPERM, "admin key");
+	expect_refusal(r->dir, &r->admin, -ENOENT, "not a Sheen target");
+	expect_refusal(scratch_path(r->dir, "missing"), &r->admin, -ENOENT, "No such file");
+	rig_start_storage(r);
+}
+
+static void a_damaged_or_newer_identity_is_refused(void **state)
+{
+	struct storage_rig *r = *state;
+	const char *dir = r->target_dirs[0];
+
+	assert_int_equal(oss_format_target(dir, &r->admin, MIB, NULL), 0);
+	struct buf bytes = load_identity(dir);
+	for (size_t i = 0; i < bytes.len; i++) {
+		bool version = i >= 8 && i < 12;
+
+		bytes.data[i] ^= 2;
+		store_identity(dir, &bytes);
+		expect_refusal(dir, &r->admin, version ? -EPROTONOSUPPORT : -EBADMSG,
+			       version ? "newer format" : "damaged");
+		bytes.data[i] ^= 2;
+	}
+	buf_free(&bytes);
+}
+
+static void two_copies_of_a_target_are_refused(void **state)
+{
+	struct storage_rig *r = rig_with_targets(state, 0);
+	struct buf bytes = load_identity(r->target_dirs[0]);
+
+	rig_stop_storage(r);
+	store_identity(r->target_dirs[2], &bytes);
+	assert_int_equal(oss_open((const char *const *)r->target_dirs, RIG_TARGETS, &r->admin, &r->oss, NULL),
+			 -EINVAL);
+	buf_free(&bytes);
+}
+
+static void a_target_keeps_its_index_and_limit_in_any_order(void **state)
+{
+	struct storage_rig *r = rig_with_targets(state, 5 * MIB);
+	char *first = r->target_dirs[0];
+	struct buf bytes = load_identity(r->target_dirs[2]);
+	struct identity id;
+
+	assert_int_equal(identity_decode(buf_slice(&bytes), &id), 0);
+	assert_int_equal(id.index, 2);
+	assert_int_equal(rig_put(r, 0, 1, 0, 100), 0);
+	rig_stop_storage(r);
+	r->target_dirs[0] = r->target_dirs[2];
+	r->target_dirs[2] = first;
+	rig_start_storage(r);
+	assert_int_equal(targets_count(r->as_client), RIG_TARGETS);
+	assert_int_equal(oss_target_size(r->oss, 0), 5 * MIB);
+	assert_int_equal(rig_get(r, 0, 1, 0, 100), 0);
+	buf_free(&bytes);
+}
+
+static void a_failed_join_can_be_repeated(void **state)
+{
+	struct storage_rig *r = *state;
+	struct address self = {"storage.invalid", 7};
+	const char *dir = r->target_dirs[0];
+	struct cluster_map map;
+
+	assert_int_equal(oss_format_target(dir, &r->admin, 0, NULL), 0);
+	assert_int_equal(oss_open(&dir, 1, &r->admin, &r->oss, NULL), 0);
+	rig_stop_manager(r);
+	assert_int_equal(oss_join(r->oss, &r->manager, &self, NULL), -ECONNREFUSED);
+	rig_start_manager(r);
+	assert_int_equal(oss_join(r->oss, &r->manager, &self, NULL), 0);
+	mgs_map(r->mgs, &map);
+	assert_int_equal(map.count, 1);
+	assert_string_equal(map.targets[0].address.host, self.host);
+	cluster_map_free(&map);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		STORAGE_TEST(only_an_empty_directory_is_formatted),
+		STORAGE_TEST(a_directory_that_is_not_ours_to_serve_is_refused),
+		STORAGE_TEST(a_damaged_or_newer_identity_is_refused),
+		STORAGE_TEST(two_copies_of_a_target_are_refused),
+		STORAGE_TEST(a_target_keeps_its_index_and_limit_in_any_order),
+		STORAGE_TEST(a_failed_join_can_be_repeated),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
