@@ -160,15 +160,12 @@ static void observe(struct store *s, const struct group *g, const struct row *r)
 
 int store_get(struct store *s, struct slice key, struct slice *value)
 {
-	const struct group *groups[] = {&s->open, &s->sealed};
 	uint64_t hash = hash_keyed(s->hash_key, key.data, key.len);
+	const struct row *in_open = group_find(&s->open, key, hash);
+	const struct row *r = in_open ? in_open : group_find(&s->sealed, key, hash);
 
-	for (size_t i = 0; i < COUNT_OF(groups); i++) {
-		const struct row *r = group_find(groups[i], key, hash);
-
-		if (!r)
-			continue;
-		observe(s, groups[i], r);
+	if (r) {
+		observe(s, in_open ? &s->open : &s->sealed, r);
 		if (r->erased)
 			return -ENOENT;
 		*value = value_of(r);

@@ -240,7 +240,7 @@ static int recv_message(struct rpc_conn *c, int64_t wait, struct rpc_header *h, 
 		rc = take(c, head, sizeof(head));
 	if (rc == 0)
 		rc = envelope_decode(head, &e);
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 	body->len = 0;
 	rc = take(c, buf_extend(body, e.body_len), e.body_len);

@@ -11,3 +11,4 @@ const char *scratch_path(const char *dir, const char *name);
 /* A cmocka fixture whose state is the directory's path. */
 int scratch_setup(void **state);
 int scratch_teardown(void **state);
+#define scratch_test(test) cmocka_unit_test_setup_teardown(test, scratch_setup, scratch_teardown)
