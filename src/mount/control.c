@@ -1,0 +1,119 @@
+/* The mount's side of the control ioctl. Any user who can open something in the mount gets here. */
+#include "mount/control.h"
+
+#include "format/layout.h"
+#include "mount/control_wire.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct control_status introduction = {.version = SHEEN_VERSION};
+
+void control_introduce(const uint8_t fs_id[FS_ID_SIZE], const char *log)
+{
+	memcpy(introduction.fs_id, fs_id, FS_ID_SIZE);
+	snprintf(introduction.log, sizeof(introduction.log), "%s", log);
+}
+
+static int answer_status(struct client *c, struct buf *body)
+{
+	struct control_status s = introduction;
+	struct wire w = wire_writer(body);
+
+	s.pid = (uint32_t)getpid();
+	client_status(c, &s.client);
+	wire_control_status(&w, &s);
+	return 0;
+}
+
+static int answer_space(struct client *c, uint32_t first_target, struct buf *body)
+{
+	struct client_space s = {0};
+
+	client_space(c, &s);
+	control_put_space(&s, first_target, body);
+	free(s.targets);
+	return 0;
+}
+
+static int answer_get_layout(struct client *c, uint64_t ino, struct buf *body)
+{
+	struct client_layout l = {0};
+	int rc = client_get_layout(c, ino, &l);
+
+	if (rc < 0)
+		return rc;
+
+	struct control_layout answer = {l.attr, buf_slice(&l.own), buf_slice(&l.fs_default), l.target_count};
+	struct wire w = wire_writer(body);
+
+	wire_control_layout(&w, &answer);
+	buf_free(&l.own);
+	buf_free(&l.fs_default);
+	return 0;
+}
+
+static int answer_set_layout(struct client *c, const struct control_caller *caller, struct slice encoded,
+			     struct fault *f)
+{
+	struct client_layout now = {0};
+	struct layout wanted;
+	int rc = client_get_layout(c, caller->ino, &now);
+
+	if (rc < 0)
+		return rc;
+	buf_free(&now.own);
+	buf_free(&now.fs_default);
+	if (caller->uid != 0 && caller->uid != now.attr.uid)
+		return fault_set(f, -EPERM, "only its owner or root may set its layout");
+	if (layout_decode(encoded, &wanted) < 0)
+		return fault_set(f, -EINVAL, "the layout is malformed");
+	rc = layout_check(&wanted, now.target_count, f);
+	return rc < 0 ? rc : client_set_layout(c, caller->ino, encoded);
+}
+
+static int answer(struct client *c, const struct control_caller *caller, struct slice request,
+		  struct buf *body, struct fault *f)
+{
+	struct control_request r;
+	int rc = control_take_request(request, &r);
+
+	if (rc == -EBADMSG)
+		return rc;
+	switch (rc == 0 ? r.op : 0) {
+	case CONTROL_STATUS:
+		return answer_status(c, body);
+	case CONTROL_SPACE:
+		return answer_space(c, r.first_target, body);
+	case CONTROL_GET_LAYOUT:
+		return answer_get_layout(c, caller->ino, body);
+	case CONTROL_SET_LAYOUT:
+		return answer_set_layout(c, caller, r.layout, f);
+	case CONTROL_SYNC:
+		return client_sync(c);
+	default:
+		return fault_set(f, -EPROTONOSUPPORT,
+				 "the mount runs Sheen " SHEEN_VERSION "; use that version, or mount again");
+	}
+}
+
+int control_answer(struct client *c, const struct control_caller *caller, unsigned command,
+		   struct slice request, size_t reply_max, struct buf *reply)
+{
+	struct wire w = wire_writer(reply);
+	struct control_reply r = {0};
+	struct buf body = {0};
+
+	if (command != CONTROL_IOCTL)
+		return -ENOTTY;
+	if (reply_max < CONTROL_SIZE)
+		return -EINVAL;
+	r.status = answer(c, caller, request, &body, &r.why);
+	r.body = buf_slice(&body);
+	wire_control_reply(&w, &r);
+	buf_free(&body);
+	return 0;
+}

@@ -1,0 +1,145 @@
+#include "mount/control_call.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct call {
+	uint8_t frame[CONTROL_SIZE];
+	struct slice body; /* of the reply, in frame */
+};
+
+static int explain(int rc, struct fault *f)
+{
+	if (rc == -ENOTCONN || rc == -ECONNABORTED)
+		return fault_set(f, rc, "the mount's process has died; run sheen up, or mount it again");
+	if (rc == -ENOTTY)
+		return fault_set(f, rc, "not in a Sheen file system; findmnt -t " MOUNT_TYPE " lists those");
+	if (rc == -EBADMSG)
+		return fault_set(f, rc,
+				 "the mount's answer makes no sense; mount it again with this version");
+	return fault_set(f, rc, "%s", strerror(-rc));
+}
+
+static int call_fd(int fd, const struct control_request *request, struct call *call, struct fault *f)
+{
+	struct wire w = wire_reader((struct slice){call->frame, sizeof(call->frame)});
+	struct control_reply reply;
+	struct buf encoded = {0};
+
+	control_put_request(request, &encoded);
+	memset(call, 0, sizeof(*call));
+	memcpy(call->frame, encoded.data, encoded.len);
+	buf_free(&encoded);
+	if (ioctl(fd, CONTROL_IOCTL, call->frame) < 0)
+		return explain(-errno, f);
+	wire_control_reply(&w, &reply);
+	if (w.bad)
+		return explain(-EBADMSG, f);
+	if (reply.status < 0)
+		return reply.why.text[0] ? fault_set(f, reply.status, "%s", reply.why.text)
+					 : fault_set(f, reply.status, "%s", strerror(-reply.status));
+	call->body = reply.body;
+	return 0;
+}
+
+static int call_path(const char *path, struct control_request request, struct call *call, struct fault *f)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	call->body = (struct slice){0};
+	if (fd < 0)
+		return explain(-errno, f);
+
+	int rc = call_fd(fd, &request, call, f);
+
+	close(fd);
+	return rc;
+}
+
+int control_find_mount(const char *path, struct mountinfo *out, struct fault *f)
+{
+	int rc = mountinfo_of(path, out);
+
+	if (rc == 0 && !mountinfo_is_sheen(out))
+		rc = -ENOTTY;
+	return rc < 0 ? explain(rc, f) : 0;
+}
+
+int control_status(const char *path, struct control_status *out, struct fault *f)
+{
+	struct call call;
+	int rc = call_path(path, (struct control_request){.op = CONTROL_STATUS}, &call, f);
+	struct wire w = wire_reader(call.body);
+
+	if (rc < 0)
+		return rc;
+	wire_control_status(&w, out);
+	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
+}
+
+int control_space(const char *path, struct client_space *out, struct fault *f)
+{
+	struct control_request request = {.op = CONTROL_SPACE};
+	struct call call;
+	int rc;
+
+	*out = (struct client_space){0};
+	do {
+		request.first_target = out->target_count;
+		rc = call_path(path, request, &call, f);
+		if (rc == 0 && (rc = control_take_space(call.body, out)) < 0)
+			explain(rc, f);
+	} while (rc > 0);
+	if (rc < 0) {
+		free(out->targets);
+		*out = (struct client_space){0};
+	}
+	return rc;
+}
+
+int control_get_layout(const char *path, struct control_stripes *out, struct fault *f)
+{
+	struct call call;
+	int rc = call_path(path, (struct control_request){.op = CONTROL_GET_LAYOUT}, &call, f);
+	struct wire w = wire_reader(call.body);
+	struct control_layout l;
+
+	if (rc < 0)
+		return rc;
+	wire_control_layout(&w, &l);
+	out->attr = l.attr;
+	out->own = l.own.len > 0;
+	out->target_count = l.target_count;
+	/* A file took its layout at birth, so a later default on the root does not reach it. */
+	if (wire_end(&w) < 0 ||
+	    layout_decode(out->own || !S_ISDIR(l.attr.mode) ? l.own : l.fs_default, &out->layout) < 0)
+		return explain(-EBADMSG, f);
+	return 0;
+}
+
+int control_set_layout(int fd, const struct layout *l, struct fault *f)
+{
+	struct control_request request = {.op = CONTROL_SET_LAYOUT};
+	struct buf encoded = {0};
+	struct call call;
+
+	if (l)
+		layout_encode(l, &encoded);
+	request.layout = buf_slice(&encoded);
+
+	int rc = call_fd(fd, &request, &call, f);
+
+	buf_free(&encoded);
+	return rc;
+}
+
+int control_sync(const char *path, struct fault *f)
+{
+	struct call call;
+
+	return call_path(path, (struct control_request){.op = CONTROL_SYNC}, &call, f);
+}

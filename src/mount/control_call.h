@@ -1,0 +1,29 @@
+/*
+ * control_call.h: the commands' side of the control ioctl.
+ *
+ * path is a regular file or directory in a Sheen mount. On failure f has the cause, without the path.
+ */
+#pragma once
+
+#include "format/layout.h"
+#include "mount/control_wire.h"
+#include "mount/mountinfo.h"
+
+struct control_stripes {
+	struct attr attr;
+	bool own;	      /* the inode has a layout of its own */
+	struct layout layout; /* the one that applies to it */
+	uint32_t target_count;
+};
+
+/* The mount that holds path, which may be of any type. -ENOTTY unless that mount is Sheen's. */
+int control_find_mount(const char *path, struct mountinfo *out, struct fault *f);
+
+int control_status(const char *path, struct control_status *out, struct fault *f);
+/* On 0 the caller frees out->targets. */
+int control_space(const char *path, struct client_space *out, struct fault *f);
+int control_get_layout(const char *path, struct control_stripes *out, struct fault *f);
+/* On an open file or directory. A NULL layout removes a directory's default. */
+int control_set_layout(int fd, const struct layout *l, struct fault *f);
+/* On 0, everything written through the mount so far is durable. Waits while a server is away. */
+int control_sync(const char *path, struct fault *f);

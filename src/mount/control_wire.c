@@ -1,0 +1,128 @@
+#include "mount/control_wire.h"
+
+#include "base/mem.h"
+#include "format/layout.h"
+
+#include <errno.h>
+
+#define ERRNO_MAX 4095
+
+static void wire_request(struct wire *w, struct control_request *r)
+{
+	wire_u16(w, &r->op);
+	wire_u32(w, &r->first_target);
+	wire_slice(w, &r->layout, LAYOUT_ENCODED_MAX);
+}
+
+void control_put_request(const struct control_request *r, struct buf *out)
+{
+	struct wire w = wire_writer(out);
+	uint16_t version = CONTROL_VERSION;
+
+	wire_u16(&w, &version);
+	wire_request(&w, (struct control_request *)r);
+}
+
+int control_take_request(struct slice in, struct control_request *out)
+{
+	struct wire w = wire_reader(in);
+	uint16_t version;
+
+	wire_u16(&w, &version);
+	if (!w.bad && version != CONTROL_VERSION)
+		return -EPROTONOSUPPORT;
+	wire_request(&w, out);
+	return w.bad ? -EBADMSG : 0;
+}
+
+void wire_control_reply(struct wire *w, struct control_reply *r)
+{
+	wire_i32(w, &r->status);
+	wire_text(w, r->why.text, sizeof(r->why.text));
+	wire_slice(w, &r->body, CONTROL_BODY_MAX);
+	wire_require(w, r->status <= 0 && r->status >= -ERRNO_MAX);
+}
+
+void wire_control_status(struct wire *w, struct control_status *s)
+{
+	struct client_status *c = &s->client;
+
+	wire_u32(w, &s->pid);
+	wire_text(w, s->version, sizeof(s->version));
+	wire_text(w, s->log, sizeof(s->log));
+	wire_raw(w, s->fs_id, sizeof(s->fs_id));
+	wire_text(w, c->fs_name, sizeof(c->fs_name));
+	wire_address(w, &c->server);
+	wire_bool(w, &c->connected);
+	wire_u64(w, &c->session);
+	wire_u64(w, &c->epoch);
+	wire_u64(w, &c->cached_inodes);
+	wire_u64(w, &c->dirty_bytes);
+	wire_u64(w, &c->bytes_read);
+	wire_u64(w, &c->bytes_written);
+	wire_u64(w, &c->metadata_requests);
+	wire_u64(w, &c->recalls);
+}
+
+void wire_control_layout(struct wire *w, struct control_layout *l)
+{
+	wire_attr(w, &l->attr);
+	wire_slice(w, &l->own, LAYOUT_ENCODED_MAX);
+	wire_slice(w, &l->fs_default, LAYOUT_ENCODED_MAX);
+	wire_u32(w, &l->target_count);
+	wire_require(w, l->target_count <= TARGETS_MAX);
+}
+
+static void wire_totals(struct wire *w, struct client_space *s, uint32_t *target_count)
+{
+	wire_bool(w, &s->mdt_reachable);
+	wire_u64(w, &s->mdt_used);
+	wire_u64(w, &s->mdt_available);
+	wire_u64(w, &s->inodes);
+	wire_u64(w, &s->inodes_available);
+	wire_u32(w, target_count);
+	wire_require(w, *target_count <= TARGETS_MAX);
+}
+
+static void wire_target(struct wire *w, struct client_target *t)
+{
+	wire_address(w, &t->address);
+	wire_bool(w, &t->usage.reachable);
+	wire_u64(w, &t->usage.capacity);
+	wire_u64(w, &t->usage.used);
+	wire_u64(w, &t->usage.available);
+	wire_u64(w, &t->usage.segments);
+}
+
+void control_put_space(const struct client_space *s, uint32_t first, struct buf *body)
+{
+	struct wire w = wire_writer(body);
+	struct client_space totals = *s;
+
+	wire_totals(&w, &totals, &totals.target_count);
+	for (uint32_t i = first; i < s->target_count; i++) {
+		size_t before = body->len;
+
+		wire_target(&w, &s->targets[i]);
+		if (body->len > CONTROL_BODY_MAX) {
+			body->len = before;
+			break;
+		}
+	}
+}
+
+int control_take_space(struct slice body, struct client_space *s)
+{
+	struct wire w = wire_reader(body);
+	uint32_t had = s->target_count, total = 0;
+
+	wire_totals(&w, s, &total);
+	if (w.bad || total < had)
+		return -EBADMSG;
+	s->targets = mem_resize(s->targets, total, sizeof(*s->targets));
+	while (wire_more(&w) && s->target_count < total)
+		wire_target(&w, &s->targets[s->target_count++]);
+	/* A page that brings nothing would have the caller ask forever. */
+	wire_require(&w, s->target_count > had || had == total);
+	return wire_end(&w) < 0 ? -EBADMSG : (int)(total - s->target_count);
+}

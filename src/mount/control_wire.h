@@ -1,0 +1,64 @@
+/*
+ * control_wire.h: the messages of the control ioctl.
+ *
+ * FUSE copies as many bytes as an ioctl's number says, so each message sits at the start of a buffer
+ * of CONTROL_SIZE, and what follows it means nothing.
+ */
+#pragma once
+
+#include "client/client.h"
+
+#include <limits.h>
+#include <sys/ioctl.h>
+
+#define CONTROL_SIZE 8192
+#define CONTROL_IOCTL _IOC(_IOC_READ | _IOC_WRITE, 0xe7, 0x53, CONTROL_SIZE)
+#define CONTROL_VERSION 1
+#define CONTROL_BODY_MAX (CONTROL_SIZE - sizeof(struct fault) - 16)
+
+enum control_op { CONTROL_STATUS = 1, CONTROL_SPACE, CONTROL_GET_LAYOUT, CONTROL_SET_LAYOUT, CONTROL_SYNC };
+
+struct control_request {
+	uint16_t op;
+	uint32_t first_target; /* CONTROL_SPACE: where the page starts */
+	struct slice layout;   /* CONTROL_SET_LAYOUT */
+};
+
+struct control_reply {
+	int32_t status;	  /* 0 or a negative errno */
+	struct fault why; /* may be empty */
+	struct slice body;
+};
+
+struct control_status {
+	uint32_t pid;
+	char version[32];
+	char log[PATH_MAX]; /* empty for standard error */
+	uint8_t fs_id[FS_ID_SIZE];
+	struct client_status client;
+};
+
+/* Both are encoded layouts, as in struct client_layout. */
+struct control_layout {
+	struct attr attr;
+	struct slice own, fs_default;
+	uint32_t target_count;
+};
+
+/* Tells control_answer what only the mount's process knows. Call it before the session starts. */
+void control_introduce(const uint8_t fs_id[FS_ID_SIZE], const char *log);
+
+void control_put_request(const struct control_request *r, struct buf *out);
+/* 0, -EBADMSG, or -EPROTONOSUPPORT for another version. out->layout points into in. */
+int control_take_request(struct slice in, struct control_request *out);
+/* A reply has this form in every version, so that a mismatch can be reported. */
+void wire_control_reply(struct wire *w, struct control_reply *r);
+
+/* The replies' bodies. */
+void wire_control_status(struct wire *w, struct control_status *s);
+void wire_control_layout(struct wire *w, struct control_layout *l);
+/* Fills the empty body with the totals, and as many targets from first on as fit. */
+void control_put_space(const struct client_space *s, uint32_t first, struct buf *body);
+/* Adds a page's targets to s, which starts zeroed. Returns how many are still to come, or -EBADMSG.
+ * Either way the caller frees s->targets. */
+int control_take_space(struct slice body, struct client_space *s);

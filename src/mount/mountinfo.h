@@ -1,0 +1,25 @@
+/* mountinfo.h: the kernel's table of mounts. Nothing here sends a request to a mount's process. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MOUNT_SUBTYPE "sheen"
+#define MOUNT_TYPE "fuse." MOUNT_SUBTYPE
+
+struct mountinfo {
+	uint64_t id;
+	char device[24]; /* MAJOR:MINOR */
+	char point[PATH_MAX], source[PATH_MAX], type[64];
+	bool read_only;
+};
+
+/* Takes one line of /proc/self/mountinfo, which it cuts up. */
+bool mountinfo_parse(char *line, struct mountinfo *out);
+/* Fills m with one mount after another, and returns 1 as soon as match accepts one; else 0. */
+int mountinfo_search(bool (*match)(const struct mountinfo *m, void *context), void *context,
+		     struct mountinfo *m);
+/* The mount that holds path. The type is empty if the table lacks it, as in a chroot. */
+int mountinfo_of(const char *path, struct mountinfo *out);
+bool mountinfo_is_sheen(const struct mountinfo *m);

@@ -1,0 +1,156 @@
+#include "mount/options.h"
+
+#include "base/mem.h"
+#include "mount/source.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SWITCH(field) offsetof(struct mount_options, field)
+
+static const struct {
+	const char *on, *off;
+	size_t field;
+} switches[] = {
+	{"ro", "rw", SWITCH(read_only)},
+	{"suid", "nosuid", SWITCH(suid)},
+	{"dev", "nodev", SWITCH(dev)},
+	{"noexec", "exec", SWITCH(noexec)},
+	{"allow_other", NULL, SWITCH(allow_other)},
+};
+
+static const char *const lock_words[] = {
+	[MOUNT_FLOCK] = "flock",
+	[MOUNT_LOCALFLOCK] = "localflock",
+	[MOUNT_NOFLOCK] = "noflock",
+};
+
+/* Lists of words, each with a space on both sides. */
+static const char always_true[] = " noatime nodiratime norelatime nostrictatime async checksum lazystatfs"
+				  " nouser_xattr noacl noencrypt nouser_fid2path ";
+static const char for_mount_8[] = " defaults _netdev nofail auto noauto user users nouser owner group ";
+
+static const struct {
+	const char *words, *why;
+} refusals[] = {
+	{" atime diratime strictatime lazytime ", "Sheen never updates access times on reads"},
+	{" user_xattr ", "Sheen has no extended attributes yet"},
+	{" acl ", "Sheen has no ACLs yet"},
+	{" nochecksum ", "Sheen always checks its data"},
+	{" nolazystatfs ", "statfs never waits for a silent server"},
+	{" sync dirsync ", "only fsync, O_SYNC and O_DSYNC wait for the disks"},
+	{" remount ", "options change only when you unmount and mount again"},
+};
+
+static bool among(const char *word, const char *words)
+{
+	size_t len = strlen(word);
+
+	for (const char *at = words + 1; *at; at = strchr(at, ' ') + 1)
+		if (strcspn(at, " ") == len && memcmp(at, word, len) == 0)
+			return true;
+	return false;
+}
+
+static const char *after(const char *word, const char *prefix)
+{
+	return strncmp(word, prefix, strlen(prefix)) == 0 ? word + strlen(prefix) : NULL;
+}
+
+static bool apply_switch(struct mount_options *o, const char *word)
+{
+	for (size_t i = 0; i < COUNT_OF(switches); i++) {
+		bool on = strcmp(word, switches[i].on) == 0;
+
+		if (on || (switches[i].off && strcmp(word, switches[i].off) == 0)) {
+			*(bool *)((char *)o + switches[i].field) = on;
+			return true;
+		}
+	}
+	for (size_t i = 0; i < COUNT_OF(lock_words); i++) {
+		if (strcmp(word, lock_words[i]) == 0) {
+			o->locks = (enum mount_locks)i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static int set_path(char path[PATH_MAX], const char *name, const char *value, struct fault *f)
+{
+	if (value[0] == '\0' || snprintf(path, PATH_MAX, "%s", value) >= PATH_MAX)
+		return fault_set(f, -EINVAL, "the mount option '%s' needs a path, as in %s=FILE", name, name);
+	return 0;
+}
+
+static void warn(struct mount_options *o, const char *word, const char *what)
+{
+	struct fault before = o->warning;
+
+	fault_set(&o->warning, 0, "%s%s'%s' %s", before.text, before.text[0] ? "; " : "", word, what);
+}
+
+static int apply(struct mount_options *o, const char *word, bool sloppy, struct fault *f)
+{
+	const char *value;
+
+	if (apply_switch(o, word) || among(word, always_true) || among(word, for_mount_8) ||
+	    after(word, "x-") || after(word, "X-") || after(word, "comment=") || after(word, "user="))
+		return 0;
+	if ((value = after(word, "keyfile=")))
+		return set_path(o->keyfile, "keyfile", value, f);
+	if ((value = after(word, "log=")))
+		return set_path(o->log, "log", value, f);
+	if ((value = after(word, "port="))) {
+		if (!source_parse_port(value, &o->port) || o->port == 0)
+			return fault_set(f, -EINVAL, "'%s' is not a port; give port=N, from 1 to 65535",
+					 word);
+		return 0;
+	}
+	if (among(word, " keyfile log port "))
+		return fault_set(f, -EINVAL, "the mount option '%s' needs a value; write %s=...", word, word);
+	/* Cloud providers put this in the fstab lines that they hand out. */
+	if (strcmp(word, "relatime") == 0) {
+		warn(o, word, "acts as noatime, since Sheen never updates access times on reads");
+		return 0;
+	}
+	for (size_t i = 0; i < COUNT_OF(refusals); i++)
+		if (among(word, refusals[i].words))
+			return fault_set(f, -EINVAL,
+					 "the mount option '%s' is not supported, as %s; leave it out", word,
+					 refusals[i].why);
+	if (!sloppy)
+		return fault_set(f, -EINVAL, "unknown mount option '%s'; sheen mount --help lists them",
+				 word);
+	warn(o, word, "is an unknown mount option, and was left out");
+	return 0;
+}
+
+void mount_options_init(struct mount_options *o)
+{
+	*o = (struct mount_options){.locks = MOUNT_FLOCK, .port = RPC_DEFAULT_PORT};
+}
+
+int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, struct fault *f)
+{
+	char *word = mem_alloc(strlen(list) + 1);
+	int rc = 0;
+
+	while (rc == 0 && *(list += strspn(list, ","))) {
+		bool quoted = false;
+		size_t len = 0;
+
+		for (; *list && (quoted || *list != ','); list++) {
+			if (*list == '"')
+				quoted = !quoted;
+			else
+				word[len++] = *list;
+		}
+		word[len] = '\0';
+		rc = quoted ? fault_set(f, -EINVAL, "the mount option '%s' lacks its closing quote", word)
+			    : apply(o, word, sloppy, f);
+	}
+	free(word);
+	return rc;
+}

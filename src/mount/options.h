@@ -1,0 +1,21 @@
+/* options.h: the words after mount's -o. */
+#pragma once
+
+#include "mount/session.h"
+
+#include <limits.h>
+
+struct mount_options {
+	bool read_only, suid, dev, noexec, allow_other;
+	enum mount_locks locks;
+	uint16_t port;
+	char keyfile[PATH_MAX], log[PATH_MAX]; /* empty if not given */
+	struct fault warning;		       /* empty, or a line to show if the mount goes ahead */
+};
+
+void mount_options_init(struct mount_options *o);
+/*
+ * Applies a comma-separated list, in which a later word overrides an earlier one and double quotes
+ * protect commas. If sloppy, an unknown word is a warning. 0, or -EINVAL with the word named in f.
+ */
+int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, struct fault *f);
