@@ -1,0 +1,32 @@
+/* cli.h: the commands, and what they share. Each takes its own name as argv[0], and returns an exit status.
+ */
+#pragma once
+
+#include "base/log.h"
+
+#include <getopt.h>
+
+enum { CLI_FAILED = 1, CLI_USAGE = 2 };
+
+/* Values for the long options that have no letter. */
+enum { CLI_HELP = 256, CLI_JSON, CLI_FIRST_OWN_OPTION };
+
+int cmd_up(int argc, char **argv);
+int cmd_down(int argc, char **argv);
+int cmd_serve(int argc, char **argv);
+int cmd_mount(int argc, char **argv);
+int cmd_mount_helper(int argc, char **argv);
+int cmd_status(int argc, char **argv);
+int cmd_lfs(int argc, char **argv);
+
+/* Names the running command in what follows. Borrows name. */
+void cli_set_name(const char *name);
+/* Prints one line on standard error, and returns status. */
+__attribute__((format(printf, 2, 3))) int cli_fail(int status, const char *format, ...);
+/* Prints f as a warning, unless it is empty. */
+void cli_warn(const struct fault *f);
+/* Prints text on standard output, and returns 0. */
+int cli_help(const char *text);
+
+/* As getopt_long, but silent: it returns '?' with the complaint in f. letters begins with ':'. */
+int cli_option(int argc, char **argv, const char *letters, const struct option *words, struct fault *f);

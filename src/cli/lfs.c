@@ -1,0 +1,53 @@
+#include "cli/lfs.h"
+
+#include "base/mem.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char help[] = "Usage: lfs SUBCOMMAND [ARGUMENTS]\n"
+			   "\n"
+			   "Sheen's lfs takes Lustre's syntax, and prints its output.\n"
+			   "\n"
+			   "  setstripe  create a file with a layout, or set a directory's default\n"
+			   "  getstripe  show layouts\n"
+			   "  df         show the space on each target\n"
+			   "\n"
+			   "Each subcommand takes --help.\n"
+			   "\n"
+			   "Example:\n"
+			   "  lfs df -h /mnt/sheen\n";
+
+static const struct {
+	const char *word, *name;
+	int (*run)(int argc, char **argv);
+} subcommands[] = {
+	{"setstripe", "lfs setstripe", lfs_setstripe},
+	{"getstripe", "lfs getstripe", lfs_getstripe},
+	{"df", "lfs df", lfs_df},
+};
+
+int cmd_lfs(int argc, char **argv)
+{
+	char ask_help[] = "--help";
+
+	cli_set_name("lfs");
+	if (argc < 2) {
+		fputs(help, stderr);
+		return LFS_USAGE;
+	}
+	if (argc == 3 && strcmp(argv[1], "help") == 0)
+		return cmd_lfs(argc, (char *[]){argv[0], argv[2], ask_help, NULL});
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		return cli_help(help);
+	if (!strcmp(argv[1], "--version"))
+		return cli_help("lfs (Sheen) " SHEEN_VERSION "\n");
+	for (size_t i = 0; i < COUNT_OF(subcommands); i++) {
+		if (strcmp(argv[1], subcommands[i].word) == 0) {
+			cli_set_name(subcommands[i].name);
+			return subcommands[i].run(argc - 1, argv + 1);
+		}
+	}
+	return cli_fail(LFS_UNKNOWN_COMMAND,
+			"'%s' is unknown or not supported; Sheen has setstripe, getstripe and df", argv[1]);
+}

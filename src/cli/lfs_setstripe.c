@@ -1,0 +1,116 @@
+#include "base/mem.h"
+#include "cli/lfs.h"
+#include "cli/stripe_flags.h"
+#include "mount/control_call.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char help[] =
+	"Usage: lfs setstripe [-E END] [-c COUNT] [-S SIZE] [-i INDEX] [-o LIST] [-L mdt] [-E END ...] PATH...\n"
+	"       lfs setstripe -d DIR...\n"
+	"\n"
+	"Creates an empty file with a layout, or sets the default for a directory's new files.\n"
+	"\n"
+	"  -c, --stripe-count N     how many targets (1); -1 for all\n"
+	"  -S, --stripe-size SIZE   bytes on one target before the next (1M); a multiple of 64K\n"
+	"  -i, --stripe-index N     the first target (-1, any)\n"
+	"  -o, --ost LIST           exactly these targets, such as 0,3-5\n"
+	"  -E, --component-end END  open a component, which takes the options after it; eof for no end\n"
+	"  -L, --layout raid0|mdt   mdt keeps the first component, up to 1M, with the metadata\n"
+	"  -d, --delete             remove a directory's default\n"
+	"\n"
+	"Example:\n"
+	"  lfs setstripe -E 1G -c 1 -E eof -c -1 -S 16M /mnt/sheen/checkpoints\n";
+
+static int from_errno(struct fault *f)
+{
+	int rc = -errno;
+
+	return fault_set(f, rc, "%s", strerror(-rc));
+}
+
+static int create_file(const char *path, const struct layout *l, struct fault *f)
+{
+	char *copy = mem_strdup(path);
+	struct mountinfo mount;
+	int rc = control_find_mount(dirname(copy), &mount, f);
+
+	free(copy);
+	if (rc < 0)
+		return rc;
+
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		return from_errno(f);
+	rc = control_set_layout(fd, l, f);
+	if (close(fd) < 0 && rc == 0)
+		rc = from_errno(f);
+	/* With -EEXIST, someone else has begun to use the file. */
+	if (rc < 0 && rc != -EEXIST)
+		unlink(path);
+	return rc;
+}
+
+static int set_existing(const char *path, const struct layout *l, struct fault *f)
+{
+	struct mountinfo mount;
+	int rc = control_find_mount(path, &mount, f);
+
+	if (rc < 0)
+		return rc;
+
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return from_errno(f);
+	rc = control_set_layout(fd, l, f);
+	close(fd);
+	return rc;
+}
+
+static int set_one(const char *path, const struct stripe_flags *flags, struct fault *f)
+{
+	const struct layout *l = &flags->layout;
+	struct stat st;
+
+	if (stat(path, &st) < 0)
+		return errno == ENOENT && !flags->remove ? create_file(path, l, f) : from_errno(f);
+	if (S_ISDIR(st.st_mode))
+		return set_existing(path, stripe_flags_unset(l) ? NULL : l, f);
+	if (flags->remove)
+		return fault_set(f, -ENOTDIR, "only a directory has a default to remove");
+	if (!S_ISREG(st.st_mode))
+		return fault_set(f, -EINVAL, "only a regular file or a directory has a layout");
+	return set_existing(path, l, f);
+}
+
+int lfs_setstripe(int argc, char **argv)
+{
+	struct stripe_flags flags;
+	struct fault f;
+	int rc = stripe_flags_parse(argc, argv, &flags, &f);
+	int status = 0;
+
+	if (flags.help)
+		return cli_help(help);
+	if (rc < 0)
+		return cli_fail(rc == -ERANGE ? EINVAL : LFS_USAGE, "%s", f.text);
+	if (optind == argc)
+		return cli_fail(LFS_USAGE, "give a file or directory; see lfs setstripe --help");
+	cli_warn(&flags.warning);
+	for (int i = optind; i < argc; i++) {
+		rc = set_one(argv[i], &flags, &f);
+		if (rc == -EEXIST)
+			fault_set(&f, rc,
+				  "stripe already set; set the layout on a new file, and copy into that");
+		if (rc < 0)
+			status = cli_fail(status ? status : -rc, "%s: %s", argv[i], f.text);
+	}
+	return status;
+}

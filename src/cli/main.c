@@ -1,0 +1,78 @@
+#include "base/mem.h"
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
+			   "\n"
+			   "Sheen is a parallel POSIX file system.\n"
+			   "\n"
+			   "  up       start a file system in the background, and mount it\n"
+			   "  down     flush, unmount and stop what up started\n"
+			   "  serve    run a server in the foreground\n"
+			   "  mount    mount a file system\n"
+			   "  status   report on a mount and its servers\n"
+			   "  lfs      setstripe, getstripe and df, as in Lustre\n"
+			   "\n"
+			   "Each command takes --help. sheen --version prints the version.\n"
+			   "\n"
+			   "Example:\n"
+			   "  sheen up /mnt/sheen\n";
+
+static const struct {
+	const char *word, *name;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{"up", "sheen up", cmd_up},
+	{"down", "sheen down", cmd_down},
+	{"serve", "sheen serve", cmd_serve},
+	{"mount", "sheen mount", cmd_mount},
+	{"status", "sheen status", cmd_status},
+	{"lfs", "lfs", cmd_lfs},
+};
+
+static int dispatch(int argc, char **argv)
+{
+	const char *program = argc > 0 ? basename(argv[0]) : "";
+
+	if (strcmp(program, "lfs") == 0)
+		return cmd_lfs(argc, argv);
+	if (strcmp(program, "mount.sheen") == 0)
+		return cmd_mount_helper(argc, argv);
+	if (argc < 2) {
+		fputs(help, stderr);
+		return CLI_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		return cli_help(help);
+	if (!strcmp(argv[1], "--version"))
+		return cli_help("sheen " SHEEN_VERSION "\n");
+	for (size_t i = 0; i < COUNT_OF(commands); i++) {
+		if (strcmp(argv[1], commands[i].word) == 0) {
+			cli_set_name(commands[i].name);
+			return commands[i].run(argc - 1, argv + 1);
+		}
+	}
+	return cli_fail(CLI_USAGE, "'%s' is not a command; see sheen --help", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+	/* Otherwise a data file could become standard error, and receive the log. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+			return CLI_FAILED;
+	/* If the caller ignored it, we could not learn how our children end. */
+	signal(SIGCHLD, SIG_DFL);
+
+	int status = dispatch(argc, argv);
+
+	if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
+		return cli_fail(CLI_FAILED, "cannot write the output: %s", strerror(errno));
+	return status;
+}

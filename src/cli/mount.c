@@ -1,0 +1,175 @@
+/* sheen mount, and mount.sheen, which mount(8) runs as: SOURCE DIR [-sfnv] [-N NAMESPACE] [-o OPTIONS] [-t
+ * TYPE] */
+#include "mount/mount.h"
+#include "cli/cli.h"
+#include "mount/daemon.h"
+#include "mount/mountinfo.h"
+#include "mount/path.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HELPER_USAGE = 1, HELPER_FAILED = 32 };
+enum { FOREGROUND = CLI_FIRST_OWN_OPTION };
+
+static const char help[] =
+	"Usage: sheen mount [-f] [-v] [-o OPTIONS] HOST[@tcp][:HOST...]:/FS[/SUBDIR] MOUNTPOINT\n"
+	"       mount -t sheen [-o OPTIONS] HOST[@tcp][:HOST...]:/FS[/SUBDIR] MOUNTPOINT\n"
+	"\n"
+	"Mounts a file system, and returns once the mount works. umount ends it. HOST is a name, an IPv4\n"
+	"address, or an IPv6 address in brackets.\n"
+	"\n"
+	"  -f, --foreground  stay in the foreground, and log to standard error\n"
+	"                    (to mount.sheen, -f means fake; it takes -n and -s too, as mount(8) does)\n"
+	"  -v, --verbose     say what was mounted\n"
+	"\n"
+	"OPTIONS, separated by commas:\n"
+	"  keyfile=FILE                the key (/etc/sheen/FS.key)\n"
+	"  port=N                      the manager's port (9988)\n"
+	"  log=FILE                    the log (in /var/log/sheen for root, else ~/.local/state/sheen)\n"
+	"  rw, ro                      read-write (the default) or read-only\n"
+	"  flock, localflock, noflock  file locks span all clients (the default), this mount, or fail\n"
+	"  suid, dev, noexec           as for any file system; the defaults are nosuid, nodev and exec\n"
+	"  allow_other                 open an ordinary user's mount to other users\n"
+	"  noatime                     always so: Sheen never updates access times on reads\n"
+	"\n"
+	"Example:\n"
+	"  sheen mount -o keyfile=client.key 10.0.0.1@tcp:/sheen /mnt/sheen\n";
+
+struct arguments {
+	bool helper, help, sloppy, fake, verbose, foreground;
+	struct buf options; /* every -o, joined */
+};
+
+static int parse_flags(int argc, char **argv, struct arguments *a, struct fault *f)
+{
+	static const struct option words[] = {
+		{"options", required_argument, NULL, 'o'},
+		{"foreground", no_argument, NULL, FOREGROUND},
+		{"verbose", no_argument, NULL, 'v'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
+	};
+	int option;
+
+	while ((option = cli_option(argc, argv, a->helper ? ":o:fvhsnt:" : ":o:fvh", words, f)) != -1) {
+		if (option == '?')
+			return -EINVAL;
+		if (option == 't' && strcmp(optarg, MOUNT_SUBTYPE) != 0 && strcmp(optarg, MOUNT_TYPE) != 0)
+			return fault_set(f, -EINVAL, "cannot mount the type '%s'; use -t sheen", optarg);
+		if (option == 'o') {
+			buf_append(&a->options, optarg, strlen(optarg));
+			buf_append(&a->options, ",", 1);
+		}
+		/* -n asks for what always holds: /etc/mtab is not written. */
+		a->help |= option == 'h';
+		a->sloppy |= option == 's';
+		a->verbose |= option == 'v';
+		a->fake |= option == 'f' && a->helper;
+		a->foreground |= option == FOREGROUND || (option == 'f' && !a->helper);
+	}
+	buf_append(&a->options, "", 1);
+	return 0;
+}
+
+static int parse(int argc, char **argv, struct arguments *a, struct mount_request *r, struct fault *f)
+{
+	int rc = parse_flags(argc, argv, a, f);
+
+	mount_options_init(&r->options);
+	if (rc == 0 && !a->help)
+		rc = mount_options_parse(&r->options, (const char *)a->options.data, a->sloppy, f);
+	buf_free(&a->options);
+	if (rc < 0 || a->help)
+		return rc;
+	if (argc - optind != 2)
+		return fault_set(f, -EINVAL,
+				 "give a source and a mount point, as in HOST@tcp:/FS /mnt/sheen");
+	r->foreground = a->foreground;
+	return source_parse(argv[optind], r->options.port, &r->source, f);
+}
+
+static int load_key(struct mount_request *r, struct fault *f)
+{
+	const char *name = r->source.fs_name;
+	char *path = r->options.keyfile;
+
+	if (!path[0]) {
+		snprintf(path, sizeof(r->options.keyfile), "/etc/sheen/%s.key", name);
+		if (access(path, F_OK) < 0 && errno == ENOENT)
+			return fault_set(
+				f, -ENOENT,
+				"there is no key for '%s' at %s; copy the server's client.key there, "
+				"or give -o keyfile=FILE",
+				name, path);
+	}
+
+	int rc = key_load(path, &r->key, f);
+
+	if (rc == 0 && strcmp(r->key.fs_name, name) != 0)
+		return fault_set(
+			f, -EKEYREJECTED,
+			"the key %s is for the file system '%s', not '%s'; correct the name or the key", path,
+			r->key.fs_name, name);
+	return rc;
+}
+
+/* The background process starts in "/", so every path is settled here. */
+static int prepare(const char *point, struct mount_request *r, struct fault *f)
+{
+	char log[PATH_MAX];
+	int rc = path_resolve(point, r->point, f);
+
+	if (rc == 0 && r->options.log[0] && (rc = path_resolve(r->options.log, log, f)) == 0)
+		memcpy(r->options.log, log, strlen(log) + 1);
+	return rc < 0 ? rc : load_key(r, f);
+}
+
+static int launch(const struct arguments *a, struct mount_request *r, struct fault *f)
+{
+	if (a->foreground && !a->fake) {
+		cli_warn(&r->options.warning);
+		return mount_run(r, f);
+	}
+
+	int rc = a->fake ? mount_check(r, f) : daemon_start(mount_run, r, f);
+
+	if (rc < 0)
+		return rc;
+	cli_warn(&r->options.warning);
+	if (!a->fake)
+		cli_warn(f);
+	if (a->verbose)
+		printf("%s %s mounted on %s\n", r->source.text, a->fake ? "would be" : "is", r->point);
+	return 0;
+}
+
+static int run(int argc, char **argv, bool helper)
+{
+	struct arguments a = {.helper = helper};
+	struct mount_request r = {0};
+	struct fault f;
+
+	if (parse(argc, argv, &a, &r, &f) < 0)
+		return cli_fail(helper ? HELPER_USAGE : CLI_USAGE, "%s", f.text);
+	if (a.help)
+		return cli_help(help);
+	if (prepare(argv[optind + 1], &r, &f) < 0 || launch(&a, &r, &f) < 0)
+		return cli_fail(helper ? HELPER_FAILED : CLI_FAILED, "%s", f.text);
+	return 0;
+}
+
+int cmd_mount(int argc, char **argv)
+{
+	return run(argc, argv, false);
+}
+
+int cmd_mount_helper(int argc, char **argv)
+{
+	cli_set_name("mount.sheen");
+	if (argc == 2 && strcmp(argv[1], "--version") == 0)
+		return cli_help("sheen " SHEEN_VERSION "\n");
+	return run(argc, argv, true);
+}

@@ -1,0 +1,19 @@
+/* own_mounts.h: the mounts that up made for a directory. */
+#pragma once
+
+#include "cli/statedir.h"
+#include "mount/mountpoint.h"
+
+/* Walks a list from statedir_load_mounts: pass NULL for the first point. NULL after the last. */
+const char *own_mounts_next(const struct buf *list, const char *point);
+bool own_mounts_has(const struct buf *list, const char *point);
+void own_mounts_add(struct buf *list, const char *point);
+
+/* Whether what stands at p, dead or alive, is a mount of admin's file system. */
+bool own_mounts_match(const struct mountpoint *p, const struct key *admin);
+/* Mounts d's server on point in the background, holding d's lock for mounts. Forks. */
+int own_mounts_start(const struct statedir *d, const struct settings *s, const char *point, struct fault *f);
+/* Waits until a live mount has a session again. */
+int own_mounts_await_session(const char *point, struct fault *f);
+/* Waits until the processes of all d's mounts have ended, which is after they have stored everything. */
+int own_mounts_await_end(const struct statedir *d, struct fault *f);

@@ -1,0 +1,17 @@
+/* report.h: the JSON that commands print. A returned value is a new reference. */
+#pragma once
+
+#include "mount/control_wire.h"
+
+#include <jansson.h>
+
+/* Any bytes: each that is no part of valid UTF-8 becomes U+FFFD. */
+json_t *report_text(const char *text);
+/* JSON's integers are signed, so this stops at the largest. */
+json_t *report_count(uint64_t n);
+bool report_all_answered(const struct client_space *space);
+/* Adds "metadata" and "targets" to report. */
+void report_add_servers(json_t *report, const struct control_status *status,
+			const struct client_space *space);
+/* Prints report, on one line unless indented, and takes the reference. */
+void report_print(json_t *report, bool indented);

@@ -1,0 +1,274 @@
+/* A start checks and binds first, then locks, and only then writes. */
+#include "cli/server.h"
+
+#include "base/file.h"
+#include "base/mem.h"
+#include "base/sys.h"
+#include "cli/roles.h"
+#include "mount/daemon.h"
+#include "mount/path.h"
+#include "mount/source.h"
+#include "oss/oss.h"
+#include "rpc/manager.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MANAGER_TIMEOUT (3 * SECOND)
+#define MANAGER_RETRY (200 * MILLISECOND)
+#define MANAGER_REMINDER (30 * SECOND)
+#define TOLD_TO_STOP (-ECANCELED)
+
+struct server {
+	const struct statedir *dir;
+	const struct server_flags *flags;
+	struct settings stored, settings;
+	struct key admin;
+	struct rpc_server *rpc;
+	struct roles roles;
+	int lock, log; /* -1 until open */
+	int made_dirs;
+	bool disposable; /* we created the directory's contents, and nobody else knows of them */
+};
+
+static bool is_loopback(const char *host)
+{
+	struct addrinfo *found;
+	bool loopback;
+
+	if (getaddrinfo(host, NULL, NULL, &found) != 0)
+		return false;
+	if (found->ai_family == AF_INET)
+		loopback = ntohl(((struct sockaddr_in *)found->ai_addr)->sin_addr.s_addr) >> 24 ==
+			   IN_LOOPBACKNET;
+	else
+		loopback = IN6_IS_ADDR_LOOPBACK(&((struct sockaddr_in6 *)found->ai_addr)->sin6_addr);
+	freeaddrinfo(found);
+	return loopback;
+}
+
+static int check_addresses(const struct server *s, struct fault *f)
+{
+	const struct settings *now = &s->settings;
+	const char *changed = s->stored.complete ? settings_difference(now, &s->stored) : NULL;
+
+	if (changed && statedir_holder(s->dir, STATEDIR_MOUNTS_LOCK) != 0)
+		return fault_set(f, -EBUSY,
+				 "%s cannot change under a live mount; leave it out, or run sheen down first",
+				 changed);
+	if (!settings_storage_only(now) || !is_loopback(settings_local_address(now).host))
+		return 0;
+	if (is_loopback(now->manager.host)) {
+		if (now->manager.port == now->listen.port && !s->flags->given.listen)
+			return fault_set(f, -EINVAL,
+					 "the manager has port %u on this machine; give another --port",
+					 now->manager.port);
+	} else if (!s->stored.complete && !s->flags->given.listen) {
+		return fault_set(
+			f, -EINVAL,
+			"the clients of %s could not reach this server on loopback; give --listen an "
+			"address that they can reach",
+			now->manager.host);
+	}
+	return 0;
+}
+
+static int load_key(struct server *s, struct fault *f)
+{
+	const char *keyfile = s->flags->keyfile;
+	struct key given;
+	int rc = 0;
+
+	if (s->stored.complete)
+		rc = key_load(statedir_file(s->dir, STATEDIR_ADMIN_KEY).path, &s->admin, f);
+	else if (!keyfile)
+		key_generate(s->settings.name, &s->admin);
+	if (rc < 0 || !keyfile || (rc = key_load(keyfile, &given, f)) < 0)
+		return rc;
+	if (given.role != KEY_ADMIN)
+		return fault_set(f, -EPERM, "%s is a client key; a server needs the manager's admin.key",
+				 keyfile);
+	if (s->stored.complete && (memcmp(given.fs_id, s->admin.fs_id, sizeof(given.fs_id)) != 0 ||
+				   memcmp(given.secret, s->admin.secret, sizeof(given.secret)) != 0))
+		return fault_set(f, -EKEYREJECTED,
+				 "%s is not the key that %s was made with; leave --keyfile out", keyfile,
+				 s->dir->path);
+	if (s->flags->given.name && strcmp(given.fs_name, s->settings.name) != 0)
+		return fault_set(f, -EINVAL, "%s is the key of '%s', not of '%s'; leave --name out", keyfile,
+				 given.fs_name, s->settings.name);
+	s->admin = given;
+	memcpy(s->settings.name, given.fs_name, sizeof(s->settings.name));
+	return 0;
+}
+
+static int check_and_bind(struct server *s, struct fault *f)
+{
+	int rc;
+
+	if ((rc = statedir_examine(s->dir, &s->stored, f)) < 0 ||
+	    (rc = settings_merge(s->flags, &s->stored, &s->settings, f)) < 0)
+		return rc;
+
+	pid_t holder = statedir_holder(s->dir, STATEDIR_SERVER_LOCK);
+
+	if (holder != 0)
+		return statedir_served(s->dir, holder, f);
+	if ((rc = check_addresses(s, f)) < 0 || (rc = load_key(s, f)) < 0)
+		return rc;
+	server_await_predecessor(s->dir);
+	rc = rpc_server_bind(&s->settings.listen, &s->rpc, f);
+	if (rc == 0)
+		s->settings.listen.port = rpc_server_port(s->rpc);
+	return rc;
+}
+
+static bool manager_may_come(int rc)
+{
+	static const int passing[] = {ECONNREFUSED, ECONNRESET, ECONNABORTED, EPIPE,
+				      ETIMEDOUT,    EAGAIN,	EHOSTUNREACH, EHOSTDOWN,
+				      ENETUNREACH,  ENETDOWN,	ENOTCONN,     EADDRNOTAVAIL};
+
+	for (size_t i = 0; i < COUNT_OF(passing); i++)
+		if (rc == -passing[i])
+			return true;
+	return false;
+}
+
+static int greet_manager(struct server *s, struct fault *f)
+{
+	struct cluster_map map;
+	int rc = manager_fetch_map(&s->settings.manager, &s->admin, MANAGER_TIMEOUT, &map, f);
+
+	if (rc == 0)
+		cluster_map_free(&map);
+	return rc;
+}
+
+static int join_manager(struct server *s, struct fault *f)
+{
+	return oss_join(s->roles.oss, &s->settings.manager, &s->settings.listen, f);
+}
+
+static int until_manager_answers(struct server *s, int (*call)(struct server *, struct fault *),
+				 struct fault *f)
+{
+	int64_t next_reminder = 0;
+	int rc;
+
+	while (manager_may_come(rc = call(s, f))) {
+		if (clock_now() >= next_reminder) {
+			log_info("waiting for the manager: %s", f->text);
+			next_reminder = clock_now() + MANAGER_REMINDER;
+		}
+		if (daemon_wait(-1, MANAGER_RETRY))
+			return TOLD_TO_STOP;
+	}
+	return rc;
+}
+
+static int claim_directory(struct server *s, struct fault *f)
+{
+	struct settings again;
+	int rc;
+
+	if ((rc = path_make_dirs(s->dir->path, 0700, f)) < 0)
+		return rc;
+	s->made_dirs = rc;
+	if ((s->lock = statedir_lock(s->dir, STATEDIR_SERVER_LOCK, f)) < 0)
+		return s->lock;
+	if ((rc = statedir_examine(s->dir, &again, f)) < 0)
+		return rc;
+	if (again.complete != s->stored.complete)
+		return fault_set(f, -EAGAIN, "another server changed %s just now; try again", s->dir->path);
+	if (again.complete)
+		return 0;
+	s->disposable = true;
+	return statedir_create(s->dir, &s->settings, &s->admin, f);
+}
+
+static int join(struct server *s, struct fault *f)
+{
+	struct address local = settings_local_address(&s->settings);
+
+	if (!settings_storage_only(&s->settings))
+		return s->roles.oss ? oss_join(s->roles.oss, &local, &s->settings.listen, f) : 0;
+	/* Even a join that seems to fail may have put the targets in the manager's map. */
+	s->disposable = false;
+	return until_manager_answers(s, join_manager, f);
+}
+
+static int announce(const struct server *s, struct fault *f)
+{
+	struct statedir_file file = statedir_file(s->dir, STATEDIR_PID);
+	char pid[16], address[ADDRESS_TEXT_SIZE];
+	int len = snprintf(pid, sizeof(pid), "%d\n", (int)getpid());
+	int rc = file_replace(AT_FDCWD, file.path, pid, (size_t)len, 0644);
+
+	if (rc < 0)
+		return fault_set(f, rc, "cannot write %s: %s", file.path, strerror(-rc));
+	log_info("process %d is serving '%s' from %s on %s: %s%u target%s", (int)getpid(), s->settings.name,
+		 s->dir->path, source_address_text(&s->settings.listen, address),
+		 s->roles.mgs ? "manager, metadata and " : "", s->settings.targets,
+		 s->settings.targets == 1 ? "" : "s");
+	return 0;
+}
+
+static int start(struct server *s, bool background, struct fault *f)
+{
+	bool created;
+	int rc;
+
+	if ((rc = daemon_prepare(f)) < 0 || (rc = check_and_bind(s, f)) < 0)
+		return rc;
+	/* Nothing is made until the manager has accepted the key. */
+	if (settings_storage_only(&s->settings) && !s->stored.complete &&
+	    (rc = until_manager_answers(s, greet_manager, f)) < 0)
+		return rc;
+	if ((rc = claim_directory(s, f)) < 0 ||
+	    (rc = roles_open(s->dir, &s->settings, &s->admin, s->rpc, &s->roles, f)) < 0)
+		return rc;
+	if (background &&
+	    (s->log = daemon_open_log(statedir_file(s->dir, STATEDIR_SERVER_LOG).path, &created, f)) < 0)
+		return s->log;
+	unlink(statedir_file(s->dir, STATEDIR_PID).path);
+	if ((rc = rpc_server_start(s->rpc, &s->admin)) < 0)
+		return fault_set(f, rc, "cannot start serving: %s", strerror(-rc));
+	if ((rc = join(s, f)) < 0)
+		return rc;
+	if (s->stored.complete && settings_difference(&s->settings, &s->stored) &&
+	    (rc = statedir_save(s->dir, &s->settings, f)) < 0)
+		return rc;
+	return announce(s, f);
+}
+
+int server_run(void *request, struct fault *f)
+{
+	const struct server_request *r = request;
+	struct server s = {.dir = &r->dir, .flags = &r->flags, .lock = -1, .log = -1};
+	int rc = start(&s, r->background, f);
+
+	if (rc == 0) {
+		daemon_ready(s.log, NULL);
+		daemon_wait(-1, NEVER);
+	} else if (s.log >= 0) {
+		close(s.log);
+	}
+	rpc_server_stop(s.rpc);
+	roles_close(&s.roles);
+	if (rc == 0) {
+		unlink(statedir_file(s.dir, STATEDIR_PID).path);
+		log_info("stopped");
+	} else if (s.disposable) {
+		statedir_uncreate(s.dir, &s.settings);
+	}
+	if (rc < 0)
+		path_unmake_dirs(s.dir->path, s.made_dirs);
+	if (s.lock >= 0)
+		close(s.lock);
+	return rc == TOLD_TO_STOP ? 0 : rc;
+}

@@ -1,0 +1,51 @@
+/* settings.h: what a server's directory remembers, and the flags of up and serve that set it. */
+#pragma once
+
+#include "base/log.h"
+#include "format/cluster.h"
+
+#include <limits.h>
+
+#define SETTINGS_FORMAT 1
+#define SETTINGS_TARGETS_MAX 256
+
+struct settings {
+	bool complete; /* creation finished; until then nothing was served, so nothing is worth keeping */
+	/* Fixed at creation. */
+	char name[FS_NAME_SIZE];
+	uint32_t targets;
+	uint64_t target_size; /* 0 for a share of the disk */
+	/* Remembered. */
+	struct address listen;
+	int64_t lease_term;	/* 0 for the metadata server's default */
+	struct address manager; /* of a storage-only server; otherwise the host is empty */
+};
+
+struct server_flags {
+	struct {
+		bool name, targets, target_size, listen, port, lease_term, join;
+	} given;
+	struct settings values;
+	const char *dir, *keyfile; /* NULL if not given */
+	bool help;
+};
+
+static inline bool settings_storage_only(const struct settings *s)
+{
+	return s->manager.host[0] != '\0';
+}
+
+/* Leaves optind at the first operand. Only serve takes --join and --keyfile. Borrows from argv. */
+int settings_parse_flags(int argc, char **argv, bool serve, struct server_flags *out, struct fault *f);
+/* Lays the flags over the stored settings if those are complete, or else over the defaults.
+ * -EINVAL if they contradict those or each other. */
+int settings_merge(const struct server_flags *flags, const struct settings *stored, struct settings *out,
+		   struct fault *f);
+/* The first remembered flag in which a and b differ, or NULL. */
+const char *settings_difference(const struct settings *a, const struct settings *b);
+/* Where a process on the same machine reaches this server. */
+struct address settings_local_address(const struct settings *s);
+
+void settings_encode(const struct settings *s, struct buf *out);
+/* 0; -ENOMSG if text is not Sheen's; -EPROTONOSUPPORT for a newer format; or -EBADMSG. */
+int settings_decode(struct slice text, struct settings *out);

@@ -1,0 +1,215 @@
+#include "cli/settings.h"
+
+#include "base/mem.h"
+#include "base/sys.h"
+#include "cli/cli.h"
+#include "cli/units.h"
+#include "mount/source.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define LEASE_TERM_MIN (100 * MILLISECOND)
+#define LEASE_TERM_MAX (3600 * SECOND)
+#define TARGET_SIZE_MIN MIB
+
+enum {
+	DIR = CLI_FIRST_OWN_OPTION,
+	NAME,
+	TARGETS,
+	TARGET_SIZE,
+	LISTEN,
+	PORT,
+	LEASE_TERM,
+	JOIN,
+	KEYFILE,
+	CONFIG
+};
+
+static const struct option words[] = {
+	{"dir", required_argument, NULL, DIR},
+	{"name", required_argument, NULL, NAME},
+	{"targets", required_argument, NULL, TARGETS},
+	{"target-size", required_argument, NULL, TARGET_SIZE},
+	{"listen", required_argument, NULL, LISTEN},
+	{"port", required_argument, NULL, PORT},
+	{"lease-term", required_argument, NULL, LEASE_TERM},
+	{"join", required_argument, NULL, JOIN},
+	{"keyfile", required_argument, NULL, KEYFILE},
+	{"config", optional_argument, NULL, CONFIG},
+	{"help", no_argument, NULL, CLI_HELP},
+	{0},
+};
+
+static const struct settings defaults = {
+	.name = "sheen",
+	.targets = 4,
+	.listen = {"127.0.0.1", RPC_DEFAULT_PORT},
+};
+
+/* With no port to tell apart, an IPv6 address may go without its brackets. */
+static bool parse_host(const char *text, struct address *out)
+{
+	char bracketed[sizeof(out->host) + 3];
+
+	if (text[0] != '[' && strchr(text, ':')) {
+		snprintf(bracketed, sizeof(bracketed), "[%s]", text);
+		text = bracketed;
+	}
+	return source_parse_host(text, strlen(text), out, NULL) == 0;
+}
+
+static bool parse_host_and_port(const char *text, struct address *out)
+{
+	const char *colon = strrchr(text, ':');
+
+	out->port = RPC_DEFAULT_PORT;
+	return parse_host(text, out) ||
+	       (colon && source_parse_host(text, (size_t)(colon - text), out, NULL) == 0 &&
+		source_parse_port(colon + 1, &out->port) && out->port != 0);
+}
+
+static int require(bool ok, const char *flag, const char *wanted, struct fault *f)
+{
+	return ok ? 0 : fault_set(f, -EINVAL, "%s cannot be '%.300s'; give %s", flag, optarg, wanted);
+}
+
+static int apply(int option, bool serve, struct server_flags *flags, struct fault *f)
+{
+	struct settings *s = &flags->values;
+	int64_t n = 0;
+	bool ok;
+
+	if ((option == JOIN || option == KEYFILE) && !serve)
+		return fault_set(f, -EINVAL, "--%s is for a storage-only server; use sheen serve",
+				 option == JOIN ? "join" : "keyfile");
+	switch (option) {
+	case DIR:
+		flags->dir = optarg;
+		return require(optarg[0], "--dir", "a directory", f);
+	case KEYFILE:
+		flags->keyfile = optarg;
+		return require(optarg[0], "--keyfile", "a copy of the manager's admin.key", f);
+	case NAME:
+		flags->given.name = true;
+		snprintf(s->name, sizeof(s->name), "%s", optarg);
+		return require(fs_name_valid(optarg), "--name", "1 to 32 letters, digits, - and _", f);
+	case TARGETS:
+		flags->given.targets = true;
+		ok = units_parse_number(optarg, serve ? 0 : 1, SETTINGS_TARGETS_MAX, &n);
+		s->targets = (uint32_t)n;
+		return require(ok, "--targets", serve ? "a number from 0 to 256" : "a number from 1 to 256",
+			       f);
+	case TARGET_SIZE:
+		flags->given.target_size = true;
+		ok = units_parse_size(optarg, false, &s->target_size) && s->target_size >= TARGET_SIZE_MIN;
+		return require(ok, "--target-size", "a size of at least 1M, such as 512M or 1.5T", f);
+	case LISTEN:
+		flags->given.listen = true;
+		return require(parse_host(optarg, &s->listen), "--listen",
+			       "an address or name of this machine, and the port with --port", f);
+	case PORT:
+		flags->given.port = true;
+		return require(source_parse_port(optarg, &s->listen.port), "--port",
+			       "a number from 0 to 65535", f);
+	case LEASE_TERM:
+		flags->given.lease_term = true;
+		ok = units_parse_time(optarg, &s->lease_term) && s->lease_term >= LEASE_TERM_MIN &&
+		     s->lease_term <= LEASE_TERM_MAX;
+		s->lease_term -= s->lease_term % MILLISECOND;
+		return require(ok, "--lease-term", "a time from 100ms to 3600s", f);
+	case JOIN:
+		flags->given.join = true;
+		return require(parse_host_and_port(optarg, &s->manager), "--join",
+			       "the manager as HOST, HOST:PORT or [IPV6]:PORT", f);
+	case CONFIG:
+		return fault_set(f, -EINVAL, "--config is not supported yet; give the settings as flags");
+	case CLI_HELP:
+	case 'h':
+		flags->help = true;
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+int settings_parse_flags(int argc, char **argv, bool serve, struct server_flags *out, struct fault *f)
+{
+	int option, rc = 0;
+
+	*out = (struct server_flags){0};
+	while (rc == 0 && (option = cli_option(argc, argv, ":h", words, f)) != -1)
+		rc = apply(option, serve, out, f);
+	return rc;
+}
+
+static int contradiction(const char *flag, const char *value, struct fault *f)
+{
+	return fault_set(
+		f, -EINVAL,
+		"the directory was made %s %s%s%s, which cannot change; leave %s out, or use another --dir",
+		value ? "with" : "without", flag, value ? " " : "", value ? value : "", flag);
+}
+
+static int check_fixed(const struct server_flags *flags, const struct settings *stored, struct fault *f)
+{
+	const struct settings *asked = &flags->values;
+	char text[UNITS_TEXT_SIZE];
+
+	if (flags->given.name && strcmp(asked->name, stored->name) != 0)
+		return contradiction("--name", stored->name, f);
+	if (flags->given.targets && asked->targets != stored->targets)
+		return contradiction("--targets", units_exact(stored->targets, text), f);
+	if (flags->given.target_size && asked->target_size != stored->target_size)
+		return contradiction("--target-size",
+				     stored->target_size ? units_exact(stored->target_size, text) : NULL, f);
+	if (flags->given.join && !settings_storage_only(stored))
+		return contradiction("--join", NULL, f);
+	return 0;
+}
+
+static int check_roles(const struct server_flags *flags, const struct settings *s, struct fault *f)
+{
+	if (s->targets == 0 && flags->given.target_size)
+		return fault_set(f, -EINVAL, "--target-size means nothing with --targets 0; leave one out");
+	if (!settings_storage_only(s))
+		return flags->keyfile
+			       ? fault_set(f, -EINVAL, "--keyfile goes with --join; a manager makes its keys")
+			       : 0;
+	if (!s->complete && !flags->keyfile)
+		return fault_set(f, -EINVAL,
+				 "--join needs --keyfile, with a copy of the manager's admin.key");
+	if (s->targets == 0)
+		return fault_set(f, -EINVAL, "--join with --targets 0 would serve nothing; leave one out");
+	if (flags->given.lease_term)
+		return fault_set(f, -EINVAL,
+				 "--lease-term means nothing to a storage server; give it to the manager");
+	return 0;
+}
+
+int settings_merge(const struct server_flags *flags, const struct settings *stored, struct settings *out,
+		   struct fault *f)
+{
+	const struct settings *asked = &flags->values;
+
+	if (stored->complete && check_fixed(flags, stored, f) < 0)
+		return -EINVAL;
+	*out = stored->complete ? *stored : defaults;
+	if (flags->given.name)
+		memcpy(out->name, asked->name, sizeof(out->name));
+	if (flags->given.targets)
+		out->targets = asked->targets;
+	if (flags->given.target_size)
+		out->target_size = asked->target_size;
+	if (flags->given.listen)
+		memcpy(out->listen.host, asked->listen.host, sizeof(out->listen.host));
+	/* Repeating --port 0 keeps the port that it picked, where the mounts expect the server. */
+	if (flags->given.port && (asked->listen.port != 0 || !stored->complete))
+		out->listen.port = asked->listen.port;
+	if (flags->given.lease_term)
+		out->lease_term = asked->lease_term;
+	if (flags->given.join)
+		out->manager = asked->manager;
+	return check_roles(flags, out, f);
+}

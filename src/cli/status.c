@@ -1,0 +1,128 @@
+#include "cli/cli.h"
+#include "cli/report.h"
+#include "cli/units.h"
+#include "mount/control_call.h"
+#include "mount/source.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const char help[] =
+	"Usage: sheen status [--json] MOUNTPOINT\n"
+	"\n"
+	"Reports on a mount and its servers, and names those that do not answer. It succeeds whenever\n"
+	"the mount itself answers; the JSON field .healthy tells whether all is well.\n"
+	"\n"
+	"Example:\n"
+	"  sheen status --json /mnt/sheen | jq .client.pid\n";
+
+struct findings {
+	struct mountinfo mount;
+	struct control_status status;
+	struct client_space space;
+};
+
+static bool healthy(const struct findings *s)
+{
+	return s->status.client.connected && report_all_answered(&s->space);
+}
+
+static json_t *client_report(const struct control_status *s)
+{
+	const struct client_status *c = &s->client;
+	json_t *j = json_object();
+
+	json_object_set_new(j, "pid", report_count(s->pid));
+	json_object_set_new(j, "version", report_text(s->version));
+	json_object_set_new(j, "log", s->log[0] ? report_text(s->log) : json_null());
+	json_object_set_new(j, "connected", json_boolean(c->connected));
+	json_object_set_new(j, "session", json_sprintf("%" PRIx64, c->session));
+	json_object_set_new(j, "epoch", report_count(c->epoch));
+	json_object_set_new(j, "cached_inodes", report_count(c->cached_inodes));
+	json_object_set_new(j, "dirty_bytes", report_count(c->dirty_bytes));
+	json_object_set_new(j, "bytes_read", report_count(c->bytes_read));
+	json_object_set_new(j, "bytes_written", report_count(c->bytes_written));
+	json_object_set_new(j, "metadata_requests", report_count(c->metadata_requests));
+	json_object_set_new(j, "recalls", report_count(c->recalls));
+	return j;
+}
+
+static void print_json(const struct findings *s)
+{
+	json_t *j = json_object();
+
+	json_object_set_new(j, "name", report_text(s->status.client.fs_name));
+	json_object_set_new(j, "source", report_text(s->mount.source));
+	json_object_set_new(j, "mountpoint", report_text(s->mount.point));
+	json_object_set_new(j, "read_only", json_boolean(s->mount.read_only));
+	json_object_set_new(j, "healthy", json_boolean(healthy(s)));
+	json_object_set_new(j, "client", client_report(&s->status));
+	report_add_servers(j, &s->status, &s->space);
+	report_print(j, true);
+}
+
+static void print_server(const char *label, const struct address *a, bool reachable, uint64_t used,
+			 uint64_t available)
+{
+	char address[ADDRESS_TEXT_SIZE], text[2][UNITS_TEXT_SIZE];
+
+	printf("%-11s%s  ", label, source_address_text(a, address));
+	if (reachable)
+		printf("%s used, %s free\n", units_round(used, 1024, text[0]),
+		       units_round(available, 1024, text[1]));
+	else
+		printf("NOT ANSWERING\n");
+}
+
+static void print_text(const struct findings *s)
+{
+	const struct client_status *c = &s->status.client;
+	char text[3][UNITS_TEXT_SIZE];
+
+	printf("%s on %s%s: %s\n", s->mount.source, s->mount.point, s->mount.read_only ? ", read-only" : "",
+	       healthy(s) ? "healthy" : "waiting for a server");
+	printf("Client     process %u, version %s, %s\n", s->status.pid, s->status.version,
+	       c->connected ? "connected" : "NOT CONNECTED");
+	printf("Log        %s\n", s->status.log[0] ? s->status.log : "standard error");
+	printf("Traffic    %s read, %s written, %" PRIu64 " metadata requests, %" PRIu64 " recalls\n",
+	       units_round(c->bytes_read, 1024, text[0]), units_round(c->bytes_written, 1024, text[1]),
+	       c->metadata_requests, c->recalls);
+	printf("Cache      %" PRIu64 " inodes, %s not yet stored\n", c->cached_inodes,
+	       units_round(c->dirty_bytes, 1024, text[2]));
+	print_server("Metadata", &c->server, s->space.mdt_reachable, s->space.mdt_used,
+		     s->space.mdt_available);
+	for (uint32_t i = 0; i < s->space.target_count; i++) {
+		const struct client_target *t = &s->space.targets[i];
+
+		snprintf(text[0], sizeof(text[0]), "Target %u ", i);
+		print_server(text[0], &t->address, t->usage.reachable, t->usage.used, t->usage.available);
+	}
+}
+
+int cmd_status(int argc, char **argv)
+{
+	static const struct option words[] = {
+		{"json", no_argument, NULL, CLI_JSON}, {"help", no_argument, NULL, 'h'}, {0}};
+	struct findings s;
+	bool json = false;
+	struct fault f;
+	int option;
+
+	while ((option = cli_option(argc, argv, ":h", words, &f)) == CLI_JSON)
+		json = true;
+	if (option != -1)
+		return option == 'h' ? cli_help(help) : cli_fail(CLI_USAGE, "%s", f.text);
+	if (argc - optind != 1)
+		return cli_fail(CLI_USAGE, "give one mount point; findmnt -t " MOUNT_TYPE " lists them");
+	/* Only the mount's root is sure to open while the servers are away. */
+	if (control_find_mount(argv[optind], &s.mount, &f) < 0 ||
+	    control_status(s.mount.point, &s.status, &f) < 0 ||
+	    control_space(s.mount.point, &s.space, &f) < 0)
+		return cli_fail(CLI_FAILED, "%s: %s", argv[optind], f.text);
+	if (json)
+		print_json(&s);
+	else
+		print_text(&s);
+	free(s.space.targets);
+	return 0;
+}
