@@ -211,7 +211,7 @@ int link_borrow(struct links *l, struct peer *p, int64_t deadline, struct link *
 	p->waiting--;
 	int rc = l->shut ? -ESHUTDOWN : p->idle_count == 0 ? -EHOSTUNREACH : 0;
 	if (rc == 0) {
-		*out = LIST_LAST(&p->idle, struct link, member);
+		*out = CONTAINER_OF(p->idle.prev, struct link, member);
 		list_move(&l->borrowed, &(*out)->member);
 		p->idle_count--;
 	}

@@ -1,12 +1,9 @@
 #include "base/mem.h"
 #include "format/cluster.h"
+#include "support/unit.h"
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 static struct cluster_target targets[] = {{{1}, {"", 9988}, ""}, {{2, 3}, {"fe80::1", 1}, "west"}};
 

@@ -1,14 +1,11 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "format/frame.h"
+#include "support/unit.h"
 
 #include <endian.h>
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 #define BLOCKS 3
 

@@ -2,13 +2,10 @@
 #include "base/mem.h"
 #include "format/cluster.h"
 #include "format/piece.h"
+#include "support/unit.h"
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 static struct piece inline_piece(const uint8_t *data, uint32_t length)
 {

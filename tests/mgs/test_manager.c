@@ -73,7 +73,7 @@ static void a_refused_join_changes_nothing(void **state)
 	assert_int_equal(join(r, 'a', 0, 0), -EINVAL);
 	assert_int_equal(join_at(&r->manager, &r->client, 'x', NEW, 2), -EPERM);
 	assert_int_equal(manager_join(&r->manager, &r->admin, 10 * SECOND, &m, &f), -EINVAL);
-	assert_non_null(strstr(f.text, "both target 2"));
+	assert_contains(f.text, "both target 2");
 	expect_map(r, 2, 2, 1);
 }
 
@@ -177,7 +177,7 @@ static void expect_refusal(struct engine *e, const struct key *key, int error, c
 	struct mgs *m = NULL;
 
 	assert_int_equal(mgs_open(e, key, &m, &f), error);
-	assert_non_null(strstr(f.text, words));
+	assert_contains(f.text, words);
 }
 
 static void only_our_own_superblock_is_opened(void **state)

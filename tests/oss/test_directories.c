@@ -15,7 +15,7 @@ static void expect_refusal(const char *dir, const struct key *key, int error, co
 	struct oss *o = NULL;
 
 	assert_int_equal(oss_open(&dir, 1, key, &o, &f), error);
-	assert_non_null(strstr(f.text, words));
+	assert_contains(f.text, words);
 }
 
 static struct buf load_identity(const char *dir)

@@ -164,7 +164,7 @@ static void a_malformed_request_costs_only_its_connection(void **state)
 	struct storage_rig *r = rig_with_targets(state, 0);
 	struct buf body = {0};
 
-	for (uint16_t op = OSS_WRITE; op <= OSS_TRIM + 1; op++) {
+	for (int op = OSS_WRITE; op <= OSS_TRIM + 1; op++) {
 		struct rpc_header h = {.op = op};
 		struct rpc_conn *c;
 

@@ -57,13 +57,14 @@ static void readers_that_stall_hold_up_nobody(void **state)
 {
 	struct storage_rig *r = rig_with_targets(state, 0);
 	struct test_frame *f = rig_frame(r, 1, 0, FRAME_PAYLOAD_MAX);
-	struct rpc_conn *stalled[70]; /* more than the server has large buffers */
+	enum { STALLED = 70 }; /* more than the server has large buffers */
+	struct rpc_conn *stalled[STALLED];
 	struct buf request = {0}, reply = {0};
 	struct wire w = wire_writer(&request);
 
 	assert_int_equal(rig_write(r, 0, f, true), 0);
 	wire_oss_read(&w, &(struct oss_read){0, f->grant, f->ref, .block_count = 1024});
-	for (size_t i = 0; i < COUNT_OF(stalled); i++) {
+	for (size_t i = 0; i < STALLED; i++) {
 		struct rpc_header h = {.op = OSS_READ};
 
 		assert_int_equal(
@@ -74,7 +75,7 @@ static void readers_that_stall_hold_up_nobody(void **state)
 	}
 	assert_int_equal(rig_read(r, f, rig_read_of(0, f)), 0);
 	assert_int_equal(rig_put(r, 0, 2, 0, FRAME_PAYLOAD_MAX), 0);
-	for (size_t i = 0; i < COUNT_OF(stalled); i++)
+	for (size_t i = 0; i < STALLED; i++)
 		rpc_close(stalled[i]);
 	buf_free(&request);
 	buf_free(&reply);

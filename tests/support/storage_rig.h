@@ -5,11 +5,7 @@
 #include "oss/oss.h"
 #include "rpc/targets.h"
 #include "support/faulty_disk.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 #define RIG_TARGETS 3
 
