@@ -68,7 +68,7 @@ static int find_mounts(struct down *d, struct fault *f)
 	if (rc == 0 && remembered.len > 0)
 		rc = key_load(statedir_file(&d->dir, STATEDIR_ADMIN_KEY).path, &admin, f);
 	for (const char *p = NULL; rc == 0 && (p = own_mounts_next(&remembered, p));) {
-		if (mountpoint_examine(p, &there, NULL) < 0 || !own_mounts_match(&there, &admin))
+		if (mountpoint_examine(p, &there, NULL) < 0 || !own_mounts_match(&d->dir, &there, &admin))
 			continue;
 		own_mounts_add(there.state == MOUNTPOINT_LIVE ? &d->live : &d->dead, p);
 		if (there.state == MOUNTPOINT_LIVE)

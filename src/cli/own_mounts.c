@@ -37,10 +37,12 @@ void own_mounts_add(struct buf *list, const char *point)
 		buf_append(list, point, strlen(point) + 1);
 }
 
-bool own_mounts_match(const struct mountpoint *p, const struct key *admin)
+bool own_mounts_match(const struct statedir *d, const struct mountpoint *p, const struct key *admin)
 {
+	/* A copy of a directory has the same identity and list of mounts, but nobody holds its lock. */
 	if (p->state == MOUNTPOINT_LIVE)
-		return memcmp(p->status.fs_id, admin->fs_id, sizeof(admin->fs_id)) == 0;
+		return memcmp(p->status.fs_id, admin->fs_id, sizeof(admin->fs_id)) == 0 &&
+		       statedir_holder(d, STATEDIR_MOUNTS_LOCK) != 0;
 
 	/* Only its name is left to know a dead mount by. */
 	const char *path = p->state == MOUNTPOINT_DEAD ? strstr(p->mount.source, ":/") : NULL;

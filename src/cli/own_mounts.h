@@ -9,8 +9,8 @@ const char *own_mounts_next(const struct buf *list, const char *point);
 bool own_mounts_has(const struct buf *list, const char *point);
 void own_mounts_add(struct buf *list, const char *point);
 
-/* Whether what stands at p, dead or alive, is a mount of admin's file system. */
-bool own_mounts_match(const struct mountpoint *p, const struct key *admin);
+/* Whether what stands at p, dead or alive, is a mount that up made for d, whose key is admin. */
+bool own_mounts_match(const struct statedir *d, const struct mountpoint *p, const struct key *admin);
 /* Mounts d's server on point in the background, holding d's lock for mounts. Forks. */
 int own_mounts_start(const struct statedir *d, const struct settings *s, const char *point, struct fault *f);
 /* Waits until a live mount has a session again. */

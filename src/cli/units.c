@@ -108,6 +108,9 @@ const char *units_exact(uint64_t size, char text[UNITS_TEXT_SIZE])
 
 	for (; size > 0 && size % 1024 == 0; steps++)
 		size /= 1024;
-	snprintf(text, UNITS_TEXT_SIZE, "%" PRIu64 "%.1s", size, steps ? &suffixes[steps - 1] : "");
+	if (steps == 0)
+		snprintf(text, UNITS_TEXT_SIZE, "%" PRIu64, size);
+	else
+		snprintf(text, UNITS_TEXT_SIZE, "%" PRIu64 "%c", size, suffixes[steps - 1]);
 	return text;
 }

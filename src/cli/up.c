@@ -69,8 +69,8 @@ static void choose_points(struct up *u)
 	if (u->asked[0])
 		own_mounts_add(&u->wanted, u->asked);
 	for (const char *p = NULL; (p = own_mounts_next(&u->remembered, p));)
-		if (!u->asked[0] ||
-		    (mountpoint_examine(p, &there, NULL) == 0 && own_mounts_match(&there, &u->admin)))
+		if (!u->asked[0] || (mountpoint_examine(p, &there, NULL) == 0 &&
+				     own_mounts_match(&u->dir, &there, &u->admin)))
 			own_mounts_add(&u->wanted, p);
 	for (const char *p = NULL; (p = own_mounts_next(&u->wanted, p));) {
 		u->points = mem_resize(u->points, u->point_count + 1, sizeof(*u->points));
@@ -92,8 +92,8 @@ static int check_points(struct up *u, struct fault *f)
 		if (rc < 0)
 			return rc;
 		p->live = there.state == MOUNTPOINT_LIVE;
-		if (p->live &&
-		    !(own_mounts_has(&u->remembered, p->path) && own_mounts_match(&there, &u->admin)))
+		if (p->live && !(own_mounts_has(&u->remembered, p->path) &&
+				 own_mounts_match(&u->dir, &there, &u->admin)))
 			return mountpoint_taken(&there.mount, f);
 	}
 	mount_options_init(&options);

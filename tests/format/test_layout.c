@@ -1,13 +1,9 @@
 #include "base/mem.h"
 #include "format/cluster.h"
 #include "format/layout.h"
+#include "support/unit.h"
 
 #include <errno.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <string.h>
-
-#include <cmocka.h>
 
 static struct layout_component raid0(uint64_t end, uint32_t size, int32_t count, int32_t first)
 {
@@ -47,8 +43,7 @@ static void expect_refused(const struct layout *l, const char *words)
 	struct fault f;
 
 	assert_int_equal(layout_check(l, 4, &f), -EINVAL);
-	if (!strstr(f.text, words))
-		fail_msg("'%s' lacks '%s'", f.text, words);
+	assert_contains(f.text, words);
 }
 
 static void the_built_in_default_starts_narrow_and_then_uses_every_target(void **state)
