@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static const char help[] =
-	"Usage: lfs setstripe [-E END] [-c COUNT] [-S SIZE] [-i INDEX] [-o LIST] [-L mdt] [-E END ...] PATH...\n"
+	"Usage: lfs setstripe [-E END] [-c N] [-S SIZE] [-i N] [-o LIST] [-L mdt] [-E END ...] PATH...\n"
 	"       lfs setstripe -d DIR...\n"
 	"\n"
 	"Creates an empty file with a layout, or sets the default for a directory's new files.\n"

@@ -27,7 +27,7 @@ static int examine_sheen(const char *path, struct mountpoint *out, struct fault 
 int mountpoint_examine(const char *path, struct mountpoint *out, struct fault *f)
 {
 	int rc = mountinfo_of(path, &out->mount);
-	struct stat st;
+	struct stat st = {0};
 
 	out->state = MOUNTPOINT_MISSING;
 	if (rc == -ENOENT)
