@@ -55,15 +55,22 @@ struct attr_edit {
 struct stamp stamp_now(void);
 struct stamp stamp_later(struct stamp a, struct stamp b);
 
+/* Whether it has a known type, and nothing but permission bits beside. */
+bool mode_valid(uint32_t mode);
 /* 0, -ENAMETOOLONG, or -EINVAL for an empty name, ".", "..", or one with '/' or NUL. */
 int name_check(struct slice name);
 /* The entry's place in its directory, which is also its listing cookie: from 3 to 2^63 - 2. */
 uint64_t name_hash(uint64_t hash_key, struct slice name);
 
+/* By default a file starts on the target that its maker is packing small files onto. This has it
+ * start on one of its own instead, as a file with a layout must. */
+void attr_spread(struct attr *a);
+
 /* What each change does to attributes. The client and the MDS both use these, and so agree. */
 void attr_apply_edit(struct attr *a, const struct attr_edit *edit, struct stamp when);
 /* An entry of this mode was added to dir (delta 1) or removed from it (-1). */
 void attr_count_entry(struct attr *dir, uint32_t mode, int delta, struct stamp when);
+void attr_move(struct attr *a, uint64_t to_dir, struct stamp when);
 void attr_drop_link(struct attr *a, struct stamp when);
 
 void wire_stamp(struct wire *w, struct stamp *s);

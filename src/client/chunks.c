@@ -1,0 +1,184 @@
+#include "client/chunks.h"
+
+#include "base/crew.h"
+#include "base/pool.h"
+#include "client/keeper.h"
+#include "client/log.h"
+#include "client/placement.h"
+#include "client/runs.h"
+#include "client/space.h"
+#include "client/wait.h"
+
+#include <string.h>
+
+#define CHUNKS_MAX 32
+#define RUNS_PER_CHUNK 4096
+#define IDLE_AGE (100 * MILLISECOND)
+#define MAX_AGE SECOND
+
+static void charge_overhead(struct client *c, struct chunk *k, uint32_t bytes)
+{
+	k->charged += bytes;
+	space_charge(c, bytes);
+}
+
+static struct chunk *open_chunk(struct client *c, uint64_t owner, uint32_t target)
+{
+	struct writeback *wb = &c->writeback;
+	struct chunk *k = mem_zalloc(sizeof(*k));
+
+	k->client = c;
+	k->bytes = pool_get(wb->buffers);
+	k->capacity = wb->frame_limit;
+	k->owner = owner;
+	k->target = target;
+	k->opened = clock_now();
+	list_init(&k->runs);
+	list_append(&wb->open, &k->in_open);
+	wb->open_chunks++;
+	if (wb->chunks++ == 0)
+		keeper_wake(c);
+	charge_overhead(c, k, FRAME_HEAD_MAX + FRAME_BLOCK);
+	return k;
+}
+
+static void pad(struct chunk *k)
+{
+	uint32_t padded = ROUND_UP(k->used, FRAME_BLOCK);
+
+	memset(k->bytes + k->used, 0, padded - k->used);
+}
+
+static struct chunk *find_open(struct client *c, uint64_t owner, uint32_t target)
+{
+	LIST_EACH (k, &c->writeback.open, struct chunk, in_open)
+		if (k->owner == owner && k->target == target)
+			return k;
+	return NULL;
+}
+
+/* No block holds two files, so a grant, a damaged block or a punched one concerns only one. */
+static bool make_room(struct client *c, struct chunk *k, uint64_t ino)
+{
+	uint32_t start = k->last_ino == ino ? k->used : ROUND_UP(k->used, FRAME_BLOCK);
+
+	if (start >= k->capacity || k->run_count >= RUNS_PER_CHUNK)
+		return false;
+	if (start > k->used) {
+		pad(k);
+		charge_overhead(c, k, start - k->used);
+		k->used = start;
+	}
+	k->last_ino = ino;
+	return true;
+}
+
+int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, struct chunk **out)
+{
+	struct writeback *wb = &c->writeback;
+	uint64_t owner = pack ? 0 : ino;
+
+	for (;;) {
+		struct chunk *k = find_open(c, owner, target);
+
+		if (!k && wb->chunks < CHUNKS_MAX)
+			k = open_chunk(c, owner, target);
+		if (k && make_room(c, k, ino)) {
+			k->holds++;
+			*out = k;
+			return 0;
+		}
+		if (k || wb->open_chunks > CHUNKS_MAX * 3 / 4) {
+			chunk_seal(c, k ? k : LIST_FIRST(&wb->open, struct chunk, in_open));
+			continue;
+		}
+		int rc = wait_progress(c);
+
+		if (rc < 0)
+			return rc;
+	}
+}
+
+uint32_t chunk_take(struct chunk *k, uint32_t length)
+{
+	k->used += length;
+	k->charged += length;
+	k->touched = clock_now();
+	return k->used - length;
+}
+
+static void close_chunk(struct client *c, struct chunk *k)
+{
+	list_remove(&k->in_open);
+	c->writeback.open_chunks--;
+	k->state = CHUNK_SEALED;
+}
+
+void chunk_drop(struct client *c, struct chunk *k)
+{
+	if (--k->holds > 0 || !list_empty(&k->runs))
+		return;
+	if (k->state == CHUNK_OPEN)
+		close_chunk(c, k);
+	if (k->segment)
+		placement_done(c, k->segment);
+	space_refund(c, k->charged);
+	pool_put(c->writeback.buffers, k->bytes);
+	c->writeback.chunks--;
+	free(k);
+	note_progress(c);
+}
+
+static void send_chunk(void *arg)
+{
+	struct chunk *k = arg;
+	struct client *c = k->client;
+
+	lock_take(&c->lock);
+	while (k->copying)
+		cond_wait(&c->progress, &c->lock);
+	pad(k);
+	int rc = placement_store(c, k);
+
+	if (k->segment) {
+		k->state = CHUNK_STORED;
+		space_spend(c, k->charged);
+		k->charged = 0;
+	}
+	runs_chunk_sent(c, k, rc);
+	chunk_drop(c, k);
+	note_progress(c);
+	log_push(c);
+	lock_drop(&c->lock);
+}
+
+void chunk_seal(struct client *c, struct chunk *k)
+{
+	struct writeback *wb = &c->writeback;
+
+	if (k->state != CHUNK_OPEN)
+		return;
+	close_chunk(c, k);
+	if (!k->owner && k->target == placement_pack_target(c))
+		wb->pack_target++;
+	k->holds++;
+	crew_run(wb->senders, send_chunk, k);
+}
+
+void chunks_seal_owned(struct client *c, uint64_t ino)
+{
+	LIST_EACH (k, &c->writeback.open, struct chunk, in_open)
+		if (k->owner == ino)
+			chunk_seal(c, k);
+}
+
+void chunks_age(struct client *c, int64_t now)
+{
+	LIST_EACH (k, &c->writeback.open, struct chunk, in_open) {
+		if (k->copying || (now < k->touched + IDLE_AGE && now < k->opened + MAX_AGE))
+			continue;
+		/* A file's own chunk is worth waiting for: a slow writer would leave many small frames. */
+		if (!k->owner || now >= k->opened + MAX_AGE)
+			runs_flush_chunk(c, k);
+	}
+}

@@ -1,0 +1,43 @@
+/*
+ * chunks.h: write-back buffers. Each gathers bytes for one target and becomes one frame.
+ *
+ * A pack takes the beginnings of all files; the rest of a file fills chunks of its own.
+ */
+#pragma once
+
+#include "client/state.h"
+
+#define PACK_FILE_LIMIT (1 * MIB)
+
+enum chunk_state { CHUNK_OPEN, CHUNK_SEALED, CHUNK_STORED };
+
+struct chunk {
+	struct list in_open;
+	struct client *client;
+	enum chunk_state state;
+	uint8_t *bytes;
+	uint32_t used, capacity, run_count;
+	uint32_t target; /* the preferred one */
+	uint64_t owner;	 /* an inode number, or 0 for a pack */
+	uint64_t last_ino;
+	uint64_t charged; /* of the space granted */
+	int64_t opened, touched;
+	unsigned holds, copying;
+	struct list runs;
+	/* Once stored. */
+	struct segment *segment;
+	struct frame_ref frame;
+};
+
+/* May wait: finds or opens a chunk with room for at least one byte of ino, at chunk->used. The
+ * caller gets a hold on it. */
+int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, struct chunk **out);
+/* Takes length bytes, paid for out of the caller's reservation. Returns where they start. */
+uint32_t chunk_take(struct chunk *k, uint32_t length);
+/* Frees it once nothing holds it and it has no runs. */
+void chunk_drop(struct client *c, struct chunk *k);
+/* Starts an open chunk on its way. */
+void chunk_seal(struct client *c, struct chunk *k);
+void chunks_seal_owned(struct client *c, uint64_t ino);
+/* Sends what has waited long enough. */
+void chunks_age(struct client *c, int64_t now);

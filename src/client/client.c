@@ -1,0 +1,251 @@
+/* A client's beginning and end, and what it reports about itself. */
+#include "base/crew.h"
+#include "base/pool.h"
+#include "client/calls.h"
+#include "client/cluster.h"
+#include "client/handles.h"
+#include "client/inodes.h"
+#include "client/keeper.h"
+#include "client/log.h"
+#include "client/lookup.h"
+#include "client/placement.h"
+#include "client/readahead.h"
+#include "client/session.h"
+#include "client/wait.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define SENDERS 12
+#define FETCHERS 16
+#define RECALLERS 256
+#define STATFS_PATIENCE SECOND
+/* About what an inode, its entry and its first piece take in the engine. */
+#define BYTES_PER_INODE 512
+
+static struct client *new_client(const struct client_config *config)
+{
+	struct client *c = mem_zalloc(sizeof(*c));
+	struct list *lists[] = {&c->session.calls,    &c->session.outbox,     &c->log.batches,
+				&c->writeback.open,   &c->writeback.segments, &c->writeback.logged,
+				&c->writeback.closed, &c->readahead.oldest,   &c->inode_lru,
+				&c->name_lru,	      &c->busy,		      NULL};
+
+	for (struct list **l = lists; *l; l++)
+		list_init(*l);
+	lock_init(&c->lock);
+	cond_init(&c->progress);
+	cond_init(&c->keeper_work);
+	c->config = *config;
+	c->config.subdir = c->config.label = NULL;
+	(void)snprintf(c->label, sizeof(c->label), "%s", config->label ? config->label : "");
+	c->targets = targets_new(&config->key);
+	c->writeback.buffers = pool_new(FRAME_PAYLOAD_MAX);
+	c->writeback.senders = crew_new("write-back", SENDERS);
+	c->writeback.frame_limit = FRAME_PAYLOAD_MAX;
+	c->writeback.pack_target = (uint16_t)random_u64();
+	c->readahead.buffers = pool_new(SLICE_BUFFER_SIZE);
+	c->readahead.fetchers = crew_new("read-ahead", FETCHERS);
+	c->recallers = crew_new("recall", RECALLERS);
+	c->notifiers = crew_new("notify", RECALLERS);
+	return c;
+}
+
+/* Ends every thread, and forgets whatever has not been stored. Called with the lock. */
+static void free_client(struct client *c)
+{
+	c->stopping = true;
+	if (c->session.conn)
+		rpc_shutdown(c->session.conn);
+	keeper_wake(c);
+	note_progress(c);
+	lock_drop(&c->lock);
+	targets_shutdown(c->targets);
+	thread_join(c->keeper);
+	thread_join(c->session.receiver);
+	lock_take(&c->lock);
+	rpc_close(c->session.conn);
+	c->session.conn = NULL;
+	handles_free(c);
+	session_forget(c);
+	lock_drop(&c->lock);
+	crew_free(c->writeback.senders);
+	crew_free(c->readahead.fetchers);
+	crew_free(c->recallers);
+	crew_free(c->notifiers);
+	calls_fail(c, true);
+	readahead_expire(c, NEVER);
+	placement_close_all(c);
+	inodes_free(c);
+	log_discard(c);
+	outbox_clear(c);
+	table_free(&c->readahead.slices);
+	pool_free(c->writeback.buffers);
+	pool_free(c->readahead.buffers);
+	targets_free(c->targets);
+	free(c->writeback.avoid_until);
+	buf_free(&c->root_layout);
+	cond_destroy(&c->progress);
+	cond_destroy(&c->keeper_work);
+	lock_destroy(&c->lock);
+	explicit_bzero(&c->config.key, sizeof(c->config.key));
+	free(c);
+}
+
+static int step_into(struct client *c, struct inode **dir, struct slice name)
+{
+	struct inode *next = NULL;
+	int rc = lookup_name(c, *dir, name, &next);
+
+	if (rc < 0 || !next)
+		return rc < 0 ? rc : -ENOENT;
+	inode_unpin(c, *dir);
+	*dir = next;
+	return is_dir(next) ? 0 : -ENOTDIR;
+}
+
+static int find_root(struct client *c, const char *subdir, struct fault *f)
+{
+	struct inode *dir = inode_pin(inode_get(c, INO_ROOT));
+	int rc = lookup_attr(c, dir, NEVER);
+
+	for (const char *at = subdir; rc == 0 && *(at += strspn(at, "/")); at += strcspn(at, "/"))
+		rc = step_into(c, &dir, (struct slice){(const uint8_t *)at, strcspn(at, "/")});
+	if (rc == 0) {
+		c->root = ino_of(dir);
+		inode_reference(c, dir);
+	}
+	inode_unpin(c, dir);
+	if (rc == 0)
+		return 0;
+	return fault_set(f, rc, "cannot use \"%s\" in %s: %s; name a directory that exists, without . or ..",
+			 *subdir ? subdir : "/", c->config.key.fs_name, strerror(-rc));
+}
+
+static int start(struct client *c, const char *subdir, struct fault *f)
+{
+	int rc = session_connect(c, f);
+
+	if (rc < 0)
+		return rc;
+	if ((rc = thread_start("session", session_run, c, &c->session.receiver)) < 0 ||
+	    (rc = thread_start("keeper", keeper_run, c, &c->keeper)) < 0)
+		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes", strerror(-rc));
+	/* A server that has just started waits one term at most for its earlier clients. */
+	c->give_up = clock_now() + 2 * c->session.term + CLOSE_PATIENCE;
+	if ((rc = cluster_refresh(c, f)) == 0)
+		rc = find_root(c, subdir, f);
+	c->give_up = 0;
+	return rc;
+}
+
+static void closed(struct client *c, struct call *call)
+{
+	(void)call;
+	c->stopping = true; /* the server hangs up next, which is no reason to reconnect */
+}
+
+static void end_session(struct client *c)
+{
+	if (!c->session.conn || !c->keeper)
+		return;
+	struct call *call = call_new(c, MDS_CLOSE, &(struct mds_request){0});
+
+	placement_close_all(c);
+	call->finish = closed;
+	(void)call_run(c, call, clock_now() + CLOSE_PATIENCE / 4); /* otherwise it expires */
+	call_free(c, call);
+}
+
+int client_open(const struct client_config *config, struct client **out, struct fault *f)
+{
+	struct client *c = new_client(config);
+
+	lock_take(&c->lock);
+	int rc = start(c, config->subdir ? config->subdir : "", f);
+
+	if (rc < 0) {
+		end_session(c);
+		free_client(c);
+		return rc;
+	}
+	lock_drop(&c->lock);
+	*out = c;
+	return 0;
+}
+
+int client_close(struct client *c)
+{
+	lock_take(&c->lock);
+	c->give_up = clock_now() + CLOSE_PATIENCE;
+	c->closing = true;
+	lock_drop(&c->lock);
+	int rc = client_sync(c);
+
+	lock_take(&c->lock);
+	end_session(c);
+	free_client(c);
+	return rc;
+}
+
+uint64_t client_root(const struct client *c)
+{
+	return c->root;
+}
+
+void client_status(struct client *c, struct client_status *out)
+{
+	const struct session *s = &c->session;
+
+	lock_take(&c->lock);
+	*out = (struct client_status){
+		.server = c->config.servers[s->server],
+		.connected = s->conn && clock_now() < s->valid_until,
+		.session = s->id,
+		.epoch = s->epoch,
+		.cached_inodes = c->inodes.count,
+		.dirty_bytes = c->writeback.dirty_bytes,
+		.bytes_read = c->bytes_read,
+		.bytes_written = c->bytes_written,
+		.metadata_requests = c->requests,
+		.recalls = c->recalls,
+	};
+	memcpy(out->fs_name, c->config.key.fs_name, sizeof(out->fs_name));
+	lock_drop(&c->lock);
+}
+
+static void ask_mdt(struct client *c, struct client_space *out)
+{
+	struct call *call = call_new(c, MDS_STATFS, &(struct mds_request){0});
+
+	out->mdt_reachable = call_run(c, call, clock_now() + STATFS_PATIENCE) == 0;
+	if (out->mdt_reachable) {
+		out->mdt_used = call->reply.used;
+		out->mdt_available = call->reply.available;
+		out->inodes = call->reply.inodes;
+		out->inodes_available = call->reply.available / BYTES_PER_INODE;
+	}
+	call_free(c, call);
+}
+
+void client_space(struct client *c, struct client_space *out)
+{
+	*out = (struct client_space){0};
+	lock_take(&c->lock);
+	if (c->session.conn)
+		ask_mdt(c, out);
+	if (out->mdt_reachable)
+		(void)cluster_refresh(c, NULL); /* the map that we have will do */
+	out->target_count = c->target_count;
+	unlock_to_block(c);
+	struct target_usage *usage = mem_resize(NULL, out->target_count, sizeof(*usage));
+
+	out->targets = mem_zalloc(out->target_count * sizeof(*out->targets));
+	targets_usage(c->targets, usage, out->target_count);
+	for (uint32_t i = 0; i < out->target_count; i++) {
+		out->targets[i].usage = usage[i];
+		targets_address(c->targets, i, &out->targets[i].address);
+	}
+	free(usage);
+}

@@ -1,0 +1,231 @@
+#include "client/front.h"
+
+#include "base/crew.h"
+#include "client/inodes.h"
+#include "client/names.h"
+#include "client/wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define RESTLESS_FOR (3 * SECOND)
+#define PAGES_PATIENCE (5 * SECOND)
+#define ARRIVAL_POLL (100 * MICROSECOND)
+
+struct notice {
+	struct client *client;
+	struct inode *inode; /* pinned */
+	uint64_t ino;
+	uint8_t text[NAME_LENGTH_MAX];
+	size_t length; /* 0 for the inode's pages */
+	bool done, awaited;
+};
+
+void client_set_front(struct client *c, const struct client_front *front)
+{
+	lock_take(&c->lock);
+	c->front = front;
+	while (c->front_calls)
+		cond_wait(&c->progress, &c->lock);
+	lock_drop(&c->lock);
+}
+
+/* Drops the lock, unless there is no front. */
+static const struct client_front *enter_front(struct client *c)
+{
+	const struct client_front *front = c->front;
+
+	if (front) {
+		c->front_calls++;
+		unlock_to_block(c);
+	}
+	return front;
+}
+
+static void leave_front(struct client *c)
+{
+	lock_take(&c->lock);
+	if (--c->front_calls == 0 && !c->front)
+		note_progress(c);
+}
+
+static int64_t timeout_from(const struct client *c, int64_t now)
+{
+	return c->front ? MAX(0, MIN(FRONT_TIMEOUT, c->session.valid_until - now)) : 0;
+}
+
+void front_hand_attr(struct client *c, struct inode *inode, struct client_entry *out)
+{
+	int64_t now = clock_now();
+
+	out->attr = inode->attr;
+	out->attr.stored = MIN(inode->attr.size, inode->attr.stored + inode->dirty_bytes);
+	out->attr_timeout = inode->valid && !inode->invalidating ? timeout_from(c, now) : 0;
+	if (out->attr_timeout)
+		inode->attr_until = now + out->attr_timeout;
+	inode->handed = now;
+	if (inode->cover)
+		inode->cover->handed = now;
+}
+
+void front_hand_name(struct client *c, struct inode *dir, struct slice name, struct inode *inode,
+		     struct client_entry *out)
+{
+	int64_t now = clock_now();
+
+	*out = (struct client_entry){0};
+	if (inode) {
+		front_hand_attr(c, inode, out);
+		inode_reference(c, inode);
+	}
+	dir->handed = now;
+	if (!(dir->leases & LEASE_READ) || now < dir->calm_at || !timeout_from(c, now))
+		return;
+	struct name *n = name_get(c, dir, name);
+
+	if (n->known && n->entry.ino == out->attr.ino) {
+		out->name_timeout = timeout_from(c, now);
+		n->front_until = now + out->name_timeout;
+	}
+}
+
+static void deliver(void *arg)
+{
+	struct notice *n = arg;
+	struct client *c = n->client;
+	uint64_t ino = n->ino;
+
+	lock_take(&c->lock);
+	const struct client_front *front = enter_front(c);
+
+	if (front) {
+		if (n->length)
+			front->forget_name(front->context, ino, (struct slice){n->text, n->length});
+		else
+			front->forget_pages(front->context, ino, 0, 0);
+		leave_front(c);
+	}
+	n->inode->invalidating -= n->length == 0;
+	inode_unpin(c, n->inode);
+	n->done = true;
+	if (!n->awaited)
+		free(n);
+	note_progress(c);
+	lock_drop(&c->lock);
+}
+
+static struct notice *start_notice(struct client *c, struct inode *inode, struct slice name, bool awaited)
+{
+	struct notice *n = mem_zalloc(sizeof(*n));
+
+	n->client = c;
+	n->inode = inode_pin(inode);
+	n->ino = ino_of(inode);
+	n->length = name.len;
+	n->awaited = awaited;
+	if (name.len)
+		memcpy(n->text, name.data, name.len);
+	crew_run(c->notifiers, deliver, n);
+	return n;
+}
+
+static void stop_awaiting(struct notice *n)
+{
+	if (n->done)
+		free(n);
+	else
+		n->awaited = false;
+}
+
+void front_revoke_name_later(struct client *c, struct inode *dir, struct slice name)
+{
+	start_notice(c, dir, name, false);
+}
+
+void front_revoke_pages_later(struct client *c, struct inode *inode)
+{
+	inode->invalidating++;
+	start_notice(c, inode, (struct slice){0}, false);
+}
+
+void front_revoke_name(struct client *c, struct inode *dir, struct slice name)
+{
+	const struct name *cached = name_find(c, dir, name);
+	int64_t now = clock_now();
+
+	/* Our own calls here are meeting other clients', so a notice could block on them. */
+	if (dir->requests || now < dir->calm_at)
+		dir->calm_at = now + RESTLESS_FOR;
+	if (!cached || !cached->front_until || now > cached->front_until + FRONT_TIMEOUT)
+		return;
+	int64_t safe_at = cached->front_until + FRONT_MARGIN;
+	struct notice *n = start_notice(c, dir, name, true);
+
+	while (!n->done && !c->stopping && cond_wait_until(&c->progress, &c->lock, safe_at))
+		;
+	if (!n->done && now < safe_at)
+		dir->calm_at = clock_now() + RESTLESS_FOR;
+	stop_awaiting(n);
+}
+
+static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
+{
+	uint64_t ino = ino_of(inode);
+	int64_t safe_at = inode->attr_until + FRONT_MARGIN;
+
+	for (int rc = -ENOENT; rc == -ENOENT && inode->references;) {
+		const struct client_front *front = enter_front(c);
+
+		if (!front)
+			return;
+		rc = front->forget_attr(front->context, ino, size);
+		if (rc == -ENOENT && clock_now() < safe_at)
+			clock_sleep(ARRIVAL_POLL);
+		else
+			rc = 0;
+		leave_front(c);
+	}
+}
+
+void front_revoke_inode(struct client *c, struct inode *inode)
+{
+	bool pages = inode->has_pages;
+	bool read_from = S_ISREG(inode->attr.mode) && !list_empty(&inode->files);
+
+	/* From here a read has to ask for attributes first, and is held there until the pages are gone. */
+	inode->has_pages = false;
+	inode->invalidating += pages;
+	if (pages || (inode->attr_until && clock_now() < inode->attr_until + FRONT_TIMEOUT))
+		revoke_attr(c, inode, read_from ? inode->attr.size : 0);
+	if (!pages)
+		return;
+	/* Mappings ask for nothing, so wait too, unless a page may be locked by a call that waits for us. */
+	struct notice *n = start_notice(c, inode, (struct slice){0}, true);
+	int64_t limit = clock_now() + PAGES_PATIENCE;
+
+	while (!n->done && !inode->awaiting && !c->stopping &&
+	       cond_wait_until(&c->progress, &c->lock, limit))
+		;
+	stop_awaiting(n);
+}
+
+void front_revoke_range(struct client *c, struct inode *inode, uint64_t offset, uint64_t length)
+{
+	uint64_t ino = ino_of(inode);
+	const struct client_front *front = inode->has_pages ? enter_front(c) : NULL;
+
+	if (!front)
+		return;
+	front->forget_pages(front->context, ino, offset, length);
+	leave_front(c);
+}
+
+void front_drain(struct client *c)
+{
+	const struct client_front *front = enter_front(c);
+
+	if (!front)
+		return;
+	front->drain(front->context);
+	leave_front(c);
+}

@@ -1,0 +1,27 @@
+/*
+ * front.h: what the front may cache, and taking it back.
+ *
+ * The front gets a timeout only for what is under a lease, and never past the session's. Taking a
+ * name or pages back can block on a call that is itself waiting for the server, which may be waiting
+ * for us. So those run on other threads, and we wait only for as long as safety needs.
+ */
+#pragma once
+
+#include "client/state.h"
+
+/* Fills out's attributes and their timeout. */
+void front_hand_attr(struct client *c, struct inode *inode, struct client_entry *out);
+/* The same for a name, adding a reference. inode is NULL for a missing one. */
+void front_hand_name(struct client *c, struct inode *dir, struct slice name, struct inode *inode,
+		     struct client_entry *out);
+
+/* Each may wait. On return the front answers no more system calls from that part of its cache. */
+void front_revoke_name(struct client *c, struct inode *dir, struct slice name);
+void front_revoke_inode(struct client *c, struct inode *inode);
+/* Starts the same, for a caller that the front may be waiting for. */
+void front_revoke_name_later(struct client *c, struct inode *dir, struct slice name);
+void front_revoke_pages_later(struct client *c, struct inode *inode);
+/* May wait: drops the pages that a write has gone round. */
+void front_revoke_range(struct client *c, struct inode *inode, uint64_t offset, uint64_t length);
+/* May wait. */
+void front_drain(struct client *c);

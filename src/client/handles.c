@@ -1,0 +1,177 @@
+/* Opening, flushing, syncing and closing. */
+#include "client/handles.h"
+
+#include "client/front.h"
+#include "client/inodes.h"
+#include "client/locks.h"
+#include "client/log.h"
+#include "client/lookup.h"
+#include "client/runs.h"
+#include "client/wait.h"
+
+#include <errno.h>
+
+/* Pages that outlived their lease are kept if the file has not changed since. */
+static int check_pages(struct client *c, struct inode *inode)
+{
+	int rc = lookup_attr(c, inode, NEVER);
+
+	if (rc < 0 || !inode->pages_unchecked)
+		return rc;
+	inode->pages_unchecked = false;
+	if (!inode->valid || inode->attr.data_version != inode->pages_version)
+		front_revoke_inode(c, inode);
+	return 0;
+}
+
+/* From its open on, a file is under a lease or a hold, and so outlives its names. */
+static int protect(struct client *c, struct inode *inode)
+{
+	int rc = wait_live(c);
+
+	if (rc == 0 && inode->pages_unchecked)
+		rc = check_pages(c, inode);
+	while (rc == 0 && !inode->valid && !inode->leases)
+		rc = lookup_attr(c, inode, NEVER);
+	return rc == -ENOENT ? -ESTALE : rc;
+}
+
+static void free_file(struct client *c, struct client_file *f)
+{
+	struct inode *inode = f->inode;
+
+	inode->writable_files -= !!(f->flags & OPEN_WRITE);
+	list_remove(&f->link);
+	buf_free(&f->page);
+	free(f->lockers);
+	free(f);
+	inode_settle(c, inode);
+}
+
+static int open_file(struct client *c, struct inode *inode, unsigned flags, struct client_file **out)
+{
+	struct client_file *f = mem_zalloc(sizeof(*f));
+
+	f->inode = inode;
+	f->flags = flags;
+	list_append(&inode->files, &f->link);
+	inode->writable_files += !!(flags & OPEN_WRITE);
+	inode_mark_busy(c, inode);
+	int rc = is_dir(inode) ? 0 : protect(c, inode);
+
+	if (rc < 0)
+		free_file(c, f);
+	else
+		*out = f;
+	return rc;
+}
+
+int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct client_file **out)
+{
+	struct inode *inode;
+
+	if ((flags & OPEN_WRITE) && c->config.read_only)
+		return -EROFS;
+	lock_take(&c->lock);
+	int rc = lookup_referenced(c, ino, &inode);
+
+	if (rc == 0)
+		rc = open_file(c, inode, flags, out);
+	inode_unpin(c, inode);
+	lock_drop(&c->lock);
+	return rc;
+}
+
+bool client_file_needs_flush(struct client *c, const struct client_file *f)
+{
+	bool locked = false;
+
+	lock_take(&c->lock);
+	LIST_EACH (other, &f->inode->files, struct client_file, link)
+		locked |= other->locker_count > 0;
+	lock_drop(&c->lock);
+	return locked || (f->flags & OPEN_WRITE);
+}
+
+static int report_error(const struct client_file *f)
+{
+	if (f->error)
+		f->inode->unreported = 0;
+	return f->error;
+}
+
+int client_file_flush(struct client *c, struct client_file *f, uint64_t owner)
+{
+	lock_take(&c->lock);
+	if (f->flags & OPEN_WRITE)
+		runs_note_close(c, f->inode);
+	int rc = locks_drop_owner(c, f, owner);
+
+	if (f->error)
+		rc = f->error;
+	lock_drop(&c->lock);
+	return rc;
+}
+
+void client_file_close(struct client *c, struct client_file *f)
+{
+	lock_take(&c->lock);
+	if (f->flags & OPEN_WRITE)
+		runs_note_close(c, f->inode);
+	locks_drop_handle(c, f);
+	free_file(c, f);
+	lock_drop(&c->lock);
+}
+
+void handles_free(struct client *c)
+{
+	LIST_EACH (inode, &c->inode_lru, struct inode, in_lru) {
+		inode_pin(inode);
+		LIST_EACH (f, &inode->files, struct client_file, link)
+			free_file(c, f);
+	}
+}
+
+static int report_client_loss(struct client *c)
+{
+	int rc = c->unreported;
+
+	c->unreported = 0;
+	return rc;
+}
+
+static int sync_file(struct client *c, struct client_file *f)
+{
+	struct inode *inode = f->inode;
+	int rc = runs_flush(c, inode, RUNS_COMMITTED);
+
+	if (rc == 0)
+		rc = log_wait(c, inode->edited);
+	if (f->error)
+		return report_error(f);
+	return rc < 0 ? rc : inode_report_loss(inode);
+}
+
+int client_fsync(struct client *c, struct client_file *f)
+{
+	int rc;
+
+	lock_take(&c->lock);
+	if (!is_dir(f->inode))
+		rc = sync_file(c, f);
+	else if ((rc = runs_flush_closed(c, ino_of(f->inode))) == 0 && (rc = log_wait(c, c->log.changed)) == 0)
+		rc = inode_report_loss(f->inode);
+	lock_drop(&c->lock);
+	return rc;
+}
+
+int client_sync(struct client *c)
+{
+	lock_take(&c->lock);
+	int rc = runs_flush_all(c);
+
+	if (rc == 0 && (rc = log_wait(c, c->log.changed)) == 0)
+		rc = report_client_loss(c);
+	lock_drop(&c->lock);
+	return rc;
+}

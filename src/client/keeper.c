@@ -1,0 +1,71 @@
+#include "client/keeper.h"
+
+#include "base/pool.h"
+#include "client/calls.h"
+#include "client/chunks.h"
+#include "client/inodes.h"
+#include "client/log.h"
+#include "client/placement.h"
+#include "client/readahead.h"
+#include "client/session.h"
+#include "client/space.h"
+
+#define LOG_DELAY (10 * MILLISECOND)
+#define BUSY_TICK (50 * MILLISECOND)
+#define IDLE_TICK (250 * MILLISECOND)
+#define WRITE_LEASE_KEPT (500 * MILLISECOND)
+#define SLICE_KEPT (5 * SECOND)
+
+void keeper_wake(struct client *c)
+{
+	cond_wake_one(&c->keeper_work);
+}
+
+/* Returns whether there is enough going on to come back soon. */
+static bool tick(struct client *c, int64_t now)
+{
+	chunks_age(c, now);
+	placement_close_old(c, now);
+	readahead_expire(c, now - SLICE_KEPT);
+	LIST_EACH (inode, &c->busy, struct inode, in_busy) {
+		if (now > inode->written + WRITE_LEASE_KEPT)
+			inode_release_writing(c, inode);
+		inode_settle(c, inode);
+	}
+	bool over = inodes_trim(c);
+
+	space_return_idle(c, now);
+	session_renew(c, now);
+	lock_drop(&c->lock);
+	pool_trim(c->writeback.buffers);
+	pool_trim(c->readahead.buffers);
+	targets_tidy(c->targets);
+	lock_take(&c->lock);
+	return over;
+}
+
+void keeper_run(void *arg)
+{
+	struct client *c = arg;
+	int64_t ticked = 0;
+	bool pressed = false;
+
+	lock_take(&c->lock);
+	while (!c->stopping) {
+		int64_t now = clock_now();
+		int64_t every = MIN(pressed || c->writeback.chunks ? BUSY_TICK : IDLE_TICK, c->session.term / 10);
+		int64_t log_due = c->log.open.len ? c->log.open_since + LOG_DELAY : NEVER;
+
+		if (now >= ticked + every) {
+			ticked = now;
+			pressed = tick(c, now);
+		} else if (now >= log_due) {
+			log_push(c);
+		} else if (!list_empty(&c->session.outbox) && !c->session.sending) {
+			outbox_flush(c);
+		} else {
+			cond_wait_until(&c->keeper_work, &c->lock, MIN(ticked + every, log_due));
+		}
+	}
+	lock_drop(&c->lock);
+}

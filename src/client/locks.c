@@ -1,0 +1,116 @@
+#include "client/locks.h"
+
+#include "client/calls.h"
+
+#include <errno.h>
+
+static void note_lock(struct client *c, struct call *call)
+{
+	(void)c;
+	if (call->status == 0)
+		lockset_apply(&call->involved[0]->locks, &call->lock);
+}
+
+static int ask(struct client *c, struct inode *inode, struct file_lock *lock, enum lock_action action)
+{
+	struct mds_request args = {.ino = ino_of(inode), .action = action, .lock = *lock};
+	struct call *call = call_new(c, MDS_LOCK, &args);
+
+	call->lock = *lock;
+	call->finish = action == LOCK_TEST ? NULL : note_lock;
+	call_involve(c, call, inode);
+	int rc = call_run(c, call, NEVER);
+
+	if (rc == 0 && action == LOCK_TEST)
+		*lock = call->reply.lock;
+	call_free(c, call);
+	return rc;
+}
+
+static int unlock_all(struct client *c, struct inode *inode, struct locker who)
+{
+	struct file_lock all = {.owner = who.owner, .family = who.family, .end = LOCK_END, .mode = LOCK_MODE_NONE};
+
+	return ask(c, inode, &all, LOCK_TRY);
+}
+
+static struct locker *find_locker(struct client_file *f, struct locker who)
+{
+	for (size_t i = 0; i < f->locker_count; i++)
+		if (f->lockers[i].owner == who.owner && f->lockers[i].family == who.family)
+			return &f->lockers[i];
+	return NULL;
+}
+
+int locks_drop_owner(struct client *c, struct client_file *f, uint64_t owner)
+{
+	struct locker who = {owner, LOCK_FAMILY_RANGE};
+	bool locked = false;
+
+	LIST_EACH (other, &f->inode->files, struct client_file, link) {
+		struct locker *found = find_locker(other, who);
+
+		if (found)
+			*found = other->lockers[--other->locker_count];
+		locked |= found != NULL;
+	}
+	return locked ? unlock_all(c, f->inode, who) : 0;
+}
+
+void locks_drop_handle(struct client *c, struct client_file *f)
+{
+	/* An unlock that is not waited for is still sent. */
+	while (f->locker_count)
+		(void)unlock_all(c, f->inode, f->lockers[--f->locker_count]);
+}
+
+static bool well_formed(const struct file_lock *lock)
+{
+	return lock->start < lock->end && lock->mode <= LOCK_MODE_SOLE &&
+	       (lock->family == LOCK_FAMILY_FLOCK || lock->family == LOCK_FAMILY_RANGE);
+}
+
+static int take(struct client *c, struct client_file *f, struct file_lock *want, bool wait)
+{
+	struct locker who = {want->owner, want->family};
+
+	if (want->mode != LOCK_MODE_NONE && !find_locker(f, who)) {
+		f->lockers = mem_resize(f->lockers, f->locker_count + 1, sizeof(*f->lockers));
+		f->lockers[f->locker_count++] = who;
+	}
+	int rc = ask(c, f->inode, want, wait && want->family == LOCK_FAMILY_RANGE ? LOCK_WAIT : LOCK_TRY);
+
+	if (rc != -EAGAIN || want->family == LOCK_FAMILY_RANGE)
+		return rc;
+	/* A flock that cannot be converted at once is lost, or two who upgrade would wait for ever. */
+	if (lockset_has_owner(&f->inode->locks, want) && (rc = unlock_all(c, f->inode, who)) < 0)
+		return rc;
+	return wait ? ask(c, f->inode, want, LOCK_WAIT) : -EAGAIN;
+}
+
+int client_lock(struct client *c, struct client_file *f, const struct file_lock *lock, bool wait)
+{
+	struct file_lock want = *lock;
+
+	want.session = 0;
+	if (!well_formed(lock))
+		return -EINVAL;
+	lock_take(&c->lock);
+	int rc = f->error && want.mode != LOCK_MODE_NONE ? f->error : take(c, f, &want, wait);
+
+	lock_drop(&c->lock);
+	return rc;
+}
+
+int client_test_lock(struct client *c, struct client_file *f, struct file_lock *lock)
+{
+	if (!well_formed(lock))
+		return -EINVAL;
+	lock_take(&c->lock);
+	int rc = ask(c, f->inode, lock, LOCK_TEST);
+
+	if (rc == 0 && lock->session != c->session.id)
+		lock->pid = 0;
+	lock_drop(&c->lock);
+	return rc;
+}

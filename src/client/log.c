@@ -1,0 +1,147 @@
+#include "client/log.h"
+
+#include "client/calls.h"
+#include "client/inodes.h"
+#include "client/keeper.h"
+#include "client/runs.h"
+#include "client/wait.h"
+
+#include <errno.h>
+
+#define BATCH_BYTES (128 * KIB)
+#define UNCOMMITTED_MAX (8 * MIB)
+
+struct batch {
+	struct list link;
+	uint64_t last;
+	struct buf body;
+};
+
+uint64_t log_add(struct client *c, struct inode *inode, struct change *change)
+{
+	struct change_log *log = &c->log;
+	struct wire w = wire_writer(&log->open);
+	size_t before = log->open.len;
+
+	log->last++;
+	if (before == 0) {
+		wire_u64(&w, &log->last);
+		log->open_since = clock_now();
+		keeper_wake(c);
+	}
+	wire_change(&w, change);
+	log->bytes += log->open.len - before;
+	if (change->kind <= CHANGE_WRITE)
+		log->changed = log->last;
+	if (inode)
+		inode->logged = log->last;
+	if (log->open.len >= BATCH_BYTES) {
+		log_post(c);
+		keeper_wake(c);
+	}
+	return log->last;
+}
+
+static void post_batch(struct client *c, const struct batch *b)
+{
+	struct buf body = {0};
+
+	buf_append(&body, b->body.data, b->body.len);
+	outbox_post(c, MDS_LOG, 0, &body);
+}
+
+void log_post(struct client *c)
+{
+	struct change_log *log = &c->log;
+
+	if (log->open.len == 0)
+		return;
+	struct batch *b = mem_alloc(sizeof(*b));
+
+	*b = (struct batch){.last = log->last, .body = log->open};
+	log->open = (struct buf){0};
+	list_append(&log->batches, &b->link);
+	post_batch(c, b);
+}
+
+void log_push(struct client *c)
+{
+	log_post(c);
+	outbox_flush(c);
+}
+
+int log_wait(struct client *c, uint64_t position)
+{
+	uint64_t generation = c->session.generation;
+	int rc = 0;
+
+	if (c->log.done < position)
+		log_push(c);
+	while (rc == 0 && c->log.done < position)
+		rc = wait_progress(c);
+	return rc == 0 && generation != c->session.generation ? -EIO : rc;
+}
+
+int log_wait_room(struct client *c)
+{
+	int rc = 0;
+
+	while (rc == 0 && c->log.bytes > UNCOMMITTED_MAX)
+		rc = wait_progress(c);
+	return rc < 0 ? rc : wait_live(c);
+}
+
+static void trim(struct change_log *log, uint64_t done)
+{
+	LIST_EACH (b, &log->batches, struct batch, link) {
+		if (b->last > done)
+			break;
+		log->bytes -= b->body.len;
+		list_remove(&b->link);
+		buf_free(&b->body);
+		free(b);
+	}
+	log->done = done;
+}
+
+int log_receive_done(struct client *c, struct slice body)
+{
+	struct wire w = wire_reader(body);
+	uint64_t done = 0;
+
+	wire_u64(&w, &done);
+	if (w.bad || done > c->log.last || done < c->log.done)
+		return -EBADMSG;
+	while (wire_more(&w)) {
+		struct map_totals totals = {0};
+
+		wire_map_totals(&w, &totals);
+		struct inode *inode = w.bad ? NULL : inode_find(c, totals.ino);
+
+		if (inode) {
+			inode->attr.stored = totals.stored;
+			inode->attr.inline_bytes = totals.inline_bytes;
+			inode->attr.data_version = totals.data_version;
+		}
+	}
+	if (c->closing)
+		c->give_up = clock_now() + CLOSE_PATIENCE;
+	trim(&c->log, done);
+	runs_committed(c, done);
+	note_progress(c);
+	return wire_end(&w);
+}
+
+void log_resend(struct client *c)
+{
+	LIST_EACH (b, &c->log.batches, struct batch, link)
+		post_batch(c, b);
+	log_post(c);
+}
+
+void log_discard(struct client *c)
+{
+	buf_free(&c->log.open);
+	trim(&c->log, c->log.last);
+	c->log.bytes = 0;
+}

@@ -1,0 +1,193 @@
+#include "client/lookup.h"
+
+#include "client/calls.h"
+#include "client/front.h"
+#include "client/inodes.h"
+#include "client/names.h"
+#include "client/wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* After this many misses in a directory, every few more fetch a page of its listing as well. */
+#define MISSES_BEFORE_LISTING 8
+#define MISSES_PER_PAGE 2
+/* The mount's root answers even without a server, so that it can be inspected and unmounted. */
+#define ROOT_PATIENCE (2 * SECOND)
+
+int lookup_referenced(struct client *c, uint64_t ino, struct inode **out)
+{
+	*out = inode_find(c, ino);
+	if (!*out)
+		return -ESTALE;
+	inode_pin(*out);
+	return 0;
+}
+
+static bool find_cached(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+{
+	struct entry_record entry;
+
+	if (!name_resolve(c, dir, name, &entry))
+		return false;
+	struct inode *inode = entry.ino ? inode_find(c, entry.ino) : NULL;
+
+	if (entry.ino && (!inode || !inode->valid))
+		return false;
+	*out = inode ? inode_pin(inode) : NULL;
+	return true;
+}
+
+static bool worth_listing(struct inode *dir)
+{
+	return dir->listed < COOKIE_END && ++dir->misses >= MISSES_BEFORE_LISTING &&
+	       dir->misses % MISSES_PER_PAGE == 0 && !dir->listing;
+}
+
+static int ask_name(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+{
+	struct call *call = call_new(c, MDS_LOOKUP, &(struct mds_request){.ino = ino_of(dir), .name = name});
+	int rc = call_run(c, call, NEVER);
+
+	if (rc == 0 && call->outdated)
+		rc = -EAGAIN;
+	if (rc == 0)
+		*out = call->subject ? inode_pin(call->subject) : NULL;
+	call_free(c, call);
+	return rc;
+}
+
+static void end_listing(struct client *c, struct call *call)
+{
+	(void)c;
+	call->involved[0]->listing = false;
+}
+
+static void start_listing(struct client *c, struct inode *dir)
+{
+	struct call *call = call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(dir), .start = dir->listed});
+
+	dir->listing = true;
+	call->finish = end_listing;
+	call_involve(c, call, dir);
+	call_start(c, call);
+}
+
+int lookup_name(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+{
+	int rc = name_check(name);
+
+	if (rc < 0)
+		return rc;
+	do {
+		if ((rc = wait_live(c)) < 0 || find_cached(c, dir, name, out))
+			return rc;
+		if (worth_listing(dir))
+			start_listing(c, dir);
+		rc = ask_name(c, dir, name, out);
+	} while (rc == -EAGAIN);
+	return rc;
+}
+
+int lookup_attr(struct client *c, struct inode *inode, int64_t deadline)
+{
+	if (inode->valid && clock_now() < c->session.valid_until)
+		return 0;
+	struct call *call = call_new(c, MDS_GETATTR, &(struct mds_request){.ino = ino_of(inode)});
+	int rc = call_run(c, call, deadline);
+
+	call_free(c, call);
+	return rc;
+}
+
+int client_lookup(struct client *c, uint64_t dir, struct slice name, struct client_entry *out)
+{
+	struct inode *parent, *inode = NULL;
+
+	lock_take(&c->lock);
+	int rc = lookup_referenced(c, dir, &parent);
+
+	if (rc == 0 && (rc = lookup_name(c, parent, name, &inode)) == 0)
+		front_hand_name(c, parent, name, inode, out);
+	inode_unpin(c, inode);
+	inode_unpin(c, parent);
+	lock_drop(&c->lock);
+	return rc;
+}
+
+bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, struct client_entry *out)
+{
+	struct inode *inode = NULL;
+
+	lock_take(&c->lock);
+	struct inode *parent = inode_find(c, dir);
+	bool found = parent && clock_now() < c->session.valid_until && find_cached(c, parent, name, &inode) && inode;
+
+	if (found)
+		front_hand_name(c, parent, name, inode, out);
+	inode_unpin(c, inode);
+	lock_drop(&c->lock);
+	return found;
+}
+
+static int getattr_root(struct client *c, struct inode *root)
+{
+	const struct session *s = &c->session;
+	int64_t now = clock_now();
+	bool silent = now >= s->valid_until || (!s->conn && now > s->lost_at + ROOT_PATIENCE);
+
+	if (silent && root->attr.mode)
+		return 0;
+	int rc = lookup_attr(c, root, root->attr.mode ? now + ROOT_PATIENCE : NEVER);
+
+	/* A server that is there, but waiting for another client, is waited for. */
+	if (rc == -ETIMEDOUT && s->conn && clock_now() < s->valid_until)
+		return -EAGAIN;
+	return rc == -ETIMEDOUT ? 0 : rc;
+}
+
+static int getattr(struct client *c, struct inode *inode)
+{
+	int rc;
+
+	do {
+		/* An answer would let a read go on to pages that are still being taken away. */
+		for (rc = 0; rc == 0 && inode->invalidating;)
+			rc = wait_progress(c);
+		if (rc == 0)
+			rc = ino_of(inode) == c->root ? getattr_root(c, inode) : lookup_attr(c, inode, NEVER);
+	} while (rc == -EAGAIN || (rc == 0 && inode->invalidating));
+	if (rc != -ENOENT || !inode->attr.mode)
+		return rc;
+	inode->attr.nlink = 0; /* it is still someone's working directory */
+	return 0;
+}
+
+int client_getattr(struct client *c, uint64_t ino, struct client_entry *out)
+{
+	struct inode *inode;
+
+	lock_take(&c->lock);
+	int rc = lookup_referenced(c, ino, &inode);
+
+	if (rc == 0 && (rc = getattr(c, inode)) == 0)
+		front_hand_attr(c, inode, out);
+	inode_unpin(c, inode);
+	lock_drop(&c->lock);
+	return rc;
+}
+
+int client_readlink(struct client *c, uint64_t ino, char target[SYMLINK_MAX + 1])
+{
+	lock_take(&c->lock);
+	const struct inode *inode = inode_find(c, ino);
+	int rc = !inode ? -ESTALE : S_ISLNK(inode->attr.mode) && inode->extra.len ? 0 : -EINVAL;
+
+	/* A link's target never changes, so it needs no lease. */
+	if (rc == 0) {
+		memcpy(target, inode->extra.data, inode->extra.len);
+		target[inode->extra.len] = 0;
+	}
+	lock_drop(&c->lock);
+	return rc;
+}

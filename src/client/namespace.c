@@ -1,0 +1,325 @@
+/*
+ * Creating, linking, removing and renaming. A change goes in the log, and is done at once, if we own
+ * everything that it touches; otherwise the server makes it.
+ */
+#include "client/calls.h"
+#include "client/extents.h"
+#include "client/front.h"
+#include "client/inodes.h"
+#include "client/log.h"
+#include "client/lookup.h"
+#include "client/names.h"
+#include "client/placement.h"
+#include "client/runs.h"
+#include "client/wait.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* The inodes are pinned, or NULL. */
+struct operation {
+	struct change change;
+	struct inode *dir, *to_dir, *subject, *victim;
+};
+
+static int begin(struct client *c, struct operation *op)
+{
+	const struct change *change = &op->change;
+	int rc = c->config.read_only ? -EROFS : name_check(change->name);
+
+	if (rc == 0 && change->to_dir)
+		rc = name_check(change->to_name);
+	if (rc == 0)
+		rc = lookup_referenced(c, change->dir, &op->dir);
+	if (rc == 0 && change->to_dir)
+		rc = lookup_referenced(c, change->to_dir, &op->to_dir);
+	return rc < 0 ? rc : log_wait_room(c);
+}
+
+static int end(struct client *c, struct operation *op, int rc)
+{
+	inode_unpin(c, op->subject);
+	inode_unpin(c, op->victim);
+	inode_unpin(c, op->to_dir);
+	inode_unpin(c, op->dir);
+	lock_drop(&c->lock);
+	return rc;
+}
+
+static int request(struct client *c, struct operation *op)
+{
+	struct inode *involved[] = {op->dir, op->to_dir, op->subject, op->victim};
+
+	op->change.when = stamp_now();
+	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = op->change});
+
+	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
+		/* The change may take a file out of the directory through which we own it. */
+		if (involved[i] && inode_has_writes(involved[i]))
+			inode_claim(c, involved[i]);
+		call_involve(c, call, involved[i]);
+	}
+	int rc = call_run(c, call, NEVER);
+
+	if (rc == 0 && op->change.kind == CHANGE_CREATE) {
+		op->subject = call->subject ? inode_pin(call->subject) : NULL;
+		rc = op->subject ? 0 : -ENOENT;
+	}
+	call_free(c, call);
+	return rc;
+}
+
+static void log_operation(struct client *c, struct operation *op)
+{
+	struct inode *touched[] = {op->dir, op->to_dir, op->subject, op->victim};
+	uint64_t position = log_add(c, NULL, &op->change);
+
+	for (int i = 0; i < CHANGE_INODES_MAX; i++)
+		if (touched[i])
+			touched[i]->logged = touched[i]->edited = position;
+}
+
+/* Whether we own dir, and still know that name there is inode, or missing if that is NULL. */
+static bool ours(struct client *c, struct inode *dir, struct slice name, const struct inode *inode)
+{
+	struct entry_record entry;
+
+	return is_dir(dir) && inode_owned(dir) && name_resolve(c, dir, name, &entry) &&
+	       entry.ino == (inode ? ino_of(inode) : 0) && clock_now() < c->session.valid_until;
+}
+
+static bool ours_to_unlink(const struct inode *inode)
+{
+	return inode_owned(inode) && !inode->requests && !inode->recalling && inode->attr.parent;
+}
+
+static void add_name(struct client *c, struct inode *dir, struct slice name, const struct inode *inode,
+		     struct stamp when)
+{
+	name_set(c, dir, name, (struct entry_record){ino_of(inode), inode->attr.mode & S_IFMT});
+	attr_count_entry(&dir->attr, inode->attr.mode, 1, when);
+}
+
+static void erase_name(struct client *c, struct inode *dir, struct slice name, const struct inode *inode,
+		       struct stamp when)
+{
+	name_set(c, dir, name, (struct entry_record){0});
+	attr_count_entry(&dir->attr, inode->attr.mode, -1, when);
+}
+
+static void drop_link(struct client *c, struct inode *victim, struct stamp when)
+{
+	attr_drop_link(&victim->attr, when);
+	if (is_dir(victim)) {
+		inode_gone(c, victim);
+		return;
+	}
+	victim->leases |= LEASE_READ | LEASE_OWN; /* as the server grants when it applies this */
+	inode_validate(victim, NULL);
+}
+
+static int take_ino(struct client *c, uint64_t *out)
+{
+	while (c->next_ino == c->end_ino) {
+		struct mds_reply reply;
+		int rc = call_simple(c, MDS_INOS, &(struct mds_request){0}, &reply);
+
+		if (rc < 0)
+			return rc;
+		c->next_ino = reply.first_ino;
+		c->end_ino = reply.first_ino + INOS_PER_GRANT;
+	}
+	*out = c->next_ino++;
+	return 0;
+}
+
+static void create_here(struct client *c, struct operation *op)
+{
+	struct change *change = &op->change;
+	struct inode_record dir = {op->dir->attr, buf_slice(&op->dir->extra)};
+	struct inode *inode = inode_pin(inode_get(c, change->created.attr.ino));
+
+	change->when = stamp_now();
+	inode_record_begin(&change->created, &dir, buf_slice(&c->root_layout), change->when);
+	inode->attr = change->created.attr;
+	inode_set_extra(inode, change->created.extra);
+	inode_validate(inode, is_dir(inode) ? NULL : op->dir);
+	if (is_dir(inode)) {
+		inode->leases = LEASE_READ | LEASE_OWN;
+		inode->listed = COOKIE_END;
+	} else if (S_ISREG(inode->attr.mode)) {
+		extents_put_hole(c, &inode->map, 0, FILE_SIZE_MAX);
+	}
+	add_name(c, op->dir, change->name, inode, change->when);
+	op->subject = inode;
+	log_operation(c, op);
+}
+
+static int create(struct client *c, struct operation *op)
+{
+	struct attr *a = &op->change.created.attr;
+	struct slice target = op->change.created.extra;
+	int rc = target.len > SYMLINK_MAX ? -ENAMETOOLONG : 0;
+
+	if (!mode_valid(a->mode) || S_ISLNK(a->mode) != (target.len > 0))
+		return -EINVAL;
+	if (rc < 0 || (rc = take_ino(c, &a->ino)) < 0)
+		return rc;
+	a->seed = (uint32_t)a->ino << 16 | placement_pack_target(c);
+	if (inode_owned(op->dir) && (rc = lookup_name(c, op->dir, op->change.name, &op->victim)) < 0)
+		return rc;
+	if (op->victim)
+		return -EEXIST;
+	if (!ours(c, op->dir, op->change.name, NULL))
+		return request(c, op);
+	create_here(c, op);
+	return 0;
+}
+
+int client_create(struct client *c, uint64_t dir, struct slice name, const struct client_new *what,
+		  struct client_entry *out)
+{
+	struct operation op = {.change = {.kind = CHANGE_CREATE, .dir = dir, .name = name}};
+
+	op.change.created.attr = (struct attr){.mode = what->mode, .uid = what->uid, .gid = what->gid, .rdev = what->rdev};
+	op.change.created.extra = what->target;
+	lock_take(&c->lock);
+	int rc = begin(c, &op);
+
+	if (rc == 0 && (rc = create(c, &op)) == 0)
+		front_hand_name(c, op.dir, name, op.subject, out);
+	return end(c, &op, rc);
+}
+
+int client_link(struct client *c, uint64_t ino, uint64_t dir, struct slice name, struct client_entry *out)
+{
+	struct operation op = {.change = {.kind = CHANGE_LINK, .ino = ino, .dir = dir, .name = name}};
+
+	lock_take(&c->lock);
+	int rc = begin(c, &op);
+
+	/* Linking is another way to publish a finished file. */
+	if (rc == 0 && (rc = lookup_referenced(c, ino, &op.subject)) == 0 &&
+	    (rc = runs_flush(c, op.subject, RUNS_LOGGED)) == 0 && (rc = request(c, &op)) == 0)
+		front_hand_name(c, op.dir, name, op.subject, out);
+	return end(c, &op, rc);
+}
+
+static int remove_name(struct client *c, struct operation *op, bool as_dir)
+{
+	struct change *change = &op->change;
+	int rc = lookup_name(c, op->dir, change->name, &op->victim);
+
+	if (rc < 0 || !op->victim)
+		return rc < 0 ? rc : -ENOENT;
+	if (is_dir(op->victim) != as_dir)
+		return as_dir ? -ENOTDIR : -EISDIR;
+	if (!ours(c, op->dir, change->name, op->victim) || !ours_to_unlink(op->victim) ||
+	    (as_dir && !names_none(op->victim)))
+		return request(c, op);
+	change->when = stamp_now();
+	log_operation(c, op);
+	erase_name(c, op->dir, change->name, op->victim, change->when);
+	drop_link(c, op->victim, change->when);
+	return 0;
+}
+
+int client_remove(struct client *c, uint64_t dir, struct slice name, bool as_dir)
+{
+	struct operation op = {
+		.change = {.kind = CHANGE_REMOVE, .flags = as_dir ? CHANGE_IS_DIR : 0, .dir = dir, .name = name}};
+
+	lock_take(&c->lock);
+	int rc = begin(c, &op);
+
+	return end(c, &op, rc < 0 ? rc : remove_name(c, &op, as_dir));
+}
+
+static bool can_rename_here(struct client *c, const struct operation *op)
+{
+	const struct change *change = &op->change;
+
+	if (is_dir(op->subject) || !ours_to_unlink(op->subject) || (change->flags & CHANGE_EXCHANGE))
+		return false;
+	if (op->victim && (op->victim == op->subject || is_dir(op->victim) || !ours_to_unlink(op->victim) ||
+			   (change->flags & CHANGE_NOREPLACE)))
+		return false;
+	return ours(c, op->dir, change->name, op->subject) && ours(c, op->to_dir, change->to_name, op->victim);
+}
+
+static void rename_here(struct client *c, struct operation *op)
+{
+	struct change *change = &op->change;
+
+	change->when = stamp_now();
+	log_operation(c, op);
+	erase_name(c, op->dir, change->name, op->subject, change->when);
+	if (op->victim)
+		drop_link(c, op->victim, change->when);
+	add_name(c, op->to_dir, change->to_name, op->subject, change->when);
+	attr_move(&op->subject->attr, change->to_dir, change->when);
+	inode_validate(op->subject, op->to_dir);
+}
+
+/* The front moves its entry to the other name with the timeout that it has. */
+static void carry_timeout(struct client *c, struct inode *from, struct slice name, struct inode *to,
+			  struct slice to_name)
+{
+	const struct name *old = name_find(c, from, name);
+	int64_t until = old ? old->front_until : 0;
+	struct name *moved = name_get(c, to, to_name);
+
+	moved->front_until = MAX(moved->front_until, until);
+	to->handed = clock_now();
+}
+
+static void check_carried(struct client *c, struct inode *dir, struct slice name)
+{
+	const struct name *n = name_find(c, dir, name);
+
+	if (n && !n->known && clock_now() < n->front_until + FRONT_MARGIN)
+		front_revoke_name_later(c, dir, name);
+}
+
+static int rename_entry(struct client *c, struct operation *op)
+{
+	const struct change *change = &op->change;
+	bool exchange = change->flags & CHANGE_EXCHANGE;
+	int rc = runs_flush_closed(c, 0);
+
+	if (rc < 0 || (rc = lookup_name(c, op->dir, change->name, &op->subject)) < 0 || !op->subject)
+		return rc < 0 ? rc : -ENOENT;
+	if ((rc = runs_flush(c, op->subject, RUNS_LOGGED)) < 0 ||
+	    (rc = lookup_name(c, op->to_dir, change->to_name, &op->victim)) < 0)
+		return rc;
+	/* It would publish a file that lacks what was written to it. */
+	if (op->subject->unreported)
+		return inode_report_loss(op->subject);
+	carry_timeout(c, op->dir, change->name, op->to_dir, change->to_name);
+	if (exchange)
+		carry_timeout(c, op->to_dir, change->to_name, op->dir, change->name);
+	if (can_rename_here(c, op)) {
+		rename_here(c, op);
+		return 0;
+	}
+	rc = request(c, op);
+	check_carried(c, op->to_dir, change->to_name);
+	if (exchange)
+		check_carried(c, op->dir, change->name);
+	return rc;
+}
+
+int client_rename(struct client *c, uint64_t dir, struct slice name, uint64_t to_dir, struct slice to_name,
+		  unsigned flags)
+{
+	struct operation op = {
+		.change = {.kind = CHANGE_RENAME, .dir = dir, .name = name, .to_dir = to_dir, .to_name = to_name}};
+
+	if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
+		return -EINVAL;
+	op.change.flags = flags == RENAME_NOREPLACE ? CHANGE_NOREPLACE : flags ? CHANGE_EXCHANGE : 0;
+	lock_take(&c->lock);
+	int rc = begin(c, &op);
+
+	return end(c, &op, rc < 0 ? rc : rename_entry(c, &op));
+}

@@ -1,0 +1,175 @@
+#include "client/recalls.h"
+
+#include "base/crew.h"
+#include "client/front.h"
+#include "client/inodes.h"
+#include "client/log.h"
+#include "client/names.h"
+#include "client/runs.h"
+#include "client/wait.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct job {
+	struct client *client;
+	struct recall recall;
+	struct inode *inode; /* pinned; only for recall_self */
+	uint8_t name[NAME_LENGTH_MAX];
+};
+
+static void yield_dir(struct client *c, struct inode *dir)
+{
+	LIST_EACH (inode, &c->busy, struct inode, in_busy)
+		if (inode->cover == dir && (inode->writable_files || inode_has_writes(inode)))
+			inode_claim(c, inode);
+	inode_release(c, dir, LEASE_WRITE);
+}
+
+static int give_back_file(struct client *c, struct inode *inode, uint8_t what)
+{
+	int rc = 0;
+
+	inode->yielding = true;
+	while (rc == 0 && (what & RECALL_WRITE) && inode->writing)
+		rc = wait_progress(c);
+	if (rc == 0 && (what & RECALL_WRITE))
+		rc = runs_flush(c, inode, RUNS_LOGGED);
+	/* Pages written under a lease on a range have nothing else to keep them right. */
+	if (rc == 0 && ((what & RECALL_READ) || !inode->valid)) {
+		inode->pins--; /* ours is no use of it */
+		inode_hold(c, inode);
+		inode->pins++;
+		inode_invalidate(c, inode);
+		front_revoke_inode(c, inode);
+	}
+	if (rc == 0)
+		inode_release(c, inode, (what & RECALL_WRITE ? LEASE_WRITE : 0) | (what & RECALL_READ ? LEASE_READ : 0));
+	inode->yielding = false;
+	return rc;
+}
+
+static int give_back(struct client *c, struct inode *inode, uint8_t what)
+{
+	/* Only a directory is ever leased without its attributes. */
+	if (!is_dir(inode) && (inode->attr.mode || !inode->leases))
+		return give_back_file(c, inode, what);
+	if (what & RECALL_WRITE)
+		yield_dir(c, inode);
+	if (what & RECALL_READ) {
+		inode_invalidate(c, inode);
+		front_revoke_inode(c, inode);
+	}
+	return 0;
+}
+
+static int recall_inode(struct client *c, struct inode *inode, uint8_t what)
+{
+	int rc = 0;
+
+	while (rc == 0 && inode->recalling)
+		rc = wait_progress(c);
+	if (rc < 0)
+		return rc;
+	inode->recalling = true;
+	while (rc == 0 && inode->granted)
+		rc = wait_progress(c);
+	if (rc == 0)
+		rc = give_back(c, inode, what);
+	inode->recalling = false;
+	note_progress(c);
+	return rc;
+}
+
+static void glimpse(struct client *c, struct inode *inode, struct change *ack)
+{
+	if (inode->unlogged) {
+		ack->flags = CHANGE_UNFLUSHED;
+		ack->size = inode->attr.size;
+		ack->mtime = inode->attr.mtime;
+		ack->when = inode->attr.ctime;
+	}
+	inode_release_writing(c, inode);
+}
+
+static int act(struct client *c, const struct recall *r, struct inode *inode, struct change *ack)
+{
+	if (r->what & RECALL_NAME) {
+		name_unset(c, inode, r->name);
+		inode->misses = 0;
+		front_revoke_name(c, inode, r->name);
+	}
+	if (r->what & RECALL_GLIMPSE)
+		glimpse(c, inode, ack);
+	if (r->what & RECALL_DRAIN)
+		front_drain(c);
+	return r->what & (RECALL_READ | RECALL_WRITE) ? recall_inode(c, inode, r->what) : 0;
+}
+
+static void answer(struct client *c, const struct recall *r)
+{
+	struct change ack = {.kind = CHANGE_ACK, .id = r->id};
+	/* Even if we know nothing of it: the grant of a lease may have been lost with a connection. */
+	struct inode *inode = inode_pin(inode_get(c, r->ino));
+	int rc = act(c, r, inode, &ack);
+
+	inode_unpin(c, inode);
+	if (rc == 0)
+		log_add(c, NULL, &ack);
+	log_push(c);
+}
+
+static void run_job(void *arg)
+{
+	struct job *job = arg;
+	struct client *c = job->client;
+
+	lock_take(&c->lock);
+	if (job->inode) {
+		job->inode->invalidating--;
+		front_revoke_inode(c, job->inode);
+		note_progress(c);
+		inode_unpin(c, job->inode);
+	} else {
+		answer(c, &job->recall);
+	}
+	lock_drop(&c->lock);
+	free(job);
+}
+
+int recall_receive(struct client *c, struct slice body)
+{
+	struct recall recall = {0};
+	struct wire w = wire_reader(body);
+
+	wire_recall(&w, &recall);
+	if (wire_end(&w) < 0)
+		return -EBADMSG;
+	if (recall.what & RECALL_IDLE) {
+		struct inode *inode = inode_find(c, recall.ino);
+
+		if (inode)
+			inode_release_idle(c, inode);
+		return 0;
+	}
+	struct job *job = mem_zalloc(sizeof(*job));
+
+	job->client = c;
+	job->recall = recall;
+	if (recall.name.len)
+		job->recall.name.data = memcpy(job->name, recall.name.data, recall.name.len);
+	c->recalls++;
+	crew_run(c->recallers, run_job, job);
+	return 0;
+}
+
+void recall_self(struct client *c, struct inode *inode)
+{
+	struct job *job = mem_zalloc(sizeof(*job));
+
+	inode_invalidate(c, inode);
+	inode->invalidating++;
+	job->client = c;
+	job->inode = inode_pin(inode);
+	crew_run(c->recallers, run_job, job);
+}

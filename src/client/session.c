@@ -1,0 +1,290 @@
+#include "client/session.h"
+
+#include "client/calls.h"
+#include "client/cluster.h"
+#include "client/inodes.h"
+#include "client/keeper.h"
+#include "client/log.h"
+#include "client/placement.h"
+#include "client/recalls.h"
+#include "client/runs.h"
+#include "client/space.h"
+#include "client/wait.h"
+#include "format/layout.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define CONNECT_TIMEOUT (3 * SECOND)
+#define OPEN_TIMEOUT (10 * SECOND)
+#define RETRY_MIN (10 * MILLISECOND)
+#define RETRY_MAX (250 * MILLISECOND)
+#define RECLAIM_BYTES (256 * KIB)
+
+static void set_root_layout(struct client *c, struct slice layout)
+{
+	c->root_layout.len = 0;
+	buf_append(&c->root_layout, layout.data, layout.len);
+}
+
+static void add_reclaim(struct client *c, struct buf *body, struct reclaim item)
+{
+	struct wire w = wire_writer(body);
+
+	wire_reclaim(&w, &item);
+	if (body->len >= RECLAIM_BYTES || item.kind == RECLAIM_END)
+		outbox_post(c, MDS_RECLAIM, 0, body);
+}
+
+static void reclaim(struct client *c)
+{
+	struct buf body = {0};
+
+	LIST_EACH (inode, &c->inode_lru, struct inode, in_lru) {
+		struct reclaim lease = {.kind = RECLAIM_LEASE, .ino = ino_of(inode), .leases = inode->leases & ~LEASE_RANGE};
+
+		if (lease.leases)
+			add_reclaim(c, &body, lease);
+		lease.leases = LEASE_RANGE;
+		for (const struct range *r = NULL; (r = ranges_next(&inode->ranges, r));) {
+			lease.start = r->start;
+			lease.end = r->end;
+			add_reclaim(c, &body, lease);
+		}
+		for (size_t i = 0; i < inode->locks.count; i++)
+			add_reclaim(c, &body,
+				    (struct reclaim){.kind = RECLAIM_LOCK, .ino = ino_of(inode), .lock = inode->locks.locks[i]});
+	}
+	add_reclaim(c, &body, (struct reclaim){.kind = RECLAIM_END, .space = space_held(c)});
+}
+
+void session_forget(struct client *c)
+{
+	c->session.id = 0;
+	c->session.generation++;
+	c->session.valid_until = 0;
+	LIST_EACH (inode, &c->inode_lru, struct inode, in_lru) {
+		if (!list_empty(&inode->runs) || inode->edited > c->log.done)
+			runs_lose(c, inode, -EIO, true);
+		LIST_EACH (f, &inode->files, struct client_file, link)
+			if (f->locker_count && inode->locks.count)
+				f->error = -EIO;
+		lockset_clear(&inode->locks);
+		inode_forget_leases(c, inode);
+	}
+	placement_close_all(c);
+	c->writeback.space = 0;
+	calls_fail(c, false);
+	log_discard(c);
+	note_progress(c);
+}
+
+/* Without the lock. */
+static int exchange_open(struct rpc_conn *conn, struct mds_request *args, struct buf *body, struct mds_reply *reply)
+{
+	struct rpc_header h = {.op = MDS_OPEN};
+	struct wire w = wire_writer(body);
+
+	wire_mds_request(&w, MDS_OPEN, args);
+	int rc = rpc_send(conn, &h, buf_slice(body), NULL, 0);
+
+	if (rc < 0 || (rc = rpc_recv(conn, OPEN_TIMEOUT, &h, body)) < 0)
+		return rc;
+	if (h.op != MDS_REPLY || h.bulk_len || h.status < 0)
+		return h.status < 0 ? h.status : -EPROTO;
+	w = wire_reader(buf_slice(body));
+	wire_mds_reply(&w, MDS_OPEN, reply);
+	return wire_end(&w);
+}
+
+static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_reply *reply, int64_t asked)
+{
+	struct session *s = &c->session;
+
+	s->conn = conn;
+	s->id = reply->session;
+	s->epoch = reply->epoch;
+	s->term = reply->term;
+	s->valid_until = asked + s->term;
+	s->renew_at = asked + s->term / 3;
+	s->heard = clock_now();
+	c->hash_key = reply->hash_key;
+	set_root_layout(c, reply->text);
+	log_resend(c);
+	if (reply->reclaim)
+		reclaim(c);
+	calls_resend(c);
+	keeper_wake(c); /* this thread must not block on sending */
+	note_progress(c);
+}
+
+static int connect_to(struct client *c, size_t server, struct fault *f)
+{
+	struct mds_request args = {.session = c->session.id,
+				   .opening = {.log_applied = c->log.done, .read_only = c->config.read_only}};
+	const struct address *to = &c->config.servers[server];
+	struct rpc_conn *conn = NULL;
+	struct mds_reply reply = {0};
+	struct buf body = {0};
+	int64_t asked = clock_now();
+
+	memcpy(args.opening.label, c->label, sizeof(c->label));
+	lock_drop(&c->lock);
+	process_self(&args.opening.process);
+	int rc = rpc_connect(to, RPC_MDS, &c->config.key, CONNECT_TIMEOUT, &conn, f);
+
+	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply)) < 0)
+		fault_set(f, rc, "the metadata server at %s port %u gave no session: %s; see its log", to->host,
+			  to->port, strerror(-rc));
+	lock_take(&c->lock);
+	if (rc == 0 && !c->stopping) {
+		c->session.server = server;
+		adopt(c, conn, &reply, asked);
+	} else {
+		rpc_close(conn);
+	}
+	buf_free(&body);
+	return rc;
+}
+
+int session_connect(struct client *c, struct fault *f)
+{
+	int rc = fault_set(f, -EINVAL, "no server was named");
+
+	for (size_t i = 0; i < c->config.server_count && rc < 0 && rc != -ESTALE; i++)
+		rc = connect_to(c, (c->session.server + i) % c->config.server_count, f);
+	return rc;
+}
+
+static void pause_for(struct client *c, int64_t duration)
+{
+	int64_t end = clock_now() + duration;
+
+	while (!c->stopping && cond_wait_until(&c->progress, &c->lock, end))
+		;
+}
+
+static void reconnect(struct client *c)
+{
+	struct fault f;
+	int told = 0, rc;
+
+	for (int64_t pause = RETRY_MIN; !c->stopping && (rc = session_connect(c, &f)) < 0;
+	     pause = MIN(2 * pause, RETRY_MAX)) {
+		if (rc == -ESTALE) {
+			int64_t front_caches_for = MIN(FRONT_TIMEOUT, c->session.valid_until - clock_now());
+
+			log_error("the metadata server has evicted this client; joining again");
+			session_forget(c);
+			pause_for(c, front_caches_for + FRONT_MARGIN);
+		} else if (rc != told) {
+			log_warn("%s", f.text);
+		}
+		told = rc;
+		pause_for(c, pause);
+	}
+	if (!c->stopping)
+		log_info("connected to the metadata server again");
+}
+
+static int take_message(struct client *c, const struct rpc_header *h, struct buf *body)
+{
+	struct layout layout;
+
+	c->session.heard = clock_now();
+	switch (h->bulk_len ? 0 : h->op) {
+	case MDS_REPLY:
+		return calls_receive(c, h, body);
+	case MDS_LOG_DONE:
+		return log_receive_done(c, buf_slice(body));
+	case MDS_RECALL:
+		return recall_receive(c, buf_slice(body));
+	case MDS_ROOT_LAYOUT:
+		if (layout_decode(buf_slice(body), &layout) < 0)
+			return -EBADMSG;
+		set_root_layout(c, buf_slice(body));
+		return 0;
+	default:
+		return -EPROTO;
+	}
+}
+
+static int receive(struct client *c)
+{
+	struct rpc_conn *conn = c->session.conn;
+	struct buf body = {0};
+	struct rpc_header h;
+	int rc = 0;
+
+	while (rc == 0) {
+		lock_drop(&c->lock);
+		rc = rpc_recv(conn, NEVER, &h, &body);
+		lock_take(&c->lock);
+		if (rc == 0)
+			rc = take_message(c, &h, &body);
+	}
+	buf_free(&body);
+	return rc;
+}
+
+static void disconnect(struct client *c)
+{
+	struct session *s = &c->session;
+	struct rpc_conn *conn = s->conn;
+
+	s->conn = NULL;
+	s->lost_at = clock_now();
+	outbox_clear(c);
+	rpc_shutdown(conn);
+	while (s->sending)
+		cond_wait_until(&c->progress, &c->lock, clock_now() + MILLISECOND);
+	rpc_close(conn);
+}
+
+void session_run(void *arg)
+{
+	struct client *c = arg;
+
+	lock_take(&c->lock);
+	while (c->session.conn) {
+		int rc = receive(c);
+
+		disconnect(c);
+		if (c->stopping)
+			break;
+		log_warn("lost the metadata server: %s; calls wait until it is back", strerror(-rc));
+		reconnect(c);
+	}
+	lock_drop(&c->lock);
+}
+
+/* The term runs from when we asked, so our clock need not agree with the server's. */
+static void renewed(struct client *c, struct call *call)
+{
+	struct session *s = &c->session;
+
+	s->renewal = NULL;
+	if (call->status < 0)
+		return;
+	s->valid_until = MAX(s->valid_until, call->sent + s->term);
+	s->renew_at = call->sent + s->term / 3;
+	if (call->reply.map_version != c->map_version)
+		cluster_refresh_soon(c);
+	note_progress(c);
+}
+
+void session_renew(struct client *c, int64_t now)
+{
+	struct session *s = &c->session;
+
+	if (!s->conn)
+		return;
+	/* The connection may have died without a word; a new one finds out sooner than TCP does. */
+	if (s->renewal && now > MAX(s->heard, s->renewal->sent) + MAX(s->term / 3, SECOND))
+		rpc_shutdown(s->conn);
+	if (s->renewal || now < s->renew_at)
+		return;
+	s->renewal = call_new(c, MDS_RENEW, &(struct mds_request){0});
+	s->renewal->finish = renewed;
+	call_start(c, s->renewal);
+}

@@ -1,0 +1,13 @@
+/* session.h: the client's session with the metadata server, kept up across connections. */
+#pragma once
+
+#include "client/state.h"
+
+/* Connects, and begins or resumes the session. Drops the lock meanwhile. */
+int session_connect(struct client *c, struct fault *f);
+/* The body of the thread that receives and reconnects; arg is the client. */
+void session_run(void *arg);
+/* Renews the session if that is due. Drops the lock meanwhile. */
+void session_renew(struct client *c, int64_t now);
+/* Throws away everything that depended on the session, and marks what was lost. */
+void session_forget(struct client *c);

@@ -1,0 +1,116 @@
+#include "client/space.h"
+
+#include "client/calls.h"
+#include "client/log.h"
+#include "client/placement.h"
+#include "client/runs.h"
+#include "client/wait.h"
+
+#include <errno.h>
+
+#define GRANT_WANTED (256 * MIB)
+#define RETURN_AFTER SECOND
+#define FREES_PATIENCE (30 * SECOND)
+#define ASK_AGAIN_MAX (200 * MILLISECOND)
+
+void space_charge(struct client *c, uint64_t bytes)
+{
+	c->writeback.space -= (int64_t)bytes;
+	c->writeback.buffered += bytes;
+}
+
+void space_spend(struct client *c, uint64_t bytes)
+{
+	c->writeback.buffered -= bytes;
+}
+
+void space_refund(struct client *c, uint64_t bytes)
+{
+	space_spend(c, bytes);
+	c->writeback.space += (int64_t)bytes;
+}
+
+uint64_t space_held(const struct client *c)
+{
+	return (uint64_t)MAX(c->writeback.space, 0) + c->writeback.buffered;
+}
+
+static void take_grant(struct client *c, struct call *call)
+{
+	struct writeback *wb = &c->writeback;
+
+	if (call->status == 0) {
+		wb->space += (int64_t)call->reply.granted;
+		wb->frame_limit = call->reply.frame_limit;
+	}
+	wb->asking = false;
+	note_progress(c);
+}
+
+/* What is left of the old grant goes back with the request. */
+static struct call *begin_asking(struct client *c, uint64_t need)
+{
+	struct writeback *wb = &c->writeback;
+	struct mds_request args = {.held = wb->buffered, .need = need, .want = need ? GRANT_WANTED : 0};
+	struct call *call = call_new(c, MDS_SPACE, &args);
+
+	wb->space = 0;
+	wb->asking = true;
+	wb->server_counts = need || wb->buffered;
+	call->finish = take_grant;
+	return call;
+}
+
+void space_return_idle(struct client *c, int64_t now)
+{
+	struct writeback *wb = &c->writeback;
+
+	if ((wb->server_counts || wb->space > 0) && !wb->asking && !wb->buffered && now > wb->space_used + RETURN_AFTER)
+		call_start(c, begin_asking(c, 0));
+}
+
+/* Our own removals and overwrites free nothing until they are logged and their segments sealed. */
+static int release_our_garbage(struct client *c)
+{
+	int rc = runs_flush_all(c);
+
+	placement_close_all(c);
+	return rc < 0 ? rc : log_wait(c, c->log.last);
+}
+
+static int ask(struct client *c, uint64_t bytes, enum space_outlook *outlook)
+{
+	struct call *call = begin_asking(c, bytes + FRAME_HEAD_MAX + 2 * (uint64_t)FRAME_BLOCK);
+	int rc = call_run(c, call, NEVER);
+
+	*outlook = call->reply.outlook;
+	rc = rc == 0 && call->reply.granted == 0 ? -EAGAIN : rc;
+	call_free(c, call);
+	return rc;
+}
+
+int space_reserve(struct client *c, uint64_t bytes)
+{
+	struct writeback *wb = &c->writeback;
+	int64_t patience = 0, pause = 2 * MILLISECOND;
+
+	while (wb->space < (int64_t)bytes) {
+		enum space_outlook outlook = SPACE_SOON;
+		int rc = wb->asking ? wait_progress(c) : ask(c, bytes, &outlook);
+
+		if (rc == -EAGAIN && !patience) {
+			patience = clock_now() + FREES_PATIENCE;
+			rc = release_our_garbage(c);
+		} else if (rc == -EAGAIN) {
+			if (outlook == SPACE_NONE || (outlook == SPACE_SOON && clock_now() > patience))
+				return -ENOSPC;
+			rc = wait_for(c, pause);
+			pause = MIN(2 * pause, ASK_AGAIN_MAX);
+		}
+		if (rc < 0)
+			return rc;
+	}
+	wb->space_used = clock_now();
+	space_charge(c, bytes);
+	return 0;
+}

@@ -1,0 +1,205 @@
+/*
+ * state.h: what a client keeps.
+ *
+ * One lock, client->lock, guards all of it, and is held in every function of this folder's inner
+ * headers. It is dropped for every wait, socket call and bulk copy. A function that "may wait" drops
+ * it, so its caller must pin the inodes that it uses, and look again at what it had checked.
+ *
+ * Only the receiving thread applies replies, in the order that the server sent them. A reply can
+ * make something cached; only a recall, a release or an eviction ends that.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "base/sys.h"
+#include "base/table.h"
+#include "base/tree.h"
+#include "client/files.h"
+#include "format/ranges.h"
+#include "rpc/mds_messages.h"
+
+#include <sys/stat.h>
+
+/* The longest that the front may cache a name or attributes. */
+#define FRONT_TIMEOUT SECOND
+/* The front starts its clock a little after we do. */
+#define FRONT_MARGIN (50 * MILLISECOND)
+
+/* How long a client that is closing waits without progress. */
+#define CLOSE_PATIENCE (10 * SECOND)
+
+/* Which of an inode's leases were last released where in the log. */
+enum { RELEASED_READ, RELEASED_WRITE, RELEASED_HOLD, RELEASED_KINDS };
+
+struct inode {
+	struct table_link link;
+	struct list in_lru;
+	struct list in_busy; /* while open, being written, held or nameless */
+	struct attr attr;    /* the latest known; mode is 0 if none is */
+	struct buf extra;
+	bool valid; /* attr, map and the front's pages are under a lease */
+	uint8_t leases;
+	struct ranges ranges; /* of LEASE_RANGE */
+	struct inode *cover;  /* the directory whose lease makes it valid */
+	struct list in_cover;
+
+	unsigned pins;
+	unsigned requests; /* changes to it that the server is making for us */
+	unsigned awaiting; /* calls that wait for a lease on it */
+	unsigned granted;  /* those that have it, and must get to use it once */
+	bool recalling;
+	/* Log positions: its last entry of any kind, and the last change other than a write. */
+	uint64_t logged, edited, released[RELEASED_KINDS];
+
+	/* The front's part. */
+	uint64_t references;
+	int64_t handed;	    /* when the front last got it, or for a directory anything under its lease */
+	int64_t attr_until; /* when the last timeout that it got ends */
+	unsigned invalidating;
+	bool has_pages;
+	bool pages_unchecked; /* kept without a lease: good if data_version is still pages_version */
+	uint64_t pages_version;
+	struct list files;
+	unsigned writable_files;
+	struct lockset locks;
+
+	/* A directory's. */
+	struct tree names;
+	uint64_t listed; /* every name with a lower hash is in names */
+	struct list covered;
+	unsigned misses; /* lookups that went to the server since another client last changed it */
+	bool listing;	 /* a page is being fetched ahead of them */
+	int64_t calm_at; /* names get no timeout before this */
+
+	/* A file's. */
+	struct tree map;   /* extents as the server has them; a gap is unknown */
+	struct tree dirty; /* extents of runs, which lie over the map */
+	struct list runs;  /* in the order written, until their pieces are committed */
+	struct run *unlogged;
+	uint64_t dirty_bytes;
+	uint64_t stored_serial; /* of its latest run that is on a target */
+	uint64_t closed_serial; /* runs up to this one were written before a close */
+	struct list in_closed;
+	int64_t written;
+	bool writing;  /* one thread is adding runs, or truncating */
+	unsigned queued; /* threads that wait for their turn at that */
+	bool yielding; /* no write may start: the lease is being given back */
+	unsigned losses; /* times that buffered writes were thrown away */
+	int unreported; /* a loss that no fsync has told of yet */
+};
+
+struct locker {
+	uint64_t owner;
+	uint8_t family;
+};
+
+struct client_file {
+	struct list link;
+	struct inode *inode;
+	unsigned flags;
+	int error; /* writes or locks were lost; it stays until the handle is closed */
+	struct locker *lockers;
+	size_t locker_count;
+	/* Read-ahead. */
+	uint64_t next, streak, fetched;
+	/* The page of a listing that is being read. */
+	struct buf page;
+	uint64_t page_start, page_end;
+};
+
+struct session {
+	struct rpc_conn *conn; /* NULL between connections */
+	size_t server;	       /* which of the configured ones */
+	uint64_t id, epoch;
+	uint64_t generation; /* rises with each eviction */
+	int64_t term, valid_until, renew_at;
+	int64_t heard, lost_at; /* when the server last spoke, and when the last connection ended */
+	struct call *renewal;
+	uint64_t next_call;
+	struct list calls; /* unanswered, oldest first */
+	struct list outbox;
+	bool sending;
+	struct thread *receiver;
+};
+
+struct change_log {
+	uint64_t last, done; /* positions: appended, and committed */
+	uint64_t changed;    /* of the last entry that is more than news of a lease */
+	struct buf open;     /* the entries not yet in a batch */
+	int64_t open_since;
+	struct list batches; /* sent but not committed */
+	size_t bytes;
+};
+
+struct writeback {
+	struct pool *buffers;
+	struct crew *senders;
+	struct list open; /* chunks, oldest first */
+	unsigned chunks, open_chunks;
+	struct list segments;
+	struct list logged; /* runs, in log order */
+	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
+	uint64_t serial;    /* of the latest run */
+	uint64_t dirty_bytes;
+	uint32_t pack_target, frame_limit;
+	int64_t *avoid_until; /* by target */
+	uint32_t avoid_count;
+	int64_t space;	   /* granted and unused; overheads may take it a little below 0 */
+	uint64_t buffered; /* granted, and spoken for by bytes not yet on a target */
+	int64_t space_used;
+	bool asking;
+	bool server_counts; /* the server may be counting some space as ours */
+};
+
+struct readahead {
+	struct pool *buffers;
+	struct crew *fetchers;
+	struct table slices;
+	struct list oldest;
+	unsigned count;
+};
+
+struct client {
+	struct lock lock;
+	struct cond progress; /* anything that is waited for, other than a reply */
+	struct client_config config;
+	char label[SESSION_LABEL_SIZE];
+	uint64_t root, hash_key;
+	struct buf root_layout;
+	bool stopping;	 /* waits fail from now on */
+	int64_t give_up; /* 0, or when opening or closing stops waiting for servers */
+	bool closing;	 /* each commit then puts that off */
+	int unreported;
+
+	struct session session;
+	struct change_log log;
+	struct writeback writeback;
+	struct readahead readahead;
+	struct targets *targets;
+	uint32_t target_count;
+	uint64_t map_version;
+	int64_t map_fetched;
+	uint64_t next_ino, end_ino;
+
+	struct table inodes;
+	struct list inode_lru, name_lru, busy;
+	size_t cache_bytes;
+
+	const struct client_front *front;
+	unsigned front_calls;
+	struct crew *recallers, *notifiers;
+	struct thread *keeper;
+	struct cond keeper_work;
+	bool fetching_map;
+	uint64_t bytes_read, bytes_written, requests, recalls;
+};
+
+static inline uint64_t ino_of(const struct inode *inode)
+{
+	return inode->link.key;
+}
+
+static inline bool is_dir(const struct inode *inode)
+{
+	return S_ISDIR(inode->attr.mode);
+}

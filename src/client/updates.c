@@ -1,0 +1,154 @@
+/*
+ * A reply was worked out at some position of our log, and we may have logged more since. What those
+ * later entries changed or released, the reply does not get to undo.
+ */
+#include "client/updates.h"
+
+#include "client/extents.h"
+#include "client/inodes.h"
+#include "client/names.h"
+#include "client/recalls.h"
+
+static uint64_t home_of(const struct attr *a)
+{
+	return S_ISDIR(a->mode) ? 0 : a->parent;
+}
+
+static struct inode *leased_dir(struct client *c, uint64_t ino)
+{
+	struct inode *dir = inode_find(c, ino);
+
+	return dir && (dir->leases & LEASE_READ) ? dir : NULL;
+}
+
+static void take_lease(struct client *c, const struct update *u, uint64_t applied)
+{
+	struct inode *inode = inode_get(c, u->ino);
+	uint8_t leases = u->leases;
+
+	if (inode->released[RELEASED_READ] > applied)
+		leases &= ~LEASE_READ;
+	if (inode->released[RELEASED_WRITE] > applied)
+		leases &= ~LEASE_WRITE;
+	if (inode->released[RELEASED_HOLD] > applied && (leases & LEASE_HOLD))
+		inode_rehold(c, inode);
+	if ((leases & LEASE_WRITE) && home_of(&inode->attr) && !leased_dir(c, home_of(&inode->attr))) {
+		inode_release(c, inode, LEASE_WRITE);
+		leases &= ~LEASE_WRITE;
+	}
+	inode->leases |= leases;
+	if (leases & LEASE_RANGE)
+		ranges_add(&inode->ranges, u->start, u->end);
+	if (leases & (LEASE_WRITE | LEASE_HOLD))
+		inode_mark_busy(c, inode);
+}
+
+/* We are ahead of the reply, so we had a write lease when it was made, and only these can be news. */
+static void merge_attr(struct inode *inode, const struct update *u, bool edited_since)
+{
+	struct attr *ours = &inode->attr;
+	const struct attr *theirs = &u->inode.attr;
+
+	if (u->changed) {
+		ours->nlink = theirs->nlink;
+		ours->parent = theirs->parent;
+	}
+	ours->ctime = stamp_later(ours->ctime, theirs->ctime);
+	if (!edited_since && (inode->leases & LEASE_RANGE)) {
+		ours->size = MAX(ours->size, theirs->size);
+		ours->mtime = stamp_later(ours->mtime, theirs->mtime);
+	}
+}
+
+static void take_inode(struct client *c, const struct update *u, uint64_t applied)
+{
+	struct inode *inode = inode_get(c, u->inode.attr.ino);
+
+	if (inode->edited > applied || inode_has_writes(inode)) {
+		merge_attr(inode, u, inode->edited > applied);
+	} else {
+		inode->attr = u->inode.attr;
+		inode_set_extra(inode, u->inode.extra);
+	}
+	uint64_t home = home_of(&inode->attr);
+	struct inode *dir = home ? leased_dir(c, home) : NULL;
+
+	if (u->cacheable && (home ? dir != NULL : (inode->leases & LEASE_READ)))
+		inode_validate(inode, dir);
+	else if (inode->cover && ino_of(inode->cover) != home)
+		recall_self(c, inode); /* it has left the lease that it was cached under */
+	if (inode->attr.nlink == 0)
+		inode_mark_busy(c, inode);
+}
+
+static void take_gone(struct client *c, uint64_t ino)
+{
+	struct inode *inode = inode_find(c, ino);
+
+	if (inode)
+		inode_gone(c, inode);
+}
+
+static void take_names(struct client *c, const struct update *u, uint64_t applied, bool *outdated)
+{
+	struct inode *dir = inode_find(c, u->ino);
+
+	if (dir && dir->edited > applied)
+		*outdated = true;
+	else if (!dir || !(dir->leases & LEASE_READ))
+		return;
+	else if (u->kind == UPDATE_LISTED)
+		dir->listed = u->start <= dir->listed ? MAX(dir->listed, u->end) : dir->listed;
+	else if (u->cacheable)
+		name_set(c, dir, u->name, u->entry);
+	else
+		name_unset(c, dir, u->name);
+}
+
+static void take_map(struct client *c, const struct update *u, uint64_t applied, struct wire *outer)
+{
+	struct inode *inode = inode_find(c, u->ino);
+	struct wire w = wire_reader(u->pieces);
+	uint64_t at = u->start;
+
+	if (!inode || !inode->valid || inode->edited > applied)
+		return;
+	while (wire_more(&w)) {
+		struct located_piece p = {0};
+
+		wire_located_piece(&w, &p);
+		if (w.bad)
+			break;
+		extents_put_hole(c, &inode->map, at, p.piece.offset);
+		extents_put_piece(c, &inode->map, &p);
+		at = piece_end(&p.piece);
+	}
+	wire_require(outer, !w.bad);
+	if (!w.bad)
+		extents_put_hole(c, &inode->map, at, u->end);
+}
+
+int updates_apply(struct client *c, const struct mds_reply *reply, bool *outdated)
+{
+	uint64_t applied = MAX(reply->log_applied, c->log.done);
+	struct wire w = wire_reader(reply->updates);
+
+	while (wire_more(&w)) {
+		struct update u = {0};
+
+		wire_update(&w, &u);
+		if (w.bad)
+			break;
+		if (u.kind == UPDATE_LEASE)
+			take_lease(c, &u, applied);
+		else if (u.kind == UPDATE_INODE)
+			take_inode(c, &u, applied);
+		else if (u.kind == UPDATE_GONE)
+			take_gone(c, u.ino);
+		else if (u.kind == UPDATE_MAP)
+			take_map(c, &u, applied, &w);
+		else
+			take_names(c, &u, applied, outdated);
+	}
+	return wire_end(&w);
+}

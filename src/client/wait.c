@@ -1,0 +1,62 @@
+#include "client/wait.h"
+
+#include <errno.h>
+
+#define LOOK_EVERY (100 * MILLISECOND)
+
+static void announce(struct client *c)
+{
+	if (c->front)
+		c->front->blocking(c->front->context);
+}
+
+static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
+{
+	if (c->stopping)
+		return -EIO;
+	announce(c);
+	cond_wait_until(cond, &c->lock, MIN(deadline, clock_now() + LOOK_EVERY));
+	if (c->give_up && clock_now() > c->give_up)
+		return -EIO;
+	return c->front && c->front->interrupted(c->front->context) == CALLER_DYING ? -EINTR : 0;
+}
+
+int wait_on(struct client *c, struct cond *cond)
+{
+	return wait_until(c, cond, NEVER);
+}
+
+int wait_progress(struct client *c)
+{
+	return wait_on(c, &c->progress);
+}
+
+int wait_for(struct client *c, int64_t duration)
+{
+	int64_t end = clock_now() + duration;
+	int rc = 0;
+
+	while (rc == 0 && clock_now() < end)
+		rc = wait_until(c, &c->progress, end);
+	return rc;
+}
+
+int wait_live(struct client *c)
+{
+	int rc = 0;
+
+	while (rc == 0 && clock_now() >= c->session.valid_until)
+		rc = wait_progress(c);
+	return rc;
+}
+
+void note_progress(struct client *c)
+{
+	cond_wake_all(&c->progress);
+}
+
+void unlock_to_block(struct client *c)
+{
+	announce(c);
+	lock_drop(&c->lock);
+}

@@ -1,0 +1,212 @@
+#include "client/write.h"
+
+#include "client/calls.h"
+#include "client/cluster.h"
+#include "client/edits.h"
+#include "client/front.h"
+#include "client/inodes.h"
+#include "client/log.h"
+#include "client/runs.h"
+#include "client/space.h"
+#include "client/wait.h"
+#include "format/layout.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Copying less than this costs less than dropping the lock does. */
+#define LOCKED_COPY_MAX (16 * KIB)
+
+static bool may_write(const struct inode *inode, uint64_t start, uint64_t end)
+{
+	return inode_owned(inode) || (end && ranges_cover(&inode->ranges, start, end));
+}
+
+/* The front may have a page locked for this write, so a recall must not wait for the pages. */
+static int wait_turn(struct client *c, struct inode *inode)
+{
+	if (inode->awaiting++ == 0 && inode->invalidating)
+		note_progress(c);
+	inode->queued++;
+	int rc = wait_progress(c);
+
+	inode->queued--;
+	inode->awaiting--;
+	return rc;
+}
+
+int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t end)
+{
+	struct mds_request args = {.ino = ino_of(inode), .start = start, .end = end, .whole = end == 0};
+	int rc = c->config.read_only ? -EROFS : 0;
+
+	while (rc == 0 && (rc = log_wait_room(c)) == 0) {
+		/* After a loss, the size that we have is right again only once the rest is committed. */
+		bool unsettled = !inode->valid && !inode->ranges.tree.count && !list_empty(&inode->runs);
+
+		if (inode->writing || inode->yielding || unsettled) {
+			rc = wait_turn(c, inode);
+		} else if (!may_write(inode, start, end)) {
+			rc = call_simple(c, MDS_ACQUIRE, &args, NULL);
+		} else {
+			inode->writing = true;
+			inode_mark_busy(c, inode);
+			return 0;
+		}
+	}
+	return rc == -ENOENT ? -ESTALE : rc;
+}
+
+void write_end(struct client *c, struct inode *inode)
+{
+	inode->writing = false;
+	inode->written = clock_now();
+	if (inode->queued || inode->yielding)
+		note_progress(c);
+}
+
+static void copy_in(struct client *c, struct chunk *k, uint32_t at, struct slice data)
+{
+	if (data.len <= LOCKED_COPY_MAX) {
+		memcpy(k->bytes + at, data.data, data.len);
+		return;
+	}
+	k->copying++;
+	lock_drop(&c->lock);
+	memcpy(k->bytes + at, data.data, data.len);
+	lock_take(&c->lock);
+	if (--k->copying == 0 && k->state != CHUNK_OPEN)
+		note_progress(c);
+}
+
+struct writing {
+	struct inode *inode;
+	struct layout layout;
+	uint64_t offset;
+	struct slice rest;
+	uint64_t reserved; /* space that is not yet in a chunk */
+	uint64_t generation;
+	unsigned losses;
+};
+
+/* Buffers as much as fits in one chunk. */
+static int write_some(struct client *c, struct writing *w)
+{
+	struct inode *inode = w->inode;
+	bool pack = w->offset < PACK_FILE_LIMIT;
+	struct layout_place place;
+	struct chunk *k;
+	int rc = layout_place(&w->layout, inode->attr.seed, c->target_count, w->offset, &place);
+
+	if (rc < 0 || (rc = chunk_for(c, ino_of(inode), pack, place.on_mdt ? 0 : place.target, &k)) < 0)
+		return rc;
+	uint64_t room = MIN(place.length, pack ? PACK_FILE_LIMIT - w->offset : UINT64_MAX);
+	uint32_t length = (uint32_t)MIN(MIN(w->rest.len, room), k->capacity - k->used);
+	uint32_t at = chunk_take(k, length);
+
+	w->reserved -= length;
+	copy_in(c, k, at, (struct slice){w->rest.data, length});
+	if (w->losses == inode->losses && w->generation == c->session.generation) {
+		inode->attr.size = MAX(inode->attr.size, w->offset + length);
+		inode->attr.mtime = inode->attr.ctime = stamp_now();
+		run_add(c, inode, k, w->offset, at, length, place.on_mdt);
+		w->offset += length;
+		w->rest = (struct slice){w->rest.data + length, w->rest.len - length};
+	} else {
+		rc = -EIO;
+	}
+	/* At the end of a stripe, the next bytes for this chunk are a whole round of the targets away. */
+	if (k->used == k->capacity || (!pack && length == place.length && k->used >= k->capacity / 2))
+		chunk_seal(c, k);
+	chunk_drop(c, k);
+	return rc;
+}
+
+static ssize_t write_all(struct client *c, struct writing *w, unsigned flags)
+{
+	struct inode *inode = w->inode;
+	size_t length = w->rest.len;
+	int rc = layout_decode(buf_slice(&inode->extra), &w->layout) < 0 ? -EIO : 0;
+
+	if (flags & WRITE_APPEND)
+		w->offset = inode->attr.size;
+	if (w->offset > FILE_SIZE_MAX - length)
+		return -EFBIG;
+	if ((flags & WRITE_FROM_MAPPING) && inode->valid)
+		w->rest.len = MIN(length, inode->attr.size - MIN(inode->attr.size, w->offset));
+	w->generation = c->session.generation;
+	w->losses = inode->losses;
+	while (rc == 0 && w->rest.len)
+		rc = write_some(c, w);
+	return rc < 0 && (w->rest.len == length || rc == -EIO) ? rc : (ssize_t)(length - w->rest.len);
+}
+
+static int drop_setid(struct client *c, struct inode *inode)
+{
+	uint32_t mode = inode->attr.mode;
+	uint32_t setid = S_ISUID | (mode & S_IXGRP ? S_ISGID : 0);
+
+	return mode & setid ? edit_inode(c, inode, &(struct attr_edit){.fields = SET_MODE, .mode = mode & ~setid}) : 0;
+}
+
+static int find_targets(struct client *c)
+{
+	int rc = 0;
+
+	while (rc == 0 && !c->target_count)
+		if (cluster_refresh(c, NULL) < 0 || !c->target_count)
+			rc = wait_for(c, 10 * MILLISECOND);
+	return rc;
+}
+
+static ssize_t write_reserved(struct client *c, struct client_file *f, struct writing *w, unsigned flags)
+{
+	struct inode *inode = f->inode;
+	uint64_t asked = w->offset;
+	int rc = find_targets(c);
+
+	if (rc < 0 || (rc = write_begin(c, inode, w->offset, flags & WRITE_APPEND ? 0 : w->offset + w->rest.len)) < 0)
+		return rc;
+	inode->has_pages |= !(f->flags & OPEN_UNCACHED);
+	ssize_t written = f->error ? f->error : write_all(c, w, flags);
+
+	write_end(c, inode);
+	if (written <= 0)
+		return written;
+	c->bytes_written += (uint64_t)written;
+	if (flags & WRITE_FROM_MAPPING)
+		return written;
+	uint64_t start = w->offset - (uint64_t)written;
+
+	if (f->flags & OPEN_UNCACHED)
+		front_revoke_range(c, inode, start, (uint64_t)written);
+	else if (start != asked)
+		front_revoke_pages_later(c, inode); /* it has cached an append in the wrong place */
+	return written;
+}
+
+ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, struct slice data, unsigned flags)
+{
+	struct writing w;
+
+	data.len = MIN(data.len, CLIENT_IO_MAX);
+	if (data.len == 0)
+		return 0;
+	if (!(flags & WRITE_APPEND) && offset > FILE_SIZE_MAX - data.len)
+		return -EFBIG;
+	w.inode = f->inode;
+	w.offset = offset;
+	w.rest = data;
+	w.reserved = data.len;
+	lock_take(&c->lock);
+	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
+
+	if (rc == 0 && (flags & WRITE_DROP_SETID))
+		rc = drop_setid(c, f->inode);
+	if (rc == 0 && (rc = space_reserve(c, data.len)) == 0) {
+		rc = write_reserved(c, f, &w, flags);
+		space_refund(c, w.reserved);
+	}
+	lock_drop(&c->lock);
+	return rc;
+}

@@ -1,0 +1,146 @@
+#include "format/attr.h"
+
+#include "base/hash.h"
+#include "base/sys.h"
+#include "format/layout.h"
+#include "format/piece.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct stamp stamp_now(void)
+{
+	int64_t now = clock_wall();
+
+	return (struct stamp){now / SECOND, (uint32_t)(now % SECOND)};
+}
+
+struct stamp stamp_later(struct stamp a, struct stamp b)
+{
+	return a.sec > b.sec || (a.sec == b.sec && a.nsec > b.nsec) ? a : b;
+}
+
+int name_check(struct slice name)
+{
+	if (name.len > NAME_LENGTH_MAX)
+		return -ENAMETOOLONG;
+	if (name.len == 0 || memchr(name.data, '/', name.len) || memchr(name.data, 0, name.len))
+		return -EINVAL;
+	return name.len <= 2 && memcmp(name.data, "..", name.len) == 0 ? -EINVAL : 0;
+}
+
+uint64_t name_hash(uint64_t hash_key, struct slice name)
+{
+	return 3 + hash_keyed(hash_key, name.data, name.len) % ((uint64_t)INT64_MAX - 3);
+}
+
+void attr_spread(struct attr *a)
+{
+	a->seed = (a->seed >> 16) * 0x10001;
+}
+
+void attr_apply_edit(struct attr *a, const struct attr_edit *edit, struct stamp when)
+{
+	if (edit->fields & SET_MODE)
+		a->mode = (a->mode & S_IFMT) | (edit->mode & 07777);
+	if (edit->fields & SET_UID)
+		a->uid = edit->uid;
+	if (edit->fields & SET_GID)
+		a->gid = edit->gid;
+	if (edit->fields & SET_SIZE) {
+		a->size = edit->size;
+		a->mtime = when;
+	}
+	if (edit->fields & SET_ATIME)
+		a->atime = edit->atime;
+	if (edit->fields & SET_MTIME)
+		a->mtime = edit->mtime;
+	if ((edit->fields & SET_LAYOUT) && S_ISREG(a->mode)) {
+		a->flags |= ATTR_LAYOUT_CHOSEN;
+		attr_spread(a);
+	}
+	a->ctime = when;
+}
+
+void attr_count_entry(struct attr *dir, uint32_t mode, int delta, struct stamp when)
+{
+	if (S_ISDIR(mode))
+		dir->nlink += delta;
+	dir->mtime = dir->ctime = when;
+}
+
+void attr_move(struct attr *a, uint64_t to_dir, struct stamp when)
+{
+	if (a->parent)
+		a->parent = to_dir;
+	a->ctime = when;
+}
+
+void attr_drop_link(struct attr *a, struct stamp when)
+{
+	if (S_ISDIR(a->mode)) {
+		a->nlink = 0;
+	} else {
+		a->nlink--;
+		a->parent = 0;
+	}
+	a->ctime = when;
+}
+
+void wire_stamp(struct wire *w, struct stamp *s)
+{
+	wire_i64(w, &s->sec);
+	wire_u32(w, &s->nsec);
+	wire_require(w, s->nsec < SECOND);
+}
+
+void wire_name(struct wire *w, struct slice *name)
+{
+	wire_slice(w, name, NAME_LENGTH_MAX);
+	wire_require(w, name_check(*name) == 0);
+}
+
+bool mode_valid(uint32_t mode)
+{
+	bool typed = S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISCHR(mode) || S_ISBLK(mode) ||
+		     S_ISFIFO(mode) || S_ISSOCK(mode);
+
+	return typed && (mode & ~(S_IFMT | 07777)) == 0;
+}
+
+void wire_attr(struct wire *w, struct attr *a)
+{
+	wire_u64(w, &a->ino);
+	wire_u64(w, &a->parent);
+	wire_u32(w, &a->mode);
+	wire_u32(w, &a->nlink);
+	wire_u32(w, &a->uid);
+	wire_u32(w, &a->gid);
+	wire_u32(w, &a->project);
+	wire_u32(w, &a->rdev);
+	wire_u64(w, &a->size);
+	wire_u64(w, &a->stored);
+	wire_u64(w, &a->inline_bytes);
+	wire_u64(w, &a->data_version);
+	wire_u32(w, &a->seed);
+	wire_u32(w, &a->flags);
+	wire_stamp(w, &a->atime);
+	wire_stamp(w, &a->mtime);
+	wire_stamp(w, &a->ctime);
+	wire_stamp(w, &a->btime);
+	wire_require(w, a->ino != 0 && a->size <= FILE_SIZE_MAX && mode_valid(a->mode));
+}
+
+void wire_attr_edit(struct wire *w, struct attr_edit *e)
+{
+	wire_u32(w, &e->fields);
+	wire_u32(w, &e->mode);
+	wire_u32(w, &e->uid);
+	wire_u32(w, &e->gid);
+	wire_u64(w, &e->size);
+	wire_stamp(w, &e->atime);
+	wire_stamp(w, &e->mtime);
+	wire_slice(w, &e->layout, LAYOUT_ENCODED_MAX);
+	wire_require(w, (e->fields & ~SET_ALL) == 0 && e->size <= FILE_SIZE_MAX);
+}

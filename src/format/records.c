@@ -1,0 +1,199 @@
+#include "format/records.h"
+
+#include <assert.h>
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static void append_number(struct row_key *k, uint64_t number)
+{
+	number = htobe64(number);
+	memcpy(k->bytes + k->len, &number, sizeof(number));
+	k->len += sizeof(number);
+}
+
+struct row_key row_key1(enum record_table table, uint64_t first)
+{
+	struct row_key k;
+
+	k.bytes[0] = (uint8_t)table;
+	k.len = 1;
+	append_number(&k, first);
+	return k;
+}
+
+struct row_key row_key2(enum record_table table, uint64_t first, uint64_t second)
+{
+	struct row_key k = row_key1(table, first);
+
+	append_number(&k, second);
+	return k;
+}
+
+struct row_key row_key_named(enum record_table table, uint64_t first, uint64_t second, struct slice name)
+{
+	struct row_key k = row_key2(table, first, second);
+
+	assert(name.len > 0 && name.len <= NAME_LENGTH_MAX);
+	memcpy(k.bytes + k.len, name.data, name.len);
+	k.len += name.len;
+	return k;
+}
+
+struct row_key row_key_after(struct slice key)
+{
+	struct row_key k;
+
+	assert(key.len < sizeof(k.bytes));
+	memcpy(k.bytes, key.data, key.len);
+	k.bytes[key.len] = 0;
+	k.len = key.len + 1;
+	return k;
+}
+
+static uint64_t number_at(struct slice key, size_t at)
+{
+	uint64_t number = 0;
+
+	if (key.len >= at + sizeof(number))
+		memcpy(&number, key.data + at, sizeof(number));
+	return be64toh(number);
+}
+
+uint64_t row_key_first(struct slice key)
+{
+	return number_at(key, 1);
+}
+
+uint64_t row_key_second(struct slice key)
+{
+	return number_at(key, 9);
+}
+
+struct slice row_key_name(struct slice key)
+{
+	return key.len > 17 ? (struct slice){key.data + 17, key.len - 17} : (struct slice){0};
+}
+
+void inode_record_begin(struct inode_record *made, const struct inode_record *dir, struct slice root_layout,
+			struct stamp when)
+{
+	struct attr *a = &made->attr;
+	struct slice inherited = dir->attr.ino == INO_ROOT ? (struct slice){0} : dir->extra;
+
+	a->parent = dir->attr.ino;
+	a->project = dir->attr.project;
+	a->nlink = S_ISDIR(a->mode) ? 2 : 1;
+	a->size = S_ISLNK(a->mode) ? made->extra.len : 0;
+	a->stored = a->inline_bytes = a->data_version = a->flags = 0;
+	a->atime = a->mtime = a->ctime = a->btime = when;
+	if (dir->attr.mode & S_ISGID) {
+		a->gid = dir->attr.gid;
+		a->mode |= S_ISDIR(a->mode) ? S_ISGID : 0;
+	}
+	/* Directories copy a default, except the root's, which applies wherever there is no other. */
+	if (S_ISREG(a->mode))
+		made->extra = inherited.len ? inherited : root_layout;
+	else if (!S_ISLNK(a->mode))
+		made->extra = S_ISDIR(a->mode) ? inherited : (struct slice){0};
+	if (S_ISREG(a->mode) && made->extra.len)
+		attr_spread(a);
+}
+
+static void wire_mdt(struct wire *w, struct mdt_record *r)
+{
+	wire_u64(w, &r->hash_key);
+	wire_u64(w, &r->next_ino);
+	wire_u64(w, &r->next_segment);
+	wire_u32(w, &r->snapshot_epoch);
+}
+
+static void wire_segment(struct wire *w, struct segment_record *r)
+{
+	wire_u64(w, &r->writer);
+	wire_copies(w, &r->copies);
+	wire_i64(w, &r->grant_expires);
+	wire_bool(w, &r->doubtful);
+}
+
+static void wire_session(struct wire *w, struct session_record *r)
+{
+	wire_u64(w, &r->key_id);
+	wire_u64(w, &r->log_applied);
+	wire_bool(w, &r->read_only);
+	wire_process_id(w, &r->process);
+	wire_text(w, r->label, sizeof(r->label));
+}
+
+void wire_record(struct wire *w, enum record_table table, struct record *r)
+{
+	uint8_t version = RECORD_VERSION;
+
+	wire_u8(w, &version);
+	wire_require(w, version == RECORD_VERSION);
+	wire_u32(w, &r->birth_epoch);
+	switch (table) {
+	case TABLE_MDT:
+		wire_mdt(w, &r->mdt);
+		break;
+	case TABLE_INODE:
+		wire_attr(w, &r->inode.attr);
+		wire_slice(w, &r->inode.extra, SYMLINK_MAX);
+		break;
+	case TABLE_ENTRY:
+		wire_u64(w, &r->entry.ino);
+		wire_u32(w, &r->entry.type);
+		break;
+	case TABLE_MAP:
+		wire_piece(w, &r->piece);
+		break;
+	case TABLE_SEGMENT:
+		wire_segment(w, &r->segment);
+		break;
+	case TABLE_REFERENCE:
+		wire_u64(w, &r->reference.start);
+		wire_u64(w, &r->reference.end);
+		break;
+	case TABLE_GARBAGE:
+		wire_u64(w, &r->garbage.serial);
+		wire_i64(w, &r->garbage.not_before);
+		break;
+	case TABLE_SESSION:
+		wire_session(w, &r->session);
+		break;
+	case TABLE_ANSWER:
+		for (int i = 0; i < CHANGE_INODES_MAX; i++)
+			wire_u64(w, &r->answer.ino[i]);
+		break;
+	case TABLE_USAGE:
+		wire_u64(w, &r->usage.inodes);
+		wire_u64(w, &r->usage.bytes);
+		break;
+	case TABLE_PARENT:
+	case TABLE_ORPHAN:
+	case TABLE_UNSEALED:
+		break; /* the key says everything */
+	default:
+		wire_require(w, false);
+	}
+}
+
+int record_decode(struct slice key, struct slice value, struct record *out)
+{
+	struct wire w = wire_reader(value);
+
+	if (key.len < PREFIX_FIRST || key.len > 17 + NAME_LENGTH_MAX)
+		return -EIO;
+	enum record_table table = key.data[0];
+
+	memset(out, 0, sizeof(*out));
+	wire_record(&w, table, out);
+	if (table == TABLE_ENTRY || table == TABLE_PARENT)
+		wire_require(&w, name_check(row_key_name(key)) == 0);
+	if (table == TABLE_INODE)
+		wire_require(&w, out->inode.attr.ino == row_key_first(key));
+	if (table == TABLE_MAP)
+		wire_require(&w, piece_end(&out->piece) == row_key_second(key));
+	return wire_end(&w) < 0 ? -EIO : 0;
+}

@@ -1,0 +1,132 @@
+/* records.h: the keys and values that an MDT keeps in its engine. See docs/formats/metadata.md. */
+#pragma once
+
+#include "base/process.h"
+#include "format/attr.h"
+#include "format/piece.h"
+
+#define RECORD_VERSION 1
+#define SESSION_LABEL_SIZE 320
+#define CHANGE_INODES_MAX 4
+
+/* A key is its table's letter, up to two big-endian numbers, and perhaps a name. */
+enum record_table {
+	TABLE_OWNER = 'e',     /* MDT: the store's epoch and batch number */
+	TABLE_MDT = 'f',       /* MDT */
+	TABLE_INODE = 'i',     /* inode */
+	TABLE_ENTRY = 'd',     /* directory, name hash, name */
+	TABLE_PARENT = 'p',    /* inode, directory, name */
+	TABLE_MAP = 'm',       /* inode, end of the piece */
+	TABLE_ORPHAN = 'o',    /* inode */
+	TABLE_SEGMENT = 's',   /* segment */
+	TABLE_REFERENCE = 'r', /* segment, inode */
+	TABLE_UNSEALED = 'w',  /* session, segment */
+	TABLE_GARBAGE = 'q',   /* segment */
+	TABLE_SESSION = 'c',   /* session */
+	TABLE_ANSWER = 'a',    /* session, request */
+	TABLE_USAGE = 'u'      /* enum usage_kind, id */
+};
+
+/* How much of a key to match, to stay in one table or under one first number. */
+#define PREFIX_TABLE 1
+#define PREFIX_FIRST 9
+
+struct row_key {
+	uint8_t bytes[17 + NAME_LENGTH_MAX + 1];
+	size_t len;
+};
+
+struct row_key row_key1(enum record_table table, uint64_t first);
+struct row_key row_key2(enum record_table table, uint64_t first, uint64_t second);
+struct row_key row_key_named(enum record_table table, uint64_t first, uint64_t second, struct slice name);
+
+/* The least key that sorts after this one, which record_decode has accepted. */
+struct row_key row_key_after(struct slice key);
+
+static inline struct slice row_key_slice(const struct row_key *k)
+{
+	return (struct slice){k->bytes, k->len};
+}
+
+/* The parts of a stored key; 0 or empty for a part that it lacks. */
+uint64_t row_key_first(struct slice key);
+uint64_t row_key_second(struct slice key);
+struct slice row_key_name(struct slice key);
+
+struct mdt_record {
+	uint64_t hash_key;
+	uint64_t next_ino, next_segment;
+	uint32_t snapshot_epoch; /* the birth epoch of records written now */
+};
+
+struct inode_record {
+	struct attr attr;
+	struct slice extra; /* a symbolic link's target, or an encoded layout */
+};
+
+/* Completes an inode about to be made in dir, whose maker has set its number, mode, owners, rdev,
+ * seed and, for a symbolic link, extra. It may borrow dir's extra, or root_layout. */
+void inode_record_begin(struct inode_record *made, const struct inode_record *dir, struct slice root_layout,
+			struct stamp when);
+
+struct entry_record {
+	uint64_t ino;
+	uint32_t type; /* S_IFMT bits */
+};
+
+struct segment_record {
+	uint64_t writer; /* its session, or 0 once sealed */
+	struct copies copies;
+	int64_t grant_expires;
+	bool doubtful; /* a write may yet arrive, until the grant expires */
+};
+
+/* The part of an inode in which pieces of a segment have been put. */
+struct reference_record {
+	uint64_t start, end;
+};
+
+struct garbage_record {
+	uint64_t serial;    /* differs each time that the segment is queued */
+	int64_t not_before; /* seconds since 1970 */
+};
+
+struct session_record {
+	uint64_t key_id;
+	uint64_t log_applied;
+	bool read_only;
+	struct process_id process;
+	char label[SESSION_LABEL_SIZE];
+};
+
+/* A change that was made, in case it is asked for again: the inodes that it touched, or 0. */
+struct answer_record {
+	uint64_t ino[CHANGE_INODES_MAX];
+};
+
+enum usage_kind { USAGE_TOTAL, USAGE_USER, USAGE_GROUP, USAGE_PROJECT, USAGE_KINDS };
+
+struct usage_record {
+	uint64_t inodes, bytes;
+};
+
+/* One struct serves as any table's value; the key's first byte says which member is meant. */
+struct record {
+	uint32_t birth_epoch;
+	union {
+		struct mdt_record mdt;
+		struct inode_record inode;
+		struct entry_record entry;
+		struct piece piece;
+		struct segment_record segment;
+		struct reference_record reference;
+		struct garbage_record garbage;
+		struct session_record session;
+		struct answer_record answer;
+		struct usage_record usage;
+	};
+};
+
+void wire_record(struct wire *w, enum record_table table, struct record *r);
+/* Slices in *out point into value. 0, or -EIO for bytes that are no such record. */
+int record_decode(struct slice key, struct slice value, struct record *out);

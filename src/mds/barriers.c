@@ -1,0 +1,294 @@
+#include "mds/barriers.h"
+
+#include "mds/channel.h"
+#include "mds/leases.h"
+
+#include <assert.h>
+#include <sys/stat.h>
+
+#define CONTENDED_FOR SECOND
+
+enum barrier_kind {
+	BARRIER_NAME,
+	BARRIER_INODE,
+	BARRIER_SHARE,	/* keeps only LEASE_OWN away */
+	BARRIER_GLIMPSE /* keeps nothing away, and collects the answers */
+};
+
+struct barrier {
+	struct list in_object, in_request;
+	struct object *object;
+	struct request *request;
+	enum barrier_kind kind;
+	struct slice name; /* in the request's body */
+	bool told;	   /* the recalls that go out only once have gone */
+	uint64_t size;
+	struct stamp mtime, ctime;
+	bool unflushed;
+};
+
+struct recall_sent {
+	struct table_link link;
+	struct list in_session, in_request;
+	struct session *holder;
+	struct request *request;
+	struct barrier *barrier; /* may be NULL */
+	struct recall recall;
+};
+
+static struct barrier *raise_barrier(struct mdt *m, struct request *r, enum barrier_kind kind, uint64_t ino,
+				     struct slice name)
+{
+	LIST_EACH (b, &r->barriers, struct barrier, in_request)
+		if (b->kind == kind && b->object->link.key == ino && slice_compare(b->name, name) == 0)
+			return b;
+	struct barrier *b = mem_zalloc(sizeof(*b));
+
+	*b = (struct barrier){.object = object_get(m, ino), .request = r, .kind = kind, .name = name};
+	list_append(&b->object->barriers, &b->in_object);
+	list_append(&r->barriers, &b->in_request);
+	return b;
+}
+
+static void post_recall(struct mdt *m, struct session *holder, struct recall *recall)
+{
+	struct buf body = {0};
+	struct wire w = wire_writer(&body);
+
+	wire_recall(&w, recall);
+	channel_post(m, holder->channel, (struct rpc_header){.op = MDS_RECALL}, &body, 0);
+}
+
+static void send_recall(struct mdt *m, struct request *r, struct barrier *b, struct session *holder,
+			struct recall recall)
+{
+	struct recall_sent *sent = mem_zalloc(sizeof(*sent));
+
+	recall.id = ++m->serial;
+	*sent = (struct recall_sent){.holder = holder, .request = r, .barrier = b, .recall = recall};
+	table_add(&m->recalls, &sent->link, recall.id);
+	list_append(&holder->recalls, &sent->in_session);
+	list_append(&r->recalls, &sent->in_request);
+	post_recall(m, holder, &recall);
+}
+
+/* Recalls b's subject from every other session that has one of these bits on holders_of. */
+static void recall_from(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint8_t what)
+{
+	struct object *o = object_find(m, holders_of);
+	struct recall recall = {.ino = b->object->link.key, .what = what, .name = b->name};
+
+	if (!o)
+		return;
+	LIST_EACH (held, &o->leases, struct lease_held, in_object)
+		if ((held->bits & bits) && held->session != b->request->session)
+			send_recall(m, b->request, b, held->session, recall);
+}
+
+static void recall_once(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint8_t what)
+{
+	if (!b->told)
+		recall_from(m, b, holders_of, bits, what);
+	b->told = true;
+}
+
+void barrier_share_dir(struct mdt *m, struct request *r, uint64_t dir)
+{
+	if (!dir || !lease_foreign_writer(m, r->session, dir))
+		return;
+	struct barrier *b = raise_barrier(m, r, BARRIER_SHARE, dir, (struct slice){0});
+
+	b->object->contended_until = clock_now() + CONTENDED_FOR;
+	recall_from(m, b, dir, LEASE_OWN, RECALL_WRITE);
+}
+
+void barrier_clear_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name)
+{
+	recall_once(m, raise_barrier(m, r, BARRIER_NAME, dir, name), dir, LEASE_READ, RECALL_NAME);
+}
+
+static bool may_write(const struct lease_held *held, uint64_t start, uint64_t end)
+{
+	return (held->bits & LEASE_OWN) || ranges_overlap(&held->ranges, start, end);
+}
+
+void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start, uint64_t end)
+{
+	struct barrier *b = raise_barrier(m, r, BARRIER_INODE, a->ino, (struct slice){0});
+
+	if (S_ISDIR(a->mode)) {
+		recall_once(m, b, a->ino, LEASE_READ, RECALL_READ);
+		return;
+	}
+	/* While a file has writers, nobody else is caching it: its directory need not be told. */
+	if (lease_home(a) && !b->object->writers)
+		recall_once(m, b, lease_home(a), LEASE_READ, RECALL_READ);
+	LIST_EACH (held, &b->object->leases, struct lease_held, in_object) {
+		struct recall recall = {.ino = a->ino, .what = RECALL_READ};
+		bool caching = (held->bits & LEASE_READ) || ((held->bits & LEASE_WRITE) && !held->uncached);
+
+		if (may_write(held, start, end))
+			recall.what |= RECALL_WRITE;
+		if (held->session != r->session && (caching || (recall.what & RECALL_WRITE)))
+			send_recall(m, r, b, held->session, recall);
+	}
+}
+
+void barrier_stop_writers(struct mdt *m, struct request *r, const struct attr *a)
+{
+	if (lease_foreign_writer(m, r->session, a->ino))
+		recall_from(m, raise_barrier(m, r, BARRIER_INODE, a->ino, (struct slice){0}), a->ino, LEASE_WRITE,
+			    RECALL_WRITE);
+}
+
+void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a)
+{
+	if (!lease_foreign_writer(m, r->session, a->ino))
+		return;
+	struct barrier *b = raise_barrier(m, r, BARRIER_GLIMPSE, a->ino, (struct slice){0});
+
+	recall_once(m, b, a->ino, LEASE_WRITE, RECALL_GLIMPSE);
+	if (!b->unflushed)
+		return;
+	a->size = MAX(a->size, b->size);
+	a->mtime = b->object->writers > 1 ? stamp_later(a->mtime, b->mtime) : b->mtime;
+	a->ctime = stamp_later(a->ctime, b->ctime);
+}
+
+void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uint64_t ino)
+{
+	send_recall(m, r, NULL, holder, (struct recall){.ino = ino, .what = RECALL_DRAIN});
+}
+
+bool barriers_pending(const struct request *r)
+{
+	return !list_empty(&r->recalls);
+}
+
+#define KIND(kind) (1U << (kind))
+
+/* A name with no data matches every name. */
+static bool foreign_barrier(const struct mdt *m, const struct session *s, uint64_t ino, unsigned kinds,
+			    struct slice name)
+{
+	struct object *o = object_find(m, ino);
+
+	if (!o)
+		return false;
+	LIST_EACH (b, &o->barriers, struct barrier, in_object)
+		if (b->request->session != s && (kinds & KIND(b->kind)) &&
+		    (!name.data || slice_compare(b->name, name) == 0))
+			return true;
+	return false;
+}
+
+bool barrier_on_inode(const struct mdt *m, const struct session *s, uint64_t ino)
+{
+	return foreign_barrier(m, s, ino, KIND(BARRIER_INODE), (struct slice){0});
+}
+
+bool barrier_on_name(const struct mdt *m, const struct session *s, uint64_t dir, struct slice name)
+{
+	return foreign_barrier(m, s, dir, KIND(BARRIER_NAME), name);
+}
+
+bool barrier_on_names(const struct mdt *m, const struct session *s, uint64_t dir)
+{
+	return barrier_on_name(m, s, dir, (struct slice){0});
+}
+
+bool barrier_wait_behind(struct mdt *m, struct request *r, uint64_t ino)
+{
+	if (!barrier_on_inode(m, r->session, ino))
+		return false;
+	list_move(&object_get(m, ino)->waiters, &r->in_queue);
+	return true;
+}
+
+static void free_recall(struct mdt *m, struct recall_sent *sent)
+{
+	table_remove(&m->recalls, &sent->link);
+	list_remove(&sent->in_session);
+	list_remove(&sent->in_request);
+	free(sent);
+}
+
+void barriers_lift(struct mdt *m, struct request *r)
+{
+	assert(!barriers_pending(r));
+	for (struct barrier *b; (b = LIST_POP(&r->barriers, struct barrier, in_request));) {
+		list_remove(&b->in_object);
+		LIST_EACH (waiter, &b->object->waiters, struct request, in_queue)
+			list_move(&m->runnable, &waiter->in_queue);
+		object_tidy(m, b->object);
+		free(b);
+	}
+}
+
+void recall_idle(struct mdt *m, struct session *s, uint64_t ino)
+{
+	post_recall(m, s, &(struct recall){.ino = ino, .what = RECALL_IDLE});
+}
+
+bool barrier_dir_ownable(struct mdt *m, struct session *s, uint64_t dir)
+{
+	struct object *o = object_find(m, dir);
+	int64_t now = clock_now();
+
+	if (!o || !(lease_bits(m, s, dir) & LEASE_READ))
+		return false;
+	if (o->readers == 1)
+		return now >= o->contended_until && !foreign_barrier(m, s, dir, ~0U, (struct slice){0});
+	if (now - o->hinted >= CONTENDED_FOR / 4) {
+		o->hinted = now;
+		LIST_EACH (held, &o->leases, struct lease_held, in_object)
+			if (held->session != s)
+				recall_idle(m, held->session, dir);
+	}
+	return false;
+}
+
+static void settle(struct mdt *m, struct recall_sent *sent)
+{
+	struct request *r = sent->request;
+
+	free_recall(m, sent);
+	if (!barriers_pending(r))
+		list_move(&m->runnable, &r->in_queue);
+}
+
+void recall_answered(struct mdt *m, struct session *s, const struct change *ack)
+{
+	struct table_link *link = table_find(&m->recalls, ack->id);
+
+	if (!link)
+		return; /* a repeat, or from an earlier epoch */
+	struct recall_sent *sent = CONTAINER_OF(link, struct recall_sent, link);
+	struct barrier *b = sent->barrier;
+
+	if (sent->holder != s)
+		return;
+	if ((sent->recall.what & RECALL_GLIMPSE) && (ack->flags & CHANGE_UNFLUSHED)) {
+		b->size = MAX(b->size, ack->size);
+		b->mtime = b->unflushed ? stamp_later(b->mtime, ack->mtime) : ack->mtime;
+		b->ctime = stamp_later(b->ctime, ack->when);
+		b->unflushed = true;
+	}
+	struct lease_held *held = lease_find(m, s, sent->recall.ino);
+
+	if (held && (sent->recall.what & RECALL_READ))
+		held->uncached = true;
+	settle(m, sent);
+}
+
+void recalls_resend(struct mdt *m, struct session *s)
+{
+	LIST_EACH (sent, &s->recalls, struct recall_sent, in_session)
+		post_recall(m, s, &sent->recall);
+}
+
+void recalls_forget(struct mdt *m, struct session *s)
+{
+	LIST_EACH (sent, &s->recalls, struct recall_sent, in_session)
+		settle(m, sent);
+}

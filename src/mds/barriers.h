@@ -1,0 +1,50 @@
+/*
+ * barriers.h: taking leases back.
+ *
+ * A request that needs others to let go raises a barrier, sends recalls and parks. It runs again
+ * when the last recall is answered. While a barrier stands, what it guards is cacheable by no other
+ * session, so the holders of a directory need to be told only once. A request's own session is
+ * never recalled: the reply brings it up to date. Barriers are lifted when the request ends.
+ *
+ * A change waits only for recalls. A request for a lease also waits behind other sessions'
+ * barriers, and raises its own only when there are none. So no two requests wait for each other.
+ */
+#pragma once
+
+#include "mds/state.h"
+
+/* Each of these may send recalls. barriers_pending then tells whether the request must park. */
+
+/* Nobody else may be changing the directory, or the files that it covers, through a log. */
+void barrier_share_dir(struct mdt *m, struct request *r, uint64_t dir);
+/* Nobody else may have name cached. */
+void barrier_clear_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name);
+/* Nobody else may cache a, nor be able to write in [start, end). */
+void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start, uint64_t end);
+/* Nobody else may be able to write a. */
+void barrier_stop_writers(struct mdt *m, struct request *r, const struct attr *a);
+/* Brings a's size and times up to date with what other sessions have buffered. */
+void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a);
+/* Has holder act on closes that are still queued in its kernel. */
+void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uint64_t ino);
+
+bool barriers_pending(const struct request *r);
+/* If another session has a barrier on ino, queues r behind it and returns true. */
+bool barrier_wait_behind(struct mdt *m, struct request *r, uint64_t ino);
+/* No recall may be pending: a holder that is still letting go must not be granted anything. */
+void barriers_lift(struct mdt *m, struct request *r);
+
+/* Whether another session has a barrier on ino itself; on this name in it; on any name in it. */
+bool barrier_on_inode(const struct mdt *m, const struct session *s, uint64_t ino);
+bool barrier_on_name(const struct mdt *m, const struct session *s, uint64_t dir, struct slice name);
+bool barrier_on_names(const struct mdt *m, const struct session *s, uint64_t dir);
+
+/* Whether s can be given LEASE_OWN on dir. If not, idle holders are asked to leave. */
+bool barrier_dir_ownable(struct mdt *m, struct session *s, uint64_t dir);
+/* Asks s to release ino if it is not using it. */
+void recall_idle(struct mdt *m, struct session *s, uint64_t ino);
+
+void recall_answered(struct mdt *m, struct session *s, const struct change *ack);
+/* For a session that has reconnected, or has ended. */
+void recalls_resend(struct mdt *m, struct session *s);
+void recalls_forget(struct mdt *m, struct session *s);

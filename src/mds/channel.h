@@ -1,0 +1,33 @@
+/*
+ * channel.h: the messages going out on one connection.
+ *
+ * They leave in the order posted, each once the group that it needs has committed. The client
+ * relies on that order: a recall never overtakes the reply that granted what it recalls.
+ */
+#pragma once
+
+#include "mds/state.h"
+
+struct channel {
+	struct list link;
+	struct rpc_conn *conn;
+	struct session *session; /* NULL before MDS_OPEN, and after it has ended or moved on */
+	struct list outbox;
+	size_t outbox_bytes;
+	struct list in_stalled;
+	struct mdt *mdt;
+	struct thread *sender;
+	struct cond work;
+	bool serving; /* its receiving thread is at work, and will flush it */
+	bool sending, closed;
+};
+
+int channel_open(struct mdt *m, struct rpc_conn *conn, struct channel **out);
+/* Drops the lock meanwhile. */
+void channel_close(struct mdt *m, struct channel *ch);
+/* Takes over body. If ch is NULL the message is dropped. */
+void channel_post(struct mdt *m, struct channel *ch, struct rpc_header h, struct buf *body, uint64_t needs);
+/* Sends what is ready, unless another thread is doing so. Drops the lock meanwhile. */
+void channel_flush(struct mdt *m, struct channel *ch);
+/* After a commit. */
+void channels_wake(struct mdt *m);

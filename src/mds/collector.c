@@ -1,0 +1,163 @@
+#include "mds/collector.h"
+
+#include "mds/commit.h"
+#include "mds/filemap.h"
+#include "mds/leases.h"
+#include "mds/rows.h"
+#include "mds/space.h"
+#include "mds/sweep.h"
+#include "rpc/targets.h"
+
+#include <errno.h>
+
+#define POLL_EVERY SECOND
+#define PASS_EVERY (250 * MILLISECOND)
+#define ROWS_PER_STEP 256
+
+void collector_note(struct mdt *m)
+{
+	if (m->frees_noted++ == m->frees_done)
+		cond_wake_one(&m->collect_work);
+}
+
+void collector_hurry(struct mdt *m)
+{
+	m->collect_now = true;
+	cond_wake_one(&m->collect_work);
+}
+
+uint32_t collector_count_targets(struct mdt *m)
+{
+	struct cluster_map map = {0};
+
+	m->config->cluster_map(m->config->context, &map);
+	if (map.version != m->map_version) {
+		targets_set_map(m->targets, &map, m->config->manager_host);
+		m->map_version = map.version;
+		collector_note(m);
+	}
+	cluster_map_free(&map);
+	return targets_count(m->targets);
+}
+
+bool collector_current(struct mdt *m)
+{
+	collector_count_targets(m);
+	return m->frees_done == m->frees_noted;
+}
+
+struct reaping {
+	uint64_t ino, offset;
+	unsigned budget;
+};
+
+/* The inode goes first, so nobody can open a file whose map is half gone. */
+static int reap(struct mdt *m, struct reaping *at)
+{
+	struct attr gone = {.ino = at->ino, .size = FILE_SIZE_MAX};
+	struct inode_record inode;
+	struct piece p;
+	int rc = inode_get(m, at->ino, &inode);
+
+	if (rc == 0)
+		rc = inode_replace(m, &inode.attr, NULL);
+	if (rc < 0 && rc != -ENOENT)
+		return rc;
+	while ((rc = filemap_next(m, at->ino, at->offset, &p)) == 0) {
+		at->offset = piece_end(&p);
+		if ((rc = filemap_punch(m, &gone, p.offset, at->offset)) < 0)
+			return rc;
+		if (at->budget == 0)
+			return -EAGAIN;
+		at->budget--;
+	}
+	if (rc == -ENOENT)
+		row_erase(m, row_key1(TABLE_ORPHAN, at->ino));
+	return rc == -ENOENT ? 0 : rc;
+}
+
+/* Returns whether there is more to do. */
+static bool reap_step(struct mdt *m, struct reaping *at)
+{
+	struct slice key;
+	struct record row;
+
+	for (at->budget = ROWS_PER_STEP; at->budget > 0; at->ino++, at->offset = 0) {
+		at->budget--;
+		if (row_seek(m, row_key1(TABLE_ORPHAN, at->ino), PREFIX_TABLE, &key, &row) < 0)
+			return false;
+		at->ino = row_key_first(key);
+		int rc = object_find(m, at->ino) && at->offset == 0 ? 0 : reap(m, at);
+
+		commit_step(m, rc == -EAGAIN ? 0 : rc);
+		if (rc == -EAGAIN)
+			break;
+	}
+	return true;
+}
+
+static void reap_orphans(struct mdt *m)
+{
+	struct reaping at = {0};
+
+	/* Until every session is back, nobody knows which orphans are held. */
+	for (bool more = !m->reclaiming; more && !m->stopping;) {
+		more = reap_step(m, &at);
+		commit_step(m, 0);
+		if (store_open_bytes(m->store) > MIB)
+			commit_wait(m);
+		lock_drop(&m->lock);
+		clock_sleep(more ? 50 * MICROSECOND : 0);
+		lock_take(&m->lock);
+	}
+}
+
+static void poll_targets(struct mdt *m, struct sweep *known)
+{
+	uint64_t unpolled = m->space.unpolled;
+	struct engine *engine = m->config->engine;
+	struct engine_space room;
+
+	known->target_count = collector_count_targets(m);
+	known->usage = mem_resize(known->usage, known->target_count, sizeof(*known->usage));
+	lock_drop(&m->lock);
+	targets_usage(m->targets, known->usage, known->target_count);
+	targets_tidy(m->targets);
+	int rc = engine->ops->space(engine, &room);
+
+	lock_take(&m->lock);
+	space_polled(m, known->usage, known->target_count, unpolled);
+	if (rc == 0)
+		m->space.engine = room;
+}
+
+static void wait_for_work(struct mdt *m, int64_t last)
+{
+	while (!m->stopping && !m->collect_now &&
+	       cond_wait_until(&m->collect_work, &m->lock,
+			       last + (m->frees_noted != m->frees_done ? PASS_EVERY : POLL_EVERY)))
+		;
+	m->collect_now = false;
+}
+
+void collector_run(void *arg)
+{
+	struct mdt *m = arg;
+	struct sweep known = {0};
+
+	lock_take(&m->lock);
+	while (!m->stopping) {
+		uint64_t noted = m->frees_noted;
+
+		reap_orphans(m);
+		if (!commit_wait(m))
+			break;
+		sweep_garbage(m, &known);
+		poll_targets(m, &known);
+		m->space.garbage_unsealed = known.unsealed;
+		m->frees_done = noted;
+		wait_for_work(m, clock_now());
+	}
+	lock_drop(&m->lock);
+	free(known.usage);
+}

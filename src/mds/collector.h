@@ -1,0 +1,15 @@
+/* collector.h: the thread that gives space back, and polls the targets for what is left. */
+#pragma once
+
+#include "mds/state.h"
+
+/* The thread's body; arg is the mdt. */
+void collector_run(void *arg);
+/* There may be something new to free. */
+void collector_note(struct mdt *m);
+/* A writer is waiting for room. */
+void collector_hurry(struct mdt *m);
+/* Whether everything noted has been freed, and the targets of the present map polled since. */
+bool collector_current(struct mdt *m);
+/* Brings m->targets and m->map_version up to date, and returns how many targets there are. */
+uint32_t collector_count_targets(struct mdt *m);

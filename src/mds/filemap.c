@@ -1,0 +1,86 @@
+#include "mds/filemap.h"
+
+#include "mds/rows.h"
+#include "mds/segments.h"
+
+#include <errno.h>
+
+int filemap_next(struct mdt *m, uint64_t ino, uint64_t offset, struct piece *out)
+{
+	struct record r;
+	struct slice key;
+	int rc = row_seek(m, row_key2(TABLE_MAP, ino, offset + 1), PREFIX_FIRST, &key, &r);
+
+	if (rc == 0)
+		*out = r.piece;
+	return rc;
+}
+
+static void add_piece(struct mdt *m, struct attr *a, struct piece p)
+{
+	row_put(m, row_key2(TABLE_MAP, a->ino, piece_end(&p)), &(struct record){.piece = p});
+	a->stored += p.length;
+	if (p.kind == PIECE_INLINE)
+		a->inline_bytes += p.length;
+}
+
+static void erase_piece(struct mdt *m, struct attr *a, const struct piece *p)
+{
+	row_erase(m, row_key2(TABLE_MAP, a->ino, piece_end(p)));
+	a->stored -= p->length;
+	if (p->kind == PIECE_INLINE)
+		a->inline_bytes -= p->length;
+}
+
+int filemap_punch(struct mdt *m, struct attr *a, uint64_t start, uint64_t end)
+{
+	uint64_t queued = 0;
+	struct piece p;
+
+	a->data_version++;
+	for (uint64_t at = start; at < MIN(end, a->size); at = piece_end(&p)) {
+		int rc = filemap_next(m, a->ino, at, &p);
+
+		if (rc < 0)
+			return rc == -ENOENT ? 0 : rc;
+		if (p.offset >= end)
+			break;
+		erase_piece(m, a, &p);
+		if (p.offset < start)
+			add_piece(m, a, piece_cut(&p, p.offset, start));
+		if (piece_end(&p) > end)
+			add_piece(m, a, piece_cut(&p, end, piece_end(&p)));
+		if (p.kind == PIECE_SEGMENT && p.frame.segment != queued) {
+			queued = p.frame.segment;
+			segment_queue(m, queued);
+		}
+	}
+	return 0;
+}
+
+static int note_reference(struct mdt *m, uint64_t ino, const struct piece *p)
+{
+	struct row_key key = row_key2(TABLE_REFERENCE, p->frame.segment, ino);
+	struct record r;
+	int rc = row_get(m, key, &r);
+
+	if (rc == -ENOENT)
+		r.reference = (struct reference_record){p->offset, piece_end(p)};
+	else if (rc < 0)
+		return rc;
+	r.reference.start = MIN(r.reference.start, p->offset);
+	r.reference.end = MAX(r.reference.end, piece_end(p));
+	row_put(m, key, &r);
+	return 0;
+}
+
+int filemap_write(struct mdt *m, struct attr *a, const struct piece *p)
+{
+	int rc = filemap_punch(m, a, p->offset, piece_end(p));
+
+	if (rc < 0)
+		return rc;
+	add_piece(m, a, *p);
+	a->size = MAX(a->size, piece_end(p));
+	return p->kind == PIECE_SEGMENT ? note_reference(m, a->ino, p) : 0;
+}

@@ -1,0 +1,11 @@
+/* filemap.h: edits to a file's map. Each keeps a's totals, which the caller then stores. */
+#pragma once
+
+#include "mds/state.h"
+
+/* The first piece of ino that ends after offset, or -ENOENT. */
+int filemap_next(struct mdt *m, uint64_t ino, uint64_t offset, struct piece *out);
+/* Makes [start, end) a hole, and queues the segments that it used for the collector. */
+int filemap_punch(struct mdt *m, struct attr *a, uint64_t start, uint64_t end);
+/* Puts p over whatever was there. The caller has checked that its sender may use its segment. */
+int filemap_write(struct mdt *m, struct attr *a, const struct piece *p);

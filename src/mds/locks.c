@@ -1,0 +1,76 @@
+#include "mds/locks.h"
+
+#include "mds/barriers.h"
+#include "mds/leases.h"
+#include "mds/sessions.h"
+
+#include <errno.h>
+
+#define LOCKS_PER_FILE_MAX 65536
+
+/* They queue again in the same order if they are still blocked. */
+static void wake_waiters(struct mdt *m, struct object *o)
+{
+	LIST_EACH (r, &o->lock_waiters, struct request, in_queue)
+		list_move(&m->runnable, &r->in_queue);
+}
+
+static void settle(struct mdt *m, struct lease_held *held)
+{
+	struct object *o = held->object;
+
+	held->has_locks = false;
+	for (size_t i = 0; i < o->locks.count; i++)
+		held->has_locks |= o->locks.locks[i].session == held->session->id;
+	wake_waiters(m, o);
+	lease_release(m, held->session, o->link.key, 0);
+}
+
+void locks_apply(struct mdt *m, struct session *s, uint64_t ino, struct file_lock lock)
+{
+	struct lease_held *held = lease_grant(m, s, ino, 0);
+
+	lock.session = s->id;
+	lockset_apply(&held->object->locks, &lock);
+	settle(m, held);
+}
+
+void locks_drop(struct mdt *m, struct session *s, uint64_t ino)
+{
+	struct lease_held *held = lease_find(m, s, ino);
+
+	if (!held || !held->has_locks)
+		return;
+	lockset_drop_session(&held->object->locks, s->id);
+	settle(m, held);
+}
+
+int locks_request(struct mdt *m, struct request *r)
+{
+	struct file_lock *want = &r->args.lock;
+	struct object *o = object_find(m, r->args.ino);
+
+	want->session = r->session->id;
+	const struct file_lock *blocker = o ? lockset_conflict(&o->locks, want) : NULL;
+
+	r->reply.lock = blocker ? *blocker : *want;
+	if (!blocker) {
+		r->reply.lock.mode = LOCK_MODE_NONE;
+		if (o && o->locks.count >= LOCKS_PER_FILE_MAX && want->mode != LOCK_MODE_NONE)
+			return -ENOLCK;
+		if (r->args.action != LOCK_TEST)
+			locks_apply(m, r->session, r->args.ino, *want);
+		return 0;
+	}
+	if (r->args.action == LOCK_WAIT) {
+		list_move(&o->lock_waiters, &r->in_queue);
+		return PARKED;
+	}
+	/* close does not wait for the lock's release to reach us, but a refusal must. */
+	if (r->drained != blocker->session) {
+		r->drained = blocker->session;
+		barrier_drain(m, r, session_find(m, blocker->session), r->args.ino);
+		return PARKED;
+	}
+	return r->args.action == LOCK_TEST ? 0 : -EAGAIN;
+}

@@ -1,0 +1,225 @@
+/* An epoch's state is built from the engine, and thrown away whole if a commit fails. */
+#include "mds/mds.h"
+
+#include "mds/collector.h"
+#include "mds/commit.h"
+#include "mds/requests.h"
+#include "mds/rows.h"
+#include "mds/sessions.h"
+#include "rpc/targets.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define DEFAULT_TERM (10 * SECOND)
+#define UNCOMMITTED_MAX (16 * MIB)
+#define OUTBOX_MAX (256 * MIB)
+
+struct mds {
+	struct mds_config config;
+	struct lock lock; /* taken before an mdt's */
+	struct mdt *current;
+	unsigned users; /* connections that are using current */
+};
+
+static int format_mdt(struct mdt *m)
+{
+	struct stamp now = stamp_now();
+	struct inode_record root = {.attr = {
+					    .ino = INO_ROOT,
+					    .parent = INO_ROOT,
+					    .mode = S_IFDIR | 0755,
+					    .nlink = 2,
+					    .uid = m->config->root_uid,
+					    .gid = m->config->root_gid,
+					    .atime = now,
+					    .mtime = now,
+					    .ctime = now,
+					    .btime = now,
+				    }};
+
+	m->record = (struct mdt_record){
+		.hash_key = random_u64(), .next_ino = INO_ROOT + 1, .next_segment = 1, .snapshot_epoch = 1};
+	mdt_record_save(m);
+	return inode_replace(m, NULL, &root);
+}
+
+static int load_mdt(struct mdt *m)
+{
+	struct engine *engine = m->config->engine;
+	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct record row;
+	int rc = store_open(engine, row_key_slice(&owner), &m->store);
+
+	if (rc < 0 || (rc = engine->ops->space(engine, &m->space.engine)) < 0)
+		return rc;
+	m->serial = store_epoch(m->store) << 40;
+	rc = row_get(m, row_key1(TABLE_MDT, MDT_INDEX), &row);
+	if (rc == 0)
+		m->record = row.mdt;
+	else if (rc == -ENOENT)
+		rc = format_mdt(m);
+	commit_step(m, rc);
+	return rc < 0 ? rc : sessions_load(m);
+}
+
+static void close_mdt(struct mdt *m)
+{
+	if (!m)
+		return;
+	lock_take(&m->lock);
+	if (m->committer)
+		commit_wait(m);
+	commit_stop(m);
+	lock_drop(&m->lock);
+	targets_shutdown(m->targets);
+	thread_join(m->committer);
+	thread_join(m->collector);
+	thread_join(m->ticker);
+	sessions_free(m);
+	table_free(&m->objects);
+	table_free(&m->leases);
+	table_free(&m->recalls);
+	store_close(m->store);
+	targets_free(m->targets);
+	grant_signer_free(m->signer);
+	buf_free(&m->scratch);
+	cond_destroy(&m->commit_work);
+	cond_destroy(&m->commit_done);
+	cond_destroy(&m->collect_work);
+	cond_destroy(&m->tick);
+	lock_destroy(&m->lock);
+	free(m);
+}
+
+static int open_mdt(const struct mds_config *config, struct mdt **out)
+{
+	struct mdt *m = mem_zalloc(sizeof(*m));
+
+	m->config = config;
+	m->term = config->lease_term ? config->lease_term : DEFAULT_TERM;
+	m->signer = grant_signer_new(&config->admin);
+	m->targets = targets_new(&config->admin);
+	m->space.frame_limit = FRAME_PAYLOAD_MAX;
+	m->frees_noted = 1;
+	lock_init(&m->lock);
+	cond_init(&m->commit_work);
+	cond_init(&m->commit_done);
+	cond_init(&m->collect_work);
+	cond_init(&m->tick);
+	list_init(&m->sessions);
+	list_init(&m->channels);
+	list_init(&m->stalled);
+	list_init(&m->after_grace);
+	list_init(&m->runnable);
+	int rc = load_mdt(m);
+
+	if (rc < 0 || (rc = thread_start("mds-commit", commit_run, m, &m->committer)) < 0 ||
+	    (rc = thread_start("mds-collect", collector_run, m, &m->collector)) < 0 ||
+	    (rc = thread_start("mds-sessions", sessions_watch, m, &m->ticker)) < 0) {
+		close_mdt(m);
+		return rc;
+	}
+	*out = m;
+	return 0;
+}
+
+int mds_open(const struct mds_config *config, struct mds **out, struct fault *f)
+{
+	struct mds *mds = mem_zalloc(sizeof(*mds));
+
+	mds->config = *config;
+	lock_init(&mds->lock);
+	int rc = open_mdt(&mds->config, &mds->current);
+
+	if (rc < 0) {
+		mds_close(mds);
+		return fault_set(f, rc, "cannot start the metadata server: %s; check the disk that holds the MDT",
+				 strerror(-rc));
+	}
+	*out = mds;
+	return 0;
+}
+
+void mds_close(struct mds *mds)
+{
+	if (!mds)
+		return;
+	close_mdt(mds->current);
+	lock_destroy(&mds->lock);
+	explicit_bzero(&mds->config.admin, sizeof(mds->config.admin));
+	free(mds);
+}
+
+static bool has_stopped(struct mdt *m)
+{
+	lock_take(&m->lock);
+	bool stopped = m->stopping;
+
+	lock_drop(&m->lock);
+	return stopped;
+}
+
+/* NULL while an epoch is ending or the next cannot begin; the client tries again. */
+static struct mdt *enter(struct mds *mds)
+{
+	lock_take(&mds->lock);
+	if (mds->current && mds->users == 0 && has_stopped(mds->current)) {
+		close_mdt(mds->current);
+		mds->current = NULL;
+	}
+	if (!mds->current)
+		(void)open_mdt(&mds->config, &mds->current);
+	struct mdt *m = mds->current && !has_stopped(mds->current) ? mds->current : NULL;
+
+	mds->users += m != NULL;
+	lock_drop(&mds->lock);
+	return m;
+}
+
+static void converse(struct mdt *m, struct channel *ch)
+{
+	struct buf body = {0};
+	struct rpc_header h;
+
+	for (int rc = 0; rc == 0 && !m->stopping && ch->outbox_bytes < OUTBOX_MAX;) {
+		int64_t wait = ch->session ? NEVER : 30 * SECOND;
+
+		lock_drop(&m->lock);
+		rc = rpc_recv(ch->conn, wait, &h, &body);
+		lock_take(&m->lock);
+		if (rc == 0 && !m->stopping && store_open_bytes(m->store) > UNCOMMITTED_MAX)
+			commit_wait(m);
+		if (rc < 0 || m->stopping)
+			break;
+		ch->serving = true;
+		rc = requests_receive(m, ch, &h, &body);
+		ch->serving = false;
+		channel_flush(m, ch);
+	}
+	buf_free(&body);
+}
+
+void mds_serve(void *context, struct rpc_conn *c)
+{
+	struct mds *mds = context;
+	struct mdt *m = enter(mds);
+	struct channel *ch;
+
+	if (!m)
+		return;
+	lock_take(&m->lock);
+	if (channel_open(m, c, &ch) == 0) {
+		converse(m, ch);
+		if (ch->session)
+			session_detach(m, ch->session);
+		if (!m->stopping)
+			requests_run(m);
+		channel_close(m, ch);
+	}
+	lock_drop(&m->lock);
+	lock_take(&mds->lock);
+	mds->users--;
+	lock_drop(&mds->lock);
+}

@@ -1,0 +1,305 @@
+#include "mds/namespace.h"
+
+#include "format/layout.h"
+#include "mds/barriers.h"
+#include "mds/collector.h"
+#include "mds/filemap.h"
+#include "mds/leases.h"
+#include "mds/rows.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#define DEPTH_MAX 65536
+
+int namespace_load(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out)
+{
+	int rc = inode_get(m, ino, out);
+
+	if (rc < 0 || !r)
+		return rc;
+	barrier_share_dir(m, r, S_ISDIR(out->attr.mode) ? ino : lease_home(&out->attr));
+	return barriers_pending(r) ? PARKED : 0;
+}
+
+int namespace_load_dir(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out)
+{
+	int rc = namespace_load(m, r, ino, out);
+
+	return rc == 0 && !S_ISDIR(out->attr.mode) ? -ENOTDIR : rc;
+}
+
+/* Leaves out->attr.ino 0 if the name is missing. */
+static int load_named(struct mdt *m, struct request *r, uint64_t dir, struct slice name, struct inode_record *out)
+{
+	struct entry_record entry;
+	int rc = entry_get(m, dir, name, &entry);
+
+	if (rc < 0 || !entry.ino)
+		return rc;
+	rc = namespace_load(m, r, entry.ino, out);
+	return rc == -ENOENT ? -EIO : rc;
+}
+
+static int check_free(struct mdt *m, uint64_t dir, struct slice name)
+{
+	struct entry_record entry;
+	int rc = entry_get(m, dir, name, &entry);
+
+	return rc == 0 && entry.ino ? -EEXIST : rc;
+}
+
+static int check_layout(struct slice encoded)
+{
+	struct layout layout;
+
+	return encoded.len && layout_decode(encoded, &layout) < 0 ? -EINVAL : 0;
+}
+
+/* Whether a may lose its name to something that is, or is not, a directory. */
+static int check_removable(struct mdt *m, const struct attr *a, bool as_dir)
+{
+	struct slice key;
+	struct record row;
+
+	if (!S_ISDIR(a->mode))
+		return as_dir ? -ENOTDIR : 0;
+	if (!as_dir)
+		return -EISDIR;
+	int rc = row_seek(m, row_key1(TABLE_ENTRY, a->ino), PREFIX_FIRST, &key, &row);
+
+	return rc == 0 ? -ENOTEMPTY : rc == -ENOENT ? 0 : rc;
+}
+
+/* -EINVAL if moving a into dir would make a loop. */
+static int check_outside(struct mdt *m, const struct attr *a, uint64_t dir)
+{
+	if (!S_ISDIR(a->mode))
+		return 0;
+	for (unsigned depth = 0; dir != INO_ROOT; depth++) {
+		struct inode_record above;
+
+		if (dir == a->ino)
+			return -EINVAL;
+		if (depth == DEPTH_MAX)
+			return -ELOOP;
+		if (inode_get(m, dir, &above) < 0)
+			return -EIO;
+		dir = above.attr.parent;
+	}
+	return 0;
+}
+
+int namespace_root_layout(struct mdt *m, struct slice *out)
+{
+	struct inode_record root;
+
+	if (inode_get(m, INO_ROOT, &root) < 0)
+		return -EIO;
+	*out = root.extra;
+	return 0;
+}
+
+static int plan_create(struct mdt *m, struct request *r, struct plan *p)
+{
+	const struct change *c = p->change;
+	struct slice layout = c->created.extra;
+	struct inode_record taken;
+	int rc = namespace_load_dir(m, r, c->dir, &p->dir);
+
+	if (rc != 0 || (rc = check_free(m, c->dir, c->name)) < 0)
+		return rc;
+	if (c->created.attr.ino >= m->record.next_ino || inode_get(m, c->created.attr.ino, &taken) != -ENOENT)
+		return -EINVAL;
+	/* A logged file comes with the default that its maker knew, and has already written by. */
+	if (r)
+		rc = namespace_root_layout(m, &layout);
+	else if (S_ISREG(c->created.attr.mode))
+		rc = check_layout(layout);
+	p->subject = c->created;
+	inode_record_begin(&p->subject, &p->dir, layout, c->when);
+	return rc;
+}
+
+static int plan_link(struct mdt *m, struct request *r, struct plan *p)
+{
+	const struct change *c = p->change;
+	const struct attr *a = &p->subject.attr;
+	int rc = namespace_load_dir(m, r, c->dir, &p->dir);
+
+	if (rc != 0 || (rc = namespace_load(m, r, c->ino, &p->subject)) != 0 || (rc = check_free(m, c->dir, c->name)) < 0)
+		return rc;
+	if (S_ISDIR(a->mode))
+		return -EPERM;
+	return a->nlink == 0 ? -ENOENT : a->nlink >= LINKS_MAX ? -EMLINK : 0;
+}
+
+static int plan_remove(struct mdt *m, struct request *r, struct plan *p)
+{
+	const struct change *c = p->change;
+	int rc = namespace_load_dir(m, r, c->dir, &p->dir);
+
+	if (rc != 0 || (rc = load_named(m, r, c->dir, c->name, &p->victim)) != 0)
+		return rc;
+	return p->victim.attr.ino ? check_removable(m, &p->victim.attr, c->flags & CHANGE_IS_DIR) : -ENOENT;
+}
+
+static int plan_rename(struct mdt *m, struct request *r, struct plan *p)
+{
+	const struct change *c = p->change;
+	const struct attr *moved = &p->subject.attr, *victim = &p->victim.attr;
+	bool across = c->dir != c->to_dir;
+	int rc = namespace_load_dir(m, r, c->dir, &p->dir);
+
+	if (rc != 0 || (across && (rc = namespace_load_dir(m, r, c->to_dir, &p->to_dir)) != 0) ||
+	    (rc = load_named(m, r, c->dir, c->name, &p->subject)) != 0 ||
+	    (rc = load_named(m, r, c->to_dir, c->to_name, &p->victim)) != 0)
+		return rc;
+	if (!moved->ino || (!victim->ino && (c->flags & CHANGE_EXCHANGE)))
+		return -ENOENT;
+	if (victim->ino && (c->flags & CHANGE_NOREPLACE))
+		return -EEXIST;
+	p->nothing = moved->ino == victim->ino;
+	if (p->nothing || (across && (rc = check_outside(m, moved, c->to_dir)) < 0) || !victim->ino)
+		return rc;
+	if (c->flags & CHANGE_EXCHANGE)
+		return across ? check_outside(m, victim, c->dir) : 0;
+	return check_removable(m, victim, S_ISDIR(moved->mode));
+}
+
+static int plan_edit(struct mdt *m, struct request *r, struct plan *p)
+{
+	const struct attr_edit *edit = &p->change->edit;
+	const struct attr *a = &p->subject.attr;
+	int rc = namespace_load(m, r, p->change->ino, &p->subject);
+
+	if (rc != 0)
+		return rc;
+	if (r && !S_ISDIR(a->mode))
+		return -EINVAL; /* its owner edits a file, in order with the writes */
+	if ((edit->fields & SET_SIZE) && !S_ISREG(a->mode))
+		return S_ISDIR(a->mode) ? -EISDIR : -EINVAL;
+	if (!(edit->fields & SET_LAYOUT))
+		return 0;
+	return S_ISREG(a->mode) || S_ISDIR(a->mode) ? check_layout(edit->layout) : -EINVAL;
+}
+
+int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct plan *out)
+{
+	*out = (struct plan){.change = c};
+	switch (c->kind) {
+	case CHANGE_CREATE:
+		return plan_create(m, r, out);
+	case CHANGE_LINK:
+		return plan_link(m, r, out);
+	case CHANGE_REMOVE:
+		return plan_remove(m, r, out);
+	case CHANGE_RENAME:
+		return plan_rename(m, r, out);
+	case CHANGE_EDIT:
+		return plan_edit(m, r, out);
+	default:
+		return -EINVAL;
+	}
+}
+
+static void add_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a, struct stamp when)
+{
+	entry_add(m, dir->ino, name, a);
+	attr_count_entry(dir, a->mode, 1, when);
+}
+
+static void erase_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a, struct stamp when)
+{
+	entry_erase(m, dir->ino, name, a->ino);
+	attr_count_entry(dir, a->mode, -1, when);
+}
+
+static int drop_link(struct mdt *m, struct inode_record *victim, struct stamp when)
+{
+	attr_drop_link(&victim->attr, when);
+	if (S_ISDIR(victim->attr.mode))
+		return inode_replace(m, &victim->attr, NULL);
+	inode_put(m, victim);
+	if (victim->attr.nlink == 0) {
+		row_mark(m, row_key1(TABLE_ORPHAN, victim->attr.ino));
+		collector_note(m);
+	}
+	return 0;
+}
+
+static void arrive(struct mdt *m, struct attr *dir, struct slice name, struct inode_record *inode, struct stamp when)
+{
+	add_name(m, dir, name, &inode->attr, when);
+	attr_move(&inode->attr, dir->ino, when);
+	inode_put(m, inode);
+}
+
+static int apply_rename(struct mdt *m, struct plan *p)
+{
+	const struct change *c = p->change;
+	struct attr *from = &p->dir.attr, *to = p->to_dir.attr.ino ? &p->to_dir.attr : from;
+
+	erase_name(m, from, c->name, &p->subject.attr, c->when);
+	if (p->victim.attr.ino)
+		erase_name(m, to, c->to_name, &p->victim.attr, c->when);
+	arrive(m, to, c->to_name, &p->subject, c->when);
+	if (c->flags & CHANGE_EXCHANGE)
+		arrive(m, from, c->name, &p->victim, c->when);
+	else if (p->victim.attr.ino)
+		return drop_link(m, &p->victim, c->when);
+	return 0;
+}
+
+static int apply_edit(struct mdt *m, struct plan *p)
+{
+	const struct attr_edit *edit = &p->change->edit;
+	struct attr before = p->subject.attr;
+
+	if (edit->fields & SET_SIZE) {
+		int rc = filemap_punch(m, &p->subject.attr, edit->size, FILE_SIZE_MAX);
+
+		if (rc < 0)
+			return rc;
+	}
+	if (edit->fields & SET_LAYOUT)
+		p->subject.extra = edit->layout;
+	attr_apply_edit(&p->subject.attr, edit, p->change->when);
+	return inode_replace(m, &before, &p->subject);
+}
+
+static int apply_kind(struct mdt *m, struct plan *p)
+{
+	const struct change *c = p->change;
+
+	switch (c->kind) {
+	case CHANGE_CREATE:
+		add_name(m, &p->dir.attr, c->name, &p->subject.attr, c->when);
+		return inode_replace(m, NULL, &p->subject);
+	case CHANGE_LINK:
+		p->subject.attr.nlink++;
+		p->subject.attr.parent = 0;
+		arrive(m, &p->dir.attr, c->name, &p->subject, c->when);
+		return 0;
+	case CHANGE_REMOVE:
+		erase_name(m, &p->dir.attr, c->name, &p->victim.attr, c->when);
+		return drop_link(m, &p->victim, c->when);
+	case CHANGE_RENAME:
+		return apply_rename(m, p);
+	default:
+		return apply_edit(m, p);
+	}
+}
+
+int namespace_apply(struct mdt *m, struct plan *p)
+{
+	if (p->nothing)
+		return 0;
+	int rc = apply_kind(m, p);
+
+	if (p->dir.attr.ino)
+		inode_put(m, &p->dir);
+	if (p->to_dir.attr.ino)
+		inode_put(m, &p->to_dir);
+	return rc;
+}

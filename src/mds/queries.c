@@ -1,0 +1,184 @@
+#include "mds/queries.h"
+
+#include "mds/barriers.h"
+#include "mds/leases.h"
+#include "mds/namespace.h"
+#include "mds/rows.h"
+#include "mds/updates.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define LIST_PAGE_BYTES (512 * KIB)
+#define SHARED_WRITE_FOR (2 * SECOND)
+
+static int describe(struct mdt *m, struct request *r, uint64_t ino)
+{
+	struct inode_record inode;
+	int rc = namespace_load(m, r, ino, &inode);
+
+	if (rc != 0)
+		return rc;
+	barrier_glimpse(m, r, &inode.attr);
+	if (barriers_pending(r))
+		return PARKED;
+	if (update_inode(m, r, &inode, false))
+		update_short_map(m, r, &inode.attr);
+	r->reply.ino = ino;
+	return 0;
+}
+
+int query_getattr(struct mdt *m, struct request *r)
+{
+	return describe(m, r, r->args.ino);
+}
+
+int query_lookup(struct mdt *m, struct request *r)
+{
+	struct entry_record entry;
+	struct inode_record checked;
+	int rc = namespace_load_dir(m, r, r->args.ino, &checked);
+
+	if (rc != 0 || (rc = entry_get(m, r->args.ino, r->args.name, &entry)) < 0)
+		return rc;
+	if (entry.ino && (rc = describe(m, r, entry.ino)) != 0)
+		return rc == -ENOENT ? -EIO : rc;
+	update_name(m, r, r->args.ino, r->args.name, entry);
+	return 0;
+}
+
+/* A listing disturbs nobody: it leaves out the attributes of what others are writing. */
+static void list_entry(struct mdt *m, struct request *r, struct slice name, struct entry_record entry)
+{
+	struct inode_record inode;
+
+	if (inode_get(m, entry.ino, &inode) == 0 && update_cacheable(m, r, &inode.attr)) {
+		update_inode(m, r, &inode, false);
+		update_short_map(m, r, &inode.attr);
+	}
+	update_name(m, r, r->args.ino, name, entry);
+}
+
+int query_list(struct mdt *m, struct request *r)
+{
+	uint64_t dir = r->args.ino, last = 0;
+	struct row_key from = row_key2(TABLE_ENTRY, dir, r->args.start);
+	struct slice key;
+	struct record row;
+	struct inode_record checked;
+	int rc = namespace_load_dir(m, r, r->args.ino, &checked);
+
+	if (rc != 0)
+		return rc;
+	r->reply.cookie = COOKIE_END;
+	for (unsigned n = 0; (rc = row_seek(m, from, PREFIX_FIRST, &key, &row)) == 0; n++) {
+		uint64_t hash = row_key_second(key);
+
+		if (hash != last && (n >= LIST_PAGE_ENTRIES || r->updates.len >= LIST_PAGE_BYTES)) {
+			r->reply.cookie = hash;
+			break;
+		}
+		last = hash;
+		list_entry(m, r, row_key_name(key), row.entry);
+		from = row_key_after(key);
+	}
+	if (rc < 0 && rc != -ENOENT)
+		return rc;
+	update_listed(m, r, dir, r->args.start, r->reply.cookie);
+	return 0;
+}
+
+/* Loads a file for a request that must end with a lease on it. */
+static int load_in_turn(struct mdt *m, struct request *r, struct inode_record *out)
+{
+	int rc = namespace_load(m, r, r->args.ino, out);
+
+	if (rc != 0)
+		return rc;
+	if (S_ISDIR(out->attr.mode))
+		return -EISDIR;
+	r->reply.ino = r->args.ino;
+	return barrier_wait_behind(m, r, r->args.ino) ? PARKED : 0;
+}
+
+int query_map(struct mdt *m, struct request *r)
+{
+	struct inode_record inode;
+	int rc = load_in_turn(m, r, &inode);
+
+	if (rc != 0)
+		return rc;
+	barrier_stop_writers(m, r, &inode.attr);
+	if (barriers_pending(r))
+		return PARKED;
+	update_inode(m, r, &inode, false);
+	return update_map(m, r, &inode.attr, r->args.start);
+}
+
+int query_acquire(struct mdt *m, struct request *r)
+{
+	const struct mds_request *args = &r->args;
+	struct inode_record inode;
+	int rc = r->session->record.read_only ? -EROFS : load_in_turn(m, r, &inode);
+
+	if (rc != 0)
+		return rc;
+	bool shared = lease_foreign_writer(m, r->session, args->ino);
+
+	barrier_clear_inode(m, r, &inode.attr, args->whole ? 0 : args->start,
+			    args->whole ? FILE_SIZE_MAX : args->end);
+	struct object *o = object_get(m, args->ino);
+
+	if (shared)
+		o->contended_until = clock_now() + SHARED_WRITE_FOR;
+	if (barriers_pending(r))
+		return PARKED;
+	bool cacheable = update_inode(m, r, &inode, false);
+
+	if (args->whole || (cacheable && clock_now() >= o->contended_until))
+		update_lease(m, r, args->ino, LEASE_OWN);
+	else
+		update_range_lease(m, r, args->ino, args->start, args->end);
+	return 0;
+}
+
+int query_path(struct mdt *m, struct request *r)
+{
+	char path[PATH_MAX];
+	size_t at = sizeof(path);
+
+	for (uint64_t ino = r->args.ino; ino != INO_ROOT;) {
+		struct slice key;
+		struct record row;
+		int rc = row_seek(m, row_key1(TABLE_PARENT, ino), PREFIX_FIRST, &key, &row);
+
+		if (rc < 0)
+			return rc;
+		struct slice name = row_key_name(key);
+
+		if (name.len + 1 > at)
+			break; /* the tail of a path still helps */
+		at -= name.len;
+		memcpy(path + at, name.data, name.len);
+		path[--at] = '/';
+		ino = row_key_second(key);
+	}
+	buf_append(&r->text, path + at, sizeof(path) - at);
+	r->reply.text = buf_slice(&r->text);
+	return 0;
+}
+
+int query_statfs(struct mdt *m, struct request *r)
+{
+	struct record total;
+	int rc = row_get(m, row_key2(TABLE_USAGE, USAGE_TOTAL, 0), &total);
+
+	if (rc < 0)
+		return rc;
+	r->reply.inodes = total.usage.inodes;
+	r->reply.used = m->space.engine.used;
+	r->reply.available = m->space.engine.available;
+	return 0;
+}

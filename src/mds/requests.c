@@ -1,0 +1,193 @@
+#include "mds/requests.h"
+
+#include "mds/barriers.h"
+#include "mds/changes.h"
+#include "mds/commit.h"
+#include "mds/locks.h"
+#include "mds/queries.h"
+#include "mds/replay.h"
+#include "mds/segments.h"
+#include "mds/sessions.h"
+#include "mds/space.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define REQUESTS_PER_SESSION 16384
+
+static int renew(struct mdt *m, struct request *r)
+{
+	r->reply.map_version = m->map_version;
+	return 0;
+}
+
+static int (*const handlers[])(struct mdt *, struct request *) = {
+	[MDS_RENEW] = renew,	       [MDS_LOOKUP] = query_lookup,   [MDS_GETATTR] = query_getattr,
+	[MDS_LIST] = query_list,       [MDS_MAP] = query_map,	      [MDS_ACQUIRE] = query_acquire,
+	[MDS_CHANGE] = change_request, [MDS_INOS] = space_grant_inos, [MDS_SEGMENT] = segment_create,
+	[MDS_SPACE] = space_request,   [MDS_STATFS] = query_statfs,   [MDS_PATH] = query_path,
+	[MDS_LOCK] = locks_request,
+};
+
+void request_abandon(struct mdt *m, struct request *r)
+{
+	list_remove(&r->in_session);
+	r->session->request_count--;
+	r->session = NULL;
+	if (!barriers_pending(r))
+		list_move(&m->runnable, &r->in_queue);
+}
+
+static void free_request(struct mdt *m, struct request *r)
+{
+	barriers_lift(m, r);
+	buf_free(&r->body);
+	buf_free(&r->updates);
+	buf_free(&r->text);
+	free(r);
+}
+
+static void answer(struct mdt *m, struct request *r, int rc, uint64_t needs)
+{
+	struct buf body = {0};
+	struct wire w = wire_writer(&body);
+
+	if (rc == 0) {
+		r->reply.log_applied = r->session->record.log_applied;
+		r->reply.updates = buf_slice(&r->updates);
+		wire_mds_reply(&w, r->op, &r->reply);
+	}
+	/* A renewal waits for a commit begun after it came, which a deposed server cannot make. */
+	if (r->op == MDS_RENEW)
+		needs = store_open_group(m->store);
+	channel_post(m, r->session->channel, (struct rpc_header){.op = MDS_REPLY, .id = r->id, .status = rc}, &body,
+		     needs);
+	request_abandon(m, r);
+}
+
+static void run(struct mdt *m, struct request *r)
+{
+	if (m->reclaiming && r->op != MDS_RENEW && r->op != MDS_STATFS) {
+		list_move(&m->after_grace, &r->in_queue);
+		return;
+	}
+	r->reply = (struct mds_reply){0};
+	r->updates.len = r->text.len = 0;
+	r->leased_dir = 0;
+	int rc = handlers[r->op](m, r);
+	uint64_t needs = commit_step(m, rc);
+
+	if (rc == PARKED)
+		return;
+	answer(m, r, rc, needs);
+	if (!barriers_pending(r))
+		barriers_lift(m, r); /* before the next request looks */
+}
+
+void requests_run(struct mdt *m)
+{
+	for (struct request *r; (r = LIST_POP(&m->runnable, struct request, in_queue));) {
+		if (r->session)
+			run(m, r);
+		else
+			free_request(m, r);
+	}
+}
+
+static int begin_request(struct mdt *m, struct session *s, const struct rpc_header *h, struct buf *body)
+{
+	struct mds_request args = {0};
+	struct wire w = wire_reader(buf_slice(body));
+
+	if (h->op >= COUNT_OF(handlers) || !handlers[h->op] || s->request_count >= REQUESTS_PER_SESSION)
+		return -EPROTO;
+	wire_mds_request(&w, h->op, &args);
+	if (wire_end(&w) < 0)
+		return -EBADMSG;
+	struct request *r = mem_alloc(sizeof(*r));
+
+	*r = (struct request){.session = s, .op = h->op, .id = h->id, .body = *body, .args = args};
+	*body = (struct buf){0};
+	list_init(&r->barriers);
+	list_init(&r->recalls);
+	list_append(&s->requests, &r->in_session);
+	s->request_count++;
+	list_append(&m->runnable, &r->in_queue);
+	return 0;
+}
+
+static void cancel(struct mdt *m, struct session *s, uint64_t id)
+{
+	LIST_EACH (r, &s->requests, struct request, in_session)
+		if (r->id == id && r->op == MDS_LOCK)
+			answer(m, r, -EINTR, 0);
+}
+
+static int open_session(struct mdt *m, struct channel *ch, const struct rpc_header *h, struct slice body)
+{
+	struct mds_request args = {0};
+	struct wire w = wire_reader(body);
+
+	if (h->op != MDS_OPEN)
+		return -EPROTO;
+	wire_mds_request(&w, MDS_OPEN, &args);
+	if (wire_end(&w) < 0)
+		return -EBADMSG;
+	session_open(m, ch, h->id, &args);
+	return 0;
+}
+
+static void close_session(struct mdt *m, struct channel *ch, uint64_t id)
+{
+	struct buf body = {0};
+	struct wire w = wire_writer(&body);
+
+	session_end(m, ch->session, NULL);
+	wire_mds_reply(&w, MDS_CLOSE, &(struct mds_reply){0});
+	channel_post(m, ch, (struct rpc_header){.op = MDS_REPLY, .id = id}, &body, 0);
+}
+
+static int replay(struct mdt *m, struct session *s, const struct rpc_header *h, struct slice body)
+{
+	char reason[128];
+	int rc = h->op == MDS_LOG ? replay_log(m, s, body) : replay_reclaim(m, s, body);
+
+	if (rc < 0) {
+		(void)snprintf(reason, sizeof(reason), "its log cannot be applied (%s)", strerror(-rc));
+		session_end(m, s, reason);
+	}
+	return rc;
+}
+
+static int dispatch(struct mdt *m, struct channel *ch, const struct rpc_header *h, struct buf *body)
+{
+	struct session *s = ch->session;
+
+	if (h->bulk_len)
+		return -EPROTO;
+	if (!s)
+		return open_session(m, ch, h, buf_slice(body));
+	s->renewed = clock_now();
+	switch (h->op) {
+	case MDS_LOG:
+	case MDS_RECLAIM:
+		return replay(m, s, h, buf_slice(body));
+	case MDS_CANCEL:
+		cancel(m, s, h->id);
+		return 0;
+	case MDS_CLOSE:
+		close_session(m, ch, h->id);
+		return 0;
+	default:
+		return begin_request(m, s, h, body);
+	}
+}
+
+int requests_receive(struct mdt *m, struct channel *ch, const struct rpc_header *h, struct buf *body)
+{
+	int rc = dispatch(m, ch, h, body);
+
+	requests_run(m);
+	return rc;
+}

@@ -1,0 +1,163 @@
+#include "mds/rows.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+static int decode(int rc, struct slice key, struct slice value, struct record *out)
+{
+	if (rc == 0)
+		rc = record_decode(key, value, out);
+	if (rc == 0 || rc == -ENOENT)
+		return rc;
+	log_error("metadata row '%c' %" PRIu64 " cannot be read: the MDT is damaged", key.data[0],
+		  row_key_first(key));
+	return -EIO;
+}
+
+int row_get(struct mdt *m, struct row_key key, struct record *out)
+{
+	struct slice value = {0};
+	int rc = store_get(m->store, row_key_slice(&key), &value);
+
+	return decode(rc, row_key_slice(&key), value, out);
+}
+
+int row_seek(struct mdt *m, struct row_key key, size_t prefix, struct slice *found, struct record *out)
+{
+	struct slice value = {0};
+	int rc = store_seek(m->store, row_key_slice(&key), prefix, found, &value);
+
+	return decode(rc, rc == 0 ? *found : row_key_slice(&key), value, out);
+}
+
+void row_put(struct mdt *m, struct row_key key, struct record *r)
+{
+	struct wire w = wire_writer(&m->scratch);
+
+	m->scratch.len = 0;
+	r->birth_epoch = m->record.snapshot_epoch;
+	wire_record(&w, key.bytes[0], r);
+	store_put(m->store, row_key_slice(&key), buf_slice(&m->scratch));
+}
+
+void row_mark(struct mdt *m, struct row_key key)
+{
+	row_put(m, key, &(struct record){0});
+}
+
+void row_erase(struct mdt *m, struct row_key key)
+{
+	store_erase(m->store, row_key_slice(&key));
+}
+
+int inode_get(struct mdt *m, uint64_t ino, struct inode_record *out)
+{
+	struct record r;
+	int rc = row_get(m, row_key1(TABLE_INODE, ino), &r);
+
+	if (rc == 0)
+		*out = r.inode;
+	return rc;
+}
+
+int inode_get_dir(struct mdt *m, uint64_t ino, struct inode_record *out)
+{
+	int rc = inode_get(m, ino, out);
+
+	return rc == 0 && !S_ISDIR(out->attr.mode) ? -ENOTDIR : rc;
+}
+
+void inode_put(struct mdt *m, const struct inode_record *inode)
+{
+	row_put(m, row_key1(TABLE_INODE, inode->attr.ino), &(struct record){.inode = *inode});
+}
+
+/* The deltas wrap, and so can subtract. */
+static int count_usage(struct mdt *m, enum usage_kind kind, uint32_t id, uint64_t inodes, uint64_t bytes)
+{
+	struct record r;
+
+	if (inodes == 0 && bytes == 0)
+		return 0;
+	struct row_key key = row_key2(TABLE_USAGE, kind, id);
+	int rc = row_get(m, key, &r);
+
+	if (rc == -ENOENT)
+		r.usage = (struct usage_record){0};
+	else if (rc < 0)
+		return rc;
+	r.usage.inodes += inodes;
+	r.usage.bytes += bytes;
+	if (r.usage.inodes == 0)
+		row_erase(m, key);
+	else
+		row_put(m, key, &r);
+	return 0;
+}
+
+static uint32_t usage_id(const struct attr *a, enum usage_kind kind)
+{
+	const uint32_t ids[USAGE_KINDS] = {0, a->uid, a->gid, a->project};
+
+	return ids[kind];
+}
+
+static int move_usage(struct mdt *m, enum usage_kind kind, const struct attr *from, const struct attr *to)
+{
+	int rc = 0;
+
+	if (from && to && usage_id(from, kind) == usage_id(to, kind))
+		return count_usage(m, kind, usage_id(to, kind), 0, to->stored - from->stored);
+	if (from)
+		rc = count_usage(m, kind, usage_id(from, kind), UINT64_MAX, -from->stored);
+	if (to && rc == 0)
+		rc = count_usage(m, kind, usage_id(to, kind), 1, to->stored);
+	return rc;
+}
+
+int inode_replace(struct mdt *m, const struct attr *before, const struct inode_record *after)
+{
+	for (int kind = 0; kind < USAGE_KINDS; kind++) {
+		int rc = move_usage(m, kind, before, after ? &after->attr : NULL);
+
+		if (rc < 0)
+			return rc;
+	}
+	if (after)
+		inode_put(m, after);
+	else if (before)
+		row_erase(m, row_key1(TABLE_INODE, before->ino));
+	return 0;
+}
+
+static struct row_key entry_key(const struct mdt *m, uint64_t dir, struct slice name)
+{
+	return row_key_named(TABLE_ENTRY, dir, name_hash(m->record.hash_key, name), name);
+}
+
+int entry_get(struct mdt *m, uint64_t dir, struct slice name, struct entry_record *out)
+{
+	struct record r;
+	int rc = row_get(m, entry_key(m, dir, name), &r);
+
+	*out = rc == 0 ? r.entry : (struct entry_record){0};
+	return rc == -ENOENT ? 0 : rc;
+}
+
+void entry_add(struct mdt *m, uint64_t dir, struct slice name, const struct attr *a)
+{
+	row_put(m, entry_key(m, dir, name), &(struct record){.entry = {a->ino, a->mode & S_IFMT}});
+	row_mark(m, row_key_named(TABLE_PARENT, a->ino, dir, name));
+}
+
+void entry_erase(struct mdt *m, uint64_t dir, struct slice name, uint64_t ino)
+{
+	row_erase(m, entry_key(m, dir, name));
+	row_erase(m, row_key_named(TABLE_PARENT, ino, dir, name));
+}
+
+void mdt_record_save(struct mdt *m)
+{
+	row_put(m, row_key1(TABLE_MDT, MDT_INDEX), &(struct record){.mdt = m->record});
+}

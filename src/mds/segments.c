@@ -1,0 +1,107 @@
+#include "mds/segments.h"
+
+#include "mds/collector.h"
+#include "mds/rows.h"
+#include "rpc/grant.h"
+
+#include <errno.h>
+
+static int64_t grant_expiry(void)
+{
+	return clock_wall() / SECOND + GRANT_LIFETIME;
+}
+
+int segment_create(struct mdt *m, struct request *r)
+{
+	uint64_t id = m->record.next_segment;
+	struct grant grant = {.rights = GRANT_WRITER, .expires = grant_expiry()};
+	struct segment_record segment = {
+		.writer = r->session->id,
+		.copies = {1, {(uint16_t)r->args.target}},
+		.grant_expires = grant.expires,
+	};
+
+	if (r->session->record.read_only)
+		return -EROFS;
+	if (r->args.target >= collector_count_targets(m))
+		return -EINVAL;
+	m->record.next_segment++;
+	mdt_record_save(m);
+	row_put(m, row_key1(TABLE_SEGMENT, id), &(struct record){.segment = segment});
+	row_mark(m, row_key2(TABLE_UNSEALED, r->session->id, id));
+	grant_sign(m->signer, id, &grant);
+	r->reply.segment = id;
+	r->reply.grant = grant;
+	return 0;
+}
+
+static int get_written(struct mdt *m, const struct session *s, uint64_t segment, struct record *out)
+{
+	int rc = row_get(m, row_key1(TABLE_SEGMENT, segment), out);
+
+	return rc == -ENOENT || (rc == 0 && out->segment.writer != s->id) ? -EPERM : rc;
+}
+
+int segment_check_writer(struct mdt *m, const struct session *s, uint64_t segment)
+{
+	struct record r;
+
+	return get_written(m, s, segment, &r);
+}
+
+int segment_seal(struct mdt *m, const struct session *s, uint64_t segment, bool doubtful)
+{
+	struct record r;
+	int rc = get_written(m, s, segment, &r);
+
+	if (rc < 0)
+		return rc;
+	r.segment.writer = 0;
+	r.segment.doubtful = doubtful;
+	row_put(m, row_key1(TABLE_SEGMENT, segment), &r);
+	row_erase(m, row_key2(TABLE_UNSEALED, s->id, segment));
+	segment_queue(m, segment); /* it may hold bytes that never entered a map */
+	return 0;
+}
+
+int segment_seal_all(struct mdt *m, const struct session *s)
+{
+	struct record r;
+	struct slice key;
+	uint64_t from = 0;
+	int rc;
+
+	while ((rc = row_seek(m, row_key2(TABLE_UNSEALED, s->id, from), PREFIX_FIRST, &key, &r)) == 0) {
+		from = row_key_second(key) + 1;
+		if ((rc = segment_seal(m, s, from - 1, true)) < 0)
+			return rc;
+	}
+	return rc == -ENOENT ? 0 : rc;
+}
+
+void segment_queue(struct mdt *m, uint64_t segment)
+{
+	row_put(m, row_key1(TABLE_GARBAGE, segment), &(struct record){.garbage = {.serial = ++m->serial}});
+	collector_note(m);
+}
+
+int segment_locate(struct mdt *m, struct located_piece *out)
+{
+	const struct piece *p = &out->piece;
+	struct record r;
+
+	if (p->kind != PIECE_SEGMENT)
+		return 0;
+	if (row_get(m, row_key1(TABLE_SEGMENT, p->frame.segment), &r) < 0)
+		return -EIO;
+	out->copies = r.segment.copies;
+	out->grant = (struct grant){
+		.rights = GRANT_READ,
+		.frame_offset = p->frame.offset,
+		.first_block = piece_first_block(p),
+		.end_block = piece_end_block(p),
+		.expires = grant_expiry(),
+	};
+	grant_sign(m->signer, p->frame.segment, &out->grant);
+	return 0;
+}

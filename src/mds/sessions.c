@@ -1,0 +1,255 @@
+#include "mds/sessions.h"
+
+#include "mds/barriers.h"
+#include "mds/changes.h"
+#include "mds/collector.h"
+#include "mds/commit.h"
+#include "mds/leases.h"
+#include "mds/locks.h"
+#include "mds/namespace.h"
+#include "mds/requests.h"
+#include "mds/rows.h"
+#include "mds/segments.h"
+#include "mds/space.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define WATCH_EVERY (100 * MILLISECOND)
+#define EXPIRY_MARGIN (500 * MILLISECOND)
+/* A dead client's kernel answers from its caches for this long at most. */
+#define KERNEL_TIMEOUT_MAX (1100 * MILLISECOND)
+#define SESSIONS_MAX 131072
+#define LEASES_PER_SESSION 1000000
+#define HINTS_PER_WATCH 1024
+
+static struct session *add_session(struct mdt *m, uint64_t id, const struct session_record *record)
+{
+	struct session *s = mem_zalloc(sizeof(*s));
+
+	s->id = id;
+	s->record = *record;
+	s->renewed = clock_now();
+	list_init(&s->leases);
+	list_init(&s->recalls);
+	list_init(&s->requests);
+	list_append(&m->sessions, &s->link);
+	m->session_count++;
+	return s;
+}
+
+struct session *session_find(const struct mdt *m, uint64_t id)
+{
+	LIST_EACH (s, &m->sessions, struct session, link)
+		if (s->id == id)
+			return s;
+	return NULL;
+}
+
+void session_save(struct mdt *m, struct session *s)
+{
+	row_put(m, row_key1(TABLE_SESSION, s->id), &(struct record){.session = s->record});
+}
+
+static void end_if_expired(struct mdt *m, struct session *s, int64_t now)
+{
+	if (now > s->renewed + m->term + EXPIRY_MARGIN)
+		session_end(m, s, "it did not renew its lease");
+	else if (!s->channel && (!s->disconnected || now > s->disconnected + KERNEL_TIMEOUT_MAX) &&
+		 process_gone(&s->record.process))
+		session_end(m, s, "its process has ended");
+}
+
+int sessions_load(struct mdt *m)
+{
+	struct slice key;
+	struct record row;
+	int rc;
+
+	for (struct row_key from = row_key1(TABLE_SESSION, 0);
+	     (rc = row_seek(m, from, PREFIX_TABLE, &key, &row)) == 0; from = row_key_after(key)) {
+		add_session(m, row_key_first(key), &row.session)->reclaiming = true;
+		m->reclaiming++;
+	}
+	commit_step(m, 0);
+	LIST_EACH (s, &m->sessions, struct session, link)
+		end_if_expired(m, s, clock_now());
+	return rc == -ENOENT ? 0 : rc;
+}
+
+void session_reclaimed(struct mdt *m, struct session *s)
+{
+	if (!s->reclaiming)
+		return;
+	s->reclaiming = false;
+	if (--m->reclaiming > 0)
+		return;
+	LIST_EACH (r, &m->after_grace, struct request, in_queue)
+		list_move(&m->runnable, &r->in_queue);
+	collector_note(m);
+}
+
+void session_detach(struct mdt *m, struct session *s)
+{
+	if (s->channel)
+		s->channel->session = NULL;
+	s->channel = NULL;
+	s->disconnected = clock_now();
+	LIST_EACH (r, &s->requests, struct request, in_session)
+		request_abandon(m, r); /* it will send them again */
+}
+
+static void disconnect(struct mdt *m, struct session *s)
+{
+	if (s->channel)
+		rpc_shutdown(s->channel->conn);
+	session_detach(m, s);
+}
+
+static void release_leases(struct mdt *m, struct session *s)
+{
+	LIST_EACH (held, &s->leases, struct lease_held, in_session) {
+		uint64_t ino = held->object->link.key;
+
+		locks_drop(m, s, ino);
+		lease_release(m, s, ino, LEASE_ALL);
+	}
+}
+
+static void free_session(struct mdt *m, struct session *s)
+{
+	release_leases(m, s);
+	recalls_forget(m, s);
+	space_set(m, s, 0);
+	session_reclaimed(m, s);
+	list_remove(&s->link);
+	m->session_count--;
+	free(s);
+}
+
+void session_end(struct mdt *m, struct session *s, const char *reason)
+{
+	if (reason) {
+		log_warn("evicting client %016" PRIx64 " (%s): %s", s->id, s->record.label, reason);
+		disconnect(m, s);
+	} else {
+		session_detach(m, s);
+	}
+	/* A failure has been logged, and costs only space: the session ends all the same. */
+	(void)segment_seal_all(m, s);
+	s->answers_from = 0;
+	(void)change_forget_answers(m, s, UINT64_MAX);
+	row_erase(m, row_key1(TABLE_SESSION, s->id));
+	/* Were this lost in a crash, the client could reclaim what we are about to give to others. */
+	m->fence = commit_step(m, 0);
+	free_session(m, s);
+}
+
+void sessions_free(struct mdt *m)
+{
+	LIST_EACH (s, &m->sessions, struct session, link)
+		session_detach(m, s);
+	LIST_EACH (s, &m->sessions, struct session, link)
+		free_session(m, s);
+	requests_run(m); /* all are abandoned, so this only frees them */
+}
+
+static int begin_session(struct mdt *m, struct channel *ch, struct mds_request *args, struct session **out)
+{
+	if (m->session_count >= SESSIONS_MAX)
+		return -EUSERS;
+	args->opening.key_id = rpc_peer_key(ch->conn);
+	args->opening.log_applied = 0;
+	*out = add_session(m, random_u64() | 1, &args->opening);
+	session_save(m, *out);
+	log_info("client %016" PRIx64 " (%s) joined from %s", (*out)->id, args->opening.label,
+		 rpc_peer_host(ch->conn));
+	return 0;
+}
+
+static int resume_session(struct mdt *m, struct channel *ch, const struct mds_request *args, struct session **out)
+{
+	struct session *s = session_find(m, args->session);
+
+	if (!s || s->record.key_id != rpc_peer_key(ch->conn))
+		return -ESTALE;
+	disconnect(m, s);
+	if (s->reclaiming)
+		release_leases(m, s); /* from a reclaim that was cut short */
+	s->record.log_applied = MAX(s->record.log_applied, args->opening.log_applied);
+	*out = s;
+	return 0;
+}
+
+void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_request *args)
+{
+	struct mds_reply reply = {.epoch = store_epoch(m->store), .hash_key = m->record.hash_key, .term = m->term};
+	struct buf body = {0};
+	struct wire w = wire_writer(&body);
+	struct session *s = NULL;
+	int rc = namespace_root_layout(m, &reply.text);
+
+	if (rc == 0)
+		rc = args->session ? resume_session(m, ch, args, &s) : begin_session(m, ch, args, &s);
+	if (s) {
+		s->channel = ch;
+		s->renewed = clock_now();
+		ch->session = s;
+		reply.session = s->id;
+		reply.reclaim = s->reclaiming;
+		wire_mds_reply(&w, MDS_OPEN, &reply);
+	}
+	commit_step(m, rc);
+	/* Like a renewal, it proves that this epoch is still the current one. */
+	channel_post(m, ch, (struct rpc_header){.op = MDS_REPLY, .id = id, .status = rc}, &body,
+		     store_open_group(m->store));
+	if (s)
+		recalls_resend(m, s);
+}
+
+void sessions_excuse(struct mdt *m, int64_t duration)
+{
+	int64_t now = clock_now();
+
+	if (duration < EXPIRY_MARGIN)
+		return;
+	LIST_EACH (s, &m->sessions, struct session, link)
+		s->renewed = MIN(now, s->renewed + duration);
+}
+
+static void hint_excess_leases(struct mdt *m, struct session *s)
+{
+	for (int i = 0; i < HINTS_PER_WATCH && s->lease_count > LEASES_PER_SESSION; i++) {
+		struct lease_held *held = LIST_FIRST(&s->leases, struct lease_held, in_session);
+
+		recall_idle(m, s, held->object->link.key);
+		list_move(&s->leases, &held->in_session);
+	}
+}
+
+void sessions_watch(void *arg)
+{
+	struct mdt *m = arg;
+
+	lock_take(&m->lock);
+	while (!m->stopping) {
+		int64_t due = clock_now() + WATCH_EVERY;
+
+		while (!m->stopping && cond_wait_until(&m->tick, &m->lock, due))
+			;
+		int64_t now = clock_now();
+
+		sessions_excuse(m, now - due); /* this process was not running */
+		if (m->stopping || (m->commit_began && now - m->commit_began >= EXPIRY_MARGIN))
+			continue;
+		LIST_EACH (s, &m->sessions, struct session, link) {
+			hint_excess_leases(m, s);
+			end_if_expired(m, s, now);
+		}
+		requests_run(m);
+	}
+	/* After a failed commit, this is what sends the clients to the next epoch. */
+	LIST_EACH (ch, &m->channels, struct channel, link)
+		rpc_shutdown(ch->conn);
+	lock_drop(&m->lock);
+}

@@ -1,0 +1,88 @@
+/*
+ * The targets count what they hold, and are polled. A grant that comes back may have become data
+ * that the last poll did not see, so it stays unavailable until a later poll has.
+ */
+#include "mds/space.h"
+
+#include "mds/collector.h"
+#include "mds/rows.h"
+
+#include <errno.h>
+
+#define GRANT_MAX (256 * MIB)
+#define SESSION_SPACE_MAX (64 * GIB)
+#define FRAME_LIMIT_MIN (64 * KIB)
+
+void space_set(struct mdt *m, struct session *s, uint64_t bytes)
+{
+	bytes = MIN(bytes, SESSION_SPACE_MAX);
+	if (bytes < s->space)
+		m->space.unpolled += s->space - bytes;
+	m->space.granted += bytes - s->space;
+	s->space = bytes;
+}
+
+void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t count, uint64_t unpolled)
+{
+	struct space *space = &m->space;
+	uint64_t limit = FRAME_PAYLOAD_MAX;
+
+	space->targets_away = false;
+	for (uint32_t i = 0; i < count; i++) {
+		space->targets_away |= !usage[i].reachable;
+		while (usage[i].reachable && limit > FRAME_LIMIT_MIN && limit > usage[i].capacity / 64)
+			limit /= 2;
+	}
+	/* A frame is not split between targets, so the last of each one's room may go unused. */
+	uint64_t slack = frame_size((uint32_t)limit);
+
+	space->available = 0;
+	for (uint32_t i = 0; i < count; i++)
+		if (usage[i].reachable && usage[i].available > slack)
+			space->available += usage[i].available - slack;
+	space->frame_limit = (uint32_t)limit;
+	space->unpolled -= unpolled;
+}
+
+static enum space_outlook outlook(struct mdt *m, const struct session *s)
+{
+	const struct space *space = &m->space;
+
+	if (space->unpolled || space->granted > s->space || space->garbage_unsealed || !collector_current(m))
+		return SPACE_SOON;
+	return space->targets_away ? SPACE_TARGETS_AWAY : SPACE_NONE;
+}
+
+int space_request(struct mdt *m, struct request *r)
+{
+	struct session *s = r->session;
+	const struct space *space = &m->space;
+
+	if (s->record.read_only)
+		return -EROFS;
+	space_set(m, s, r->args.held);
+	uint64_t taken = space->granted + space->unpolled;
+	uint64_t left = space->available > taken ? space->available - taken : 0;
+
+	r->reply.frame_limit = space->frame_limit;
+	if (left < r->args.need || r->args.need > GRANT_MAX || space->engine.available < ENGINE_RESERVE) {
+		r->reply.outlook = outlook(m, s);
+		collector_hurry(m);
+		return 0;
+	}
+	r->reply.granted = MAX(r->args.need, MIN(MIN(r->args.want, GRANT_MAX), left / 4));
+	space_set(m, s, s->space + r->reply.granted);
+	return 0;
+}
+
+int space_grant_inos(struct mdt *m, struct request *r)
+{
+	if (r->session->record.read_only)
+		return -EROFS;
+	if (m->space.engine.available < ENGINE_RESERVE || (m->record.next_ino + INOS_PER_GRANT) >> INO_SHARD_SHIFT)
+		return -ENOSPC;
+	r->reply.first_ino = m->record.next_ino;
+	m->record.next_ino += INOS_PER_GRANT;
+	mdt_record_save(m);
+	return 0;
+}

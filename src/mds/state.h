@@ -1,0 +1,99 @@
+/*
+ * state.h: what a metadata server keeps in memory for one epoch.
+ *
+ * One lock, mdt->lock, guards all of it, and is held in every function of this folder unless its
+ * header says otherwise. It is never held across a commit or a socket call.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "base/sys.h"
+#include "base/table.h"
+#include "engine/store.h"
+#include "mds/mds.h"
+#include "rpc/mds_messages.h"
+
+#define MDT_INDEX 0
+
+/* With less room than this for the engine, only what frees space is allowed. */
+#define ENGINE_RESERVE (32 * MIB)
+
+/* A handler's result when it must be run again later, from the start. */
+#define PARKED 1
+
+struct space {
+	uint64_t available;   /* on the targets at the last poll, less what may not take a frame */
+	uint64_t granted;     /* to all sessions */
+	uint64_t unpolled;    /* grants given back, and perhaps used, that no poll has seen */
+	uint32_t frame_limit;
+	bool targets_away;
+	bool garbage_unsealed; /* the collector is waiting for a writer to seal */
+	struct engine_space engine;
+};
+
+struct mdt {
+	struct lock lock;
+	const struct mds_config *config;
+	struct store *store;
+	struct grant_signer *signer;
+	struct mdt_record record;
+	struct buf scratch;
+	int64_t term;
+
+	bool stopping; /* for good, or because a commit failed */
+	uint64_t committed, wanted; /* groups */
+	uint64_t fence;		    /* the group that ends a session; no reply may overtake it */
+	int64_t commit_began;	    /* 0 while none is running */
+	struct cond commit_work, commit_done;
+
+	struct list sessions, channels;
+	size_t session_count;
+	struct list stalled;   /* channels whose next message awaits a commit */
+	size_t reclaiming;     /* sessions yet to come back in this epoch */
+	struct list after_grace; /* requests that wait for them */
+	struct list runnable;	 /* requests */
+	struct table objects, leases, recalls;
+	uint64_t serial; /* for recalls and garbage rows; its high bits are the epoch */
+
+	struct space space;
+	uint64_t map_version;
+	uint64_t frees_noted, frees_done; /* equal once the collector has nothing left to do */
+	bool collect_now;
+	struct cond collect_work, tick;
+	struct targets *targets;
+	struct thread *committer, *collector, *ticker;
+};
+
+struct session {
+	struct list link;
+	uint64_t id;
+	struct session_record record;
+	struct channel *channel; /* NULL while disconnected */
+	int64_t renewed, disconnected;
+	bool reclaiming; /* its leases from an earlier epoch are not known yet */
+	uint64_t last_group; /* of its log */
+	uint64_t answers_from; /* no stored answer has a lower id */
+	uint64_t space;
+	struct list leases; /* oldest first */
+	size_t lease_count;
+	struct list recalls;  /* sent to it and not yet answered */
+	struct list requests; /* parked or runnable */
+	size_t request_count;
+};
+
+struct request {
+	struct list in_session;
+	struct list in_queue; /* of whatever it waits for; in none while it waits for recalls */
+	struct session *session; /* NULL once abandoned: it then only waits for its recalls */
+	enum mds_op op;
+	uint64_t id;
+	struct buf body;
+	struct mds_request args; /* points into body */
+	struct list barriers;
+	struct list recalls;
+	uint64_t drained; /* the session whose closes a lock request has waited for */
+	/* Built afresh on each run. */
+	struct mds_reply reply;
+	struct buf updates, text;
+	uint64_t leased_dir; /* the last one that updates grants */
+};

@@ -1,0 +1,99 @@
+/* The kernel as the client's front: its caches, and the programs that wait in it. */
+#include "mount/loop.h"
+#include "mount/serving.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A notice can wait for a request, so none starts once the threads that serve those may be gone. */
+static bool begin_notice(struct mount_session *s)
+{
+	s->notifying++;
+	return !s->stopping;
+}
+
+static void forget_name(void *context, uint64_t dir, struct slice name)
+{
+	struct mount_session *s = context;
+	char text[NAME_LENGTH_MAX + 1];
+
+	memcpy(text, name.data, name.len);
+	text[name.len] = 0;
+	if (begin_notice(s))
+		fuse_lowlevel_notify_inval_entry(s->fuse, node_of_ino(s, dir), text, name.len);
+	s->notifying--;
+}
+
+static int forget_attr(void *context, uint64_t ino, uint64_t size)
+{
+	struct mount_session *s = context;
+	struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
+	int rc = 0;
+
+	/* Invalidating discards an answer in flight, and its reader would go on with the old size.
+	 * Storing no bytes at the end of the file sets the size, and locks no page. */
+	if (begin_notice(s)) {
+		if (size)
+			fuse_lowlevel_notify_store(s->fuse, node_of_ino(s, ino), (off_t)size, &nothing, 0);
+		rc = fuse_lowlevel_notify_inval_inode(s->fuse, node_of_ino(s, ino), -1, 0);
+	}
+	s->notifying--;
+	return rc;
+}
+
+static void forget_pages(void *context, uint64_t ino, uint64_t offset, uint64_t length)
+{
+	struct mount_session *s = context;
+
+	if (begin_notice(s))
+		fuse_lowlevel_notify_inval_inode(s->fuse, node_of_ino(s, ino), (off_t)offset, (off_t)length);
+	s->notifying--;
+}
+
+static void drain(void *context)
+{
+	loop_drain(((struct mount_session *)context)->loop);
+}
+
+static void blocking(void *context)
+{
+	(void)context;
+	loop_step_aside();
+}
+
+/* Any fatal signal leaves SIGKILL pending in every thread of its process. */
+static bool dying(pid_t thread)
+{
+	char path[64], line[256];
+	bool killed = false;
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/status", thread);
+	FILE *status = fopen(path, "re");
+
+	if (!status)
+		return false;
+	while (fgets(line, sizeof(line), status))
+		if (strncmp(line, "SigPnd:", 7) == 0 || strncmp(line, "ShdPnd:", 7) == 0)
+			killed |= strtoull(line + 7, NULL, 16) >> (SIGKILL - 1) & 1;
+	(void)fclose(status);
+	return killed;
+}
+
+static enum interruption interrupted(void *context)
+{
+	const struct mount_session *s = context;
+	fuse_req_t req = served_request();
+
+	if (s->stopping && loop_is_worker())
+		return CALLER_DYING;
+	if (!req || !fuse_req_interrupted(req))
+		return NOT_INTERRUPTED;
+	return dying(fuse_req_ctx(req)->pid) ? CALLER_DYING : CALLER_SIGNALLED;
+}
+
+void kernel_front(struct mount_session *s)
+{
+	s->front = (struct client_front){s, forget_name, forget_attr, forget_pages, drain, blocking, interrupted};
+}

@@ -1,0 +1,85 @@
+/* Requests about attributes: an inode's, the file system's, and those that commands ask by ioctl. */
+#include "mount/control.h"
+#include "mount/serving.h"
+
+#include <stdlib.h>
+
+#define STATFS_BLOCK 4096
+
+static void op_getattr(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
+{
+	struct client_entry e;
+
+	(void)fi;
+	reply_attr(req, client_getattr(serving(req), ino_of_node(req, node), &e), &e);
+}
+
+static struct stamp stamp_of(struct timespec t, bool now)
+{
+	return now ? stamp_now() : (struct stamp){t.tv_sec, (uint32_t)t.tv_nsec};
+}
+
+static void op_setattr(fuse_req_t req, fuse_ino_t node, struct stat *st, int set, struct fuse_file_info *fi)
+{
+	struct attr_edit edit = {.mode = st->st_mode, .uid = st->st_uid, .gid = st->st_gid};
+	struct client_entry e;
+
+	(void)fi;
+	edit.fields = (set & FUSE_SET_ATTR_MODE ? SET_MODE : 0) | (set & FUSE_SET_ATTR_UID ? SET_UID : 0) |
+		      (set & FUSE_SET_ATTR_GID ? SET_GID : 0) | (set & FUSE_SET_ATTR_SIZE ? SET_SIZE : 0) |
+		      (set & FUSE_SET_ATTR_ATIME ? SET_ATIME : 0) | (set & FUSE_SET_ATTR_MTIME ? SET_MTIME : 0);
+	if (edit.fields & SET_SIZE)
+		edit.size = (uint64_t)st->st_size;
+	if (edit.fields & SET_ATIME)
+		edit.atime = stamp_of(st->st_atim, set & FUSE_SET_ATTR_ATIME_NOW);
+	if (edit.fields & SET_MTIME)
+		edit.mtime = stamp_of(st->st_mtim, set & FUSE_SET_ATTR_MTIME_NOW);
+	reply_attr(req, client_edit(serving(req), ino_of_node(req, node), &edit, &e), &e);
+}
+
+/* Targets that do not answer are left out, as Lustre's lazystatfs does. */
+static void op_statfs(fuse_req_t req, fuse_ino_t node)
+{
+	struct statvfs fs = {.f_bsize = STATFS_BLOCK, .f_frsize = STATFS_BLOCK, .f_namemax = NAME_LENGTH_MAX};
+	struct client_space space;
+
+	(void)node;
+	client_space(serving(req), &space);
+	for (uint32_t i = 0; i < space.target_count; i++) {
+		const struct target_usage *u = &space.targets[i].usage;
+
+		if (!u->reachable)
+			continue;
+		fs.f_blocks += u->capacity / STATFS_BLOCK;
+		fs.f_bfree += (u->capacity > u->used ? u->capacity - u->used : 0) / STATFS_BLOCK;
+		fs.f_bavail += u->available / STATFS_BLOCK;
+	}
+	fs.f_files = space.inodes + space.inodes_available;
+	fs.f_ffree = fs.f_favail = space.inodes_available;
+	free(space.targets);
+	fuse_reply_statfs(answering(req), &fs);
+}
+
+static void op_ioctl(fuse_req_t req, fuse_ino_t node, unsigned command, void *arg, struct fuse_file_info *fi,
+		     unsigned flags, const void *in, size_t in_size, size_t out_size)
+{
+	struct control_caller caller = {fuse_req_ctx(req)->uid, fuse_req_ctx(req)->gid, ino_of_node(req, node)};
+	struct buf reply = {0};
+
+	(void)arg, (void)fi, (void)flags;
+	int rc = control_answer(serving(req), &caller, command, (struct slice){in, in_size}, out_size, &reply);
+
+	if (rc < 0)
+		reply_status(req, rc);
+	else
+		fuse_reply_ioctl(answering(req), 0, reply.data, reply.len);
+	buf_free(&reply);
+}
+
+void ops_add_attrs(struct fuse_lowlevel_ops *ops)
+{
+	ops->getattr = op_getattr;
+	ops->setattr = op_setattr;
+	ops->statfs = op_statfs;
+	ops->ioctl = op_ioctl;
+}

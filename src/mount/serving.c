@@ -1,0 +1,113 @@
+#include "mount/serving.h"
+
+#include "base/sys.h"
+
+/* What programs size their buffers by: every write is a request. */
+#define PREFERRED_IO (128 * 1024)
+#define DIRECTORY_SIZE 4096
+
+static _Thread_local fuse_req_t current;
+
+static struct mount_session *session_of(fuse_req_t req)
+{
+	return fuse_req_userdata(req);
+}
+
+struct client *serving(fuse_req_t req)
+{
+	current = req;
+	return session_of(req)->client;
+}
+
+fuse_req_t answering(fuse_req_t req)
+{
+	current = NULL;
+	return req;
+}
+
+fuse_req_t served_request(void)
+{
+	return current;
+}
+
+uint64_t ino_of_node(fuse_req_t req, fuse_ino_t node)
+{
+	return node == FUSE_ROOT_ID ? session_of(req)->root : node;
+}
+
+fuse_ino_t node_of_ino(const struct mount_session *s, uint64_t ino)
+{
+	return ino == s->root ? FUSE_ROOT_ID : ino;
+}
+
+struct client_file *file_of(const struct fuse_file_info *fi)
+{
+	return (struct client_file *)(uintptr_t)fi->fh; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static struct timespec timespec_of(struct stamp s)
+{
+	return (struct timespec){s.sec, s.nsec};
+}
+
+static struct stat stat_of(const struct attr *a)
+{
+	return (struct stat){
+		.st_ino = a->ino,
+		.st_mode = a->mode,
+		.st_nlink = a->nlink,
+		.st_uid = a->uid,
+		.st_gid = a->gid,
+		.st_rdev = a->rdev,
+		.st_size = S_ISDIR(a->mode) ? DIRECTORY_SIZE : (off_t)a->size,
+		.st_blksize = PREFERRED_IO,
+		.st_blocks = (blkcnt_t)((a->stored + 511) / 512),
+		.st_atim = timespec_of(a->atime),
+		.st_mtim = timespec_of(a->mtime),
+		.st_ctim = timespec_of(a->ctime),
+	};
+}
+
+static double seconds(int64_t duration)
+{
+	return (double)duration / (double)SECOND;
+}
+
+struct fuse_entry_param entry_param(fuse_req_t req, const struct client_entry *e)
+{
+	return (struct fuse_entry_param){
+		.ino = node_of_ino(session_of(req), e->attr.ino),
+		.attr = stat_of(&e->attr),
+		.attr_timeout = seconds(e->attr_timeout),
+		.entry_timeout = seconds(e->name_timeout),
+	};
+}
+
+void reply_status(fuse_req_t req, int rc)
+{
+	fuse_reply_err(answering(req), -rc);
+}
+
+void reply_entry(fuse_req_t req, int rc, const struct client_entry *e)
+{
+	if (rc < 0) {
+		reply_status(req, rc);
+		return;
+	}
+	struct client *c = session_of(req)->client;
+	struct fuse_entry_param param = entry_param(req, e);
+
+	if (fuse_reply_entry(answering(req), &param) < 0 && e->attr.ino)
+		client_forget(c, e->attr.ino, 1);
+}
+
+void reply_attr(fuse_req_t req, int rc, const struct client_entry *e)
+{
+	if (rc < 0) {
+		reply_status(req, rc);
+		return;
+	}
+	struct stat st = stat_of(&e->attr);
+
+	fuse_reply_attr(answering(req), &st, seconds(e->attr_timeout));
+}

@@ -1,0 +1,45 @@
+/* serving.h: what the parts of the FUSE front end share. */
+#pragma once
+
+#include "client/files.h"
+#include "mount/session.h"
+
+#include <fuse_lowlevel.h>
+#include <stdatomic.h>
+
+struct mount_session {
+	struct client *client;
+	enum mount_locks locks;
+	uint64_t root; /* the inode that the kernel knows as FUSE_ROOT_ID */
+	struct fuse_session *fuse;
+	struct loop *loop;
+	struct client_front front;
+	int ended_fd;
+	atomic_bool stopping;
+	atomic_uint notifying;
+};
+
+/* Notes that this thread works for req, until it passes req through answering(). */
+struct client *serving(fuse_req_t req);
+fuse_req_t answering(fuse_req_t req);
+/* The request that this thread works for, or NULL. */
+fuse_req_t served_request(void);
+
+uint64_t ino_of_node(fuse_req_t req, fuse_ino_t node);
+fuse_ino_t node_of_ino(const struct mount_session *s, uint64_t ino);
+struct client_file *file_of(const struct fuse_file_info *fi);
+struct fuse_entry_param entry_param(fuse_req_t req, const struct client_entry *e);
+
+/* rc is 0 or a negative errno. A reference that the kernel does not take is given back. */
+void reply_status(fuse_req_t req, int rc);
+void reply_entry(fuse_req_t req, int rc, const struct client_entry *e);
+void reply_attr(fuse_req_t req, int rc, const struct client_entry *e);
+
+/* Each fills in its share of the table. */
+void ops_add_names(struct fuse_lowlevel_ops *ops);
+void ops_add_attrs(struct fuse_lowlevel_ops *ops);
+void ops_add_files(struct fuse_lowlevel_ops *ops);
+void ops_add_dirs(struct fuse_lowlevel_ops *ops);
+void ops_add_locks(struct fuse_lowlevel_ops *ops);
+/* Makes s->front speak to the kernel. */
+void kernel_front(struct mount_session *s);

@@ -1,0 +1,191 @@
+/* mds_messages.h: what a client and a metadata server say. See docs/formats/metadata.md. */
+#pragma once
+
+#include "format/lockset.h"
+#include "format/records.h"
+
+#define LIST_PAGE_ENTRIES 512
+#define MAP_PAGE_PIECES 512
+#define INOS_PER_GRANT 65536
+#define COOKIE_END ((uint64_t)INT64_MAX)
+
+enum lease {
+	LEASE_READ = 1,	 /* cache it; on a directory, also its names and the files that it covers */
+	LEASE_OWN = 2,	 /* change it through the log; on a directory, also the files that it covers */
+	LEASE_RANGE = 4, /* write some ranges of a file through the log */
+	LEASE_HOLD = 8,	 /* keep it in being after its last name goes, as every lease does */
+	LEASE_WRITE = LEASE_OWN | LEASE_RANGE,
+	LEASE_ALL = 15
+};
+
+enum mds_op {
+	/* Requests, each answered by an MDS_REPLY with its id. */
+	MDS_OPEN = 1, /* begins or resumes a session; first on every connection */
+	MDS_CLOSE,
+	MDS_RENEW,
+	MDS_LOOKUP,
+	MDS_GETATTR,
+	MDS_LIST,
+	MDS_MAP,
+	MDS_ACQUIRE, /* a write lease */
+	MDS_CHANGE,
+	MDS_INOS,
+	MDS_SEGMENT,
+	MDS_SPACE,
+	MDS_STATFS,
+	MDS_PATH,
+	MDS_LOCK,
+	/* From the client, with no reply. */
+	MDS_LOG = 64,
+	MDS_RECLAIM,
+	MDS_CANCEL, /* the lock request with this id */
+	/* From the server. */
+	MDS_REPLY = 128,
+	MDS_LOG_DONE,
+	MDS_RECALL,
+	MDS_ROOT_LAYOUT /* the body is the new encoded default */
+};
+
+enum change_kind {
+	/* Logged under a lease, or sent as an MDS_CHANGE without one. */
+	CHANGE_CREATE = 1,
+	CHANGE_REMOVE,
+	CHANGE_RENAME,
+	CHANGE_EDIT,
+	CHANGE_LINK, /* never logged */
+	/* Only logged. */
+	CHANGE_WRITE,
+	CHANGE_SEAL,
+	CHANGE_CLAIM,
+	CHANGE_RELEASE,
+	CHANGE_ACK
+};
+
+enum change_flag {
+	CHANGE_IS_DIR = 1,     /* REMOVE: rmdir, not unlink */
+	CHANGE_NOREPLACE = 2,  /* RENAME */
+	CHANGE_EXCHANGE = 4,   /* RENAME */
+	CHANGE_SHARED = 8,     /* WRITE: others may be writing too, so times only move forward */
+	CHANGE_DOUBTFUL = 16,  /* SEAL: a write was given up, and may still land */
+	CHANGE_UNFLUSHED = 32, /* ACK: size, mtime and when tell of writes not yet logged */
+};
+
+struct change {
+	uint8_t kind, flags;
+	struct stamp when;
+	uint64_t ino;		     /* EDIT, LINK, WRITE, CLAIM, RELEASE */
+	uint64_t dir, to_dir;	     /* CREATE, REMOVE, RENAME, LINK */
+	struct slice name, to_name;  /* likewise */
+	struct inode_record created; /* CREATE */
+	struct attr_edit edit;	     /* EDIT */
+	struct piece piece;	     /* WRITE */
+	struct stamp mtime;	     /* WRITE, ACK */
+	uint64_t size;		     /* ACK */
+	uint64_t id;		     /* SEAL: the segment. ACK: the recall */
+	uint8_t leases;		     /* CLAIM, RELEASE */
+};
+
+enum lock_action { LOCK_TEST = 1, LOCK_TRY, LOCK_WAIT };
+
+/* Each op uses the fields that wire_mds_request names for it. */
+struct mds_request {
+	uint64_t ino;
+	struct slice name;
+	uint64_t start, end; /* LIST: a cookie. MAP: an offset. ACQUIRE: a range */
+	bool whole;	     /* ACQUIRE: a range will not do */
+	struct change change;
+	uint64_t oldest;	   /* CHANGE: no earlier request will be sent again */
+	uint32_t target;	   /* SEGMENT */
+	uint64_t held, need, want; /* SPACE: bytes still counted on; the least and most to add */
+	struct file_lock lock;
+	uint8_t action;
+	uint64_t session;	       /* OPEN: 0 for a new one */
+	struct session_record opening; /* OPEN: log_applied is what the client knows to be committed */
+};
+
+enum space_outlook {
+	SPACE_NONE,	  /* asking again will not help */
+	SPACE_SOON,	  /* frees are under way */
+	SPACE_TARGETS_AWAY /* no target answers */
+};
+
+struct mds_reply {
+	uint64_t log_applied;  /* the session's log position when the answer was worked out */
+	struct slice updates;  /* a run of struct update, to be applied before any later message */
+	uint64_t ino;	       /* what LOOKUP, GETATTR, MAP, ACQUIRE and CHANGE found or made */
+	uint64_t first_ino;    /* INOS */
+	uint64_t cookie;       /* LIST: where the next page starts, or COOKIE_END */
+	uint64_t session, epoch, hash_key; /* OPEN */
+	int64_t term;			   /* OPEN */
+	bool reclaim;			   /* OPEN: the server has forgotten the session's leases */
+	struct slice text;		   /* OPEN: the root's layout. PATH: the path */
+	uint64_t map_version;		   /* RENEW */
+	uint64_t segment;		   /* SEGMENT */
+	struct grant grant;		   /* SEGMENT */
+	uint64_t granted;		   /* SPACE */
+	uint32_t frame_limit;		   /* SPACE: the largest payload that is sure to fit */
+	uint8_t outlook;		   /* SPACE */
+	uint64_t inodes, used, available;  /* STATFS */
+	struct file_lock lock;		   /* LOCK: what is in the way, if mode is not NONE */
+};
+
+enum update_kind {
+	UPDATE_LEASE = 1, /* ino gets leases; for LEASE_RANGE, over [start, end) */
+	UPDATE_INODE,
+	UPDATE_GONE,   /* ino no longer exists */
+	UPDATE_NAME,   /* in directory ino, name is entry, or missing if entry.ino is 0 */
+	UPDATE_LISTED, /* the names before were all that ino has with hashes in [start, end) */
+	UPDATE_MAP     /* pieces is a run of all the located_pieces that ino has in [start, end) */
+};
+
+struct update {
+	uint8_t kind;
+	bool cacheable; /* INODE, NAME: the server will recall it before it changes */
+	bool changed;	/* INODE: by this very request */
+	uint8_t leases;
+	uint64_t ino, start, end;
+	struct inode_record inode;
+	struct slice name, pieces;
+	struct entry_record entry;
+};
+
+enum recall_what {
+	RECALL_NAME = 1,    /* stop caching name in directory ino */
+	RECALL_READ = 2,    /* stop caching ino's attributes and data */
+	RECALL_WRITE = 4,   /* log what is buffered, and release LEASE_WRITE */
+	RECALL_GLIMPSE = 8, /* tell ino's size and times */
+	RECALL_DRAIN = 16,  /* act on every close that has already happened */
+	RECALL_IDLE = 32    /* give ino's leases up if they are not in use; needs no answer */
+};
+
+/* Answered by a CHANGE_ACK in the log, behind whatever it caused. */
+struct recall {
+	uint64_t id, ino;
+	uint8_t what;
+	struct slice name;
+};
+
+/* MDS_LOG_DONE is the log position now committed, then one of these for each file whose map changed. */
+struct map_totals {
+	uint64_t ino, stored, inline_bytes, data_version;
+};
+
+enum reclaim_kind { RECLAIM_LEASE = 1, RECLAIM_LOCK, RECLAIM_END };
+
+/* MDS_RECLAIM is a run of these. */
+struct reclaim {
+	uint8_t kind;
+	uint8_t leases;
+	uint64_t ino, start, end; /* as in UPDATE_LEASE */
+	struct file_lock lock;
+	uint64_t space; /* RECLAIM_END */
+};
+
+void wire_change(struct wire *w, struct change *c);
+void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r);
+/* op is the request's. A reply with an error status has no body. */
+void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r);
+void wire_update(struct wire *w, struct update *u);
+void wire_recall(struct wire *w, struct recall *r);
+void wire_map_totals(struct wire *w, struct map_totals *t);
+void wire_reclaim(struct wire *w, struct reclaim *r);
