@@ -57,7 +57,7 @@ void outbox_clear(struct client *c)
 
 static uint64_t oldest_change(const struct client *c, uint64_t otherwise)
 {
-	LIST_EACH (call, &c->session.calls, struct call, link)
+	LIST_EACH(call, &c->session.calls, struct call, link)
 		if (call->op == MDS_CHANGE)
 			return call->id;
 	return otherwise;
@@ -219,7 +219,7 @@ static int take_reply(struct client *c, struct call *call, struct buf *body)
 
 int calls_receive(struct client *c, const struct rpc_header *h, struct buf *body)
 {
-	LIST_EACH (call, &c->session.calls, struct call, link) {
+	LIST_EACH(call, &c->session.calls, struct call, link) {
 		if (call->id != h->id)
 			continue;
 		int rc = h->status == 0 ? take_reply(c, call, body) : 0;
@@ -233,13 +233,13 @@ int calls_receive(struct client *c, const struct rpc_header *h, struct buf *body
 
 void calls_resend(struct client *c)
 {
-	LIST_EACH (call, &c->session.calls, struct call, link)
+	LIST_EACH(call, &c->session.calls, struct call, link)
 		post_call(c, call);
 }
 
 void calls_fail(struct client *c, bool all)
 {
-	LIST_EACH (call, &c->session.calls, struct call, link) {
+	LIST_EACH(call, &c->session.calls, struct call, link) {
 		enum mds_op op = call->op;
 
 		if (all || op == MDS_CHANGE || op == MDS_SEGMENT || op == MDS_LOCK || op == MDS_CLOSE)

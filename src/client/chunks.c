@@ -2,11 +2,11 @@
 
 #include "base/crew.h"
 #include "base/pool.h"
+#include "client/budget.h"
 #include "client/keeper.h"
 #include "client/log.h"
 #include "client/placement.h"
 #include "client/runs.h"
-#include "client/space.h"
 #include "client/wait.h"
 
 #include <string.h>
@@ -19,7 +19,7 @@
 static void charge_overhead(struct client *c, struct chunk *k, uint32_t bytes)
 {
 	k->charged += bytes;
-	space_charge(c, bytes);
+	budget_charge(c, bytes);
 }
 
 static struct chunk *open_chunk(struct client *c, uint64_t owner, uint32_t target)
@@ -51,7 +51,7 @@ static void pad(struct chunk *k)
 
 static struct chunk *find_open(struct client *c, uint64_t owner, uint32_t target)
 {
-	LIST_EACH (k, &c->writeback.open, struct chunk, in_open)
+	LIST_EACH(k, &c->writeback.open, struct chunk, in_open)
 		if (k->owner == owner && k->target == target)
 			return k;
 	return NULL;
@@ -122,7 +122,7 @@ void chunk_drop(struct client *c, struct chunk *k)
 		close_chunk(c, k);
 	if (k->segment)
 		placement_done(c, k->segment);
-	space_refund(c, k->charged);
+	budget_refund(c, k->charged);
 	pool_put(c->writeback.buffers, k->bytes);
 	c->writeback.chunks--;
 	free(k);
@@ -142,7 +142,7 @@ static void send_chunk(void *arg)
 
 	if (k->segment) {
 		k->state = CHUNK_STORED;
-		space_spend(c, k->charged);
+		budget_spend(c, k->charged);
 		k->charged = 0;
 	}
 	runs_chunk_sent(c, k, rc);
@@ -167,14 +167,14 @@ void chunk_seal(struct client *c, struct chunk *k)
 
 void chunks_seal_owned(struct client *c, uint64_t ino)
 {
-	LIST_EACH (k, &c->writeback.open, struct chunk, in_open)
+	LIST_EACH(k, &c->writeback.open, struct chunk, in_open)
 		if (k->owner == ino)
 			chunk_seal(c, k);
 }
 
 void chunks_age(struct client *c, int64_t now)
 {
-	LIST_EACH (k, &c->writeback.open, struct chunk, in_open) {
+	LIST_EACH(k, &c->writeback.open, struct chunk, in_open) {
 		if (k->copying || (now < k->touched + IDLE_AGE && now < k->opened + MAX_AGE))
 			continue;
 		/* A file's own chunk is worth waiting for: a slow writer would leave many small frames. */

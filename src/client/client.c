@@ -27,10 +27,18 @@
 static struct client *new_client(const struct client_config *config)
 {
 	struct client *c = mem_zalloc(sizeof(*c));
-	struct list *lists[] = {&c->session.calls,    &c->session.outbox,     &c->log.batches,
-				&c->writeback.open,   &c->writeback.segments, &c->writeback.logged,
-				&c->writeback.closed, &c->readahead.oldest,   &c->inode_lru,
-				&c->name_lru,	      &c->busy,		      NULL};
+	struct list *lists[] = {&c->session.calls,
+				&c->session.outbox,
+				&c->log.batches,
+				&c->writeback.open,
+				&c->writeback.segments,
+				&c->writeback.logged,
+				&c->writeback.closed,
+				&c->readahead.oldest,
+				&c->inode_lru,
+				&c->name_lru,
+				&c->busy,
+				NULL};
 
 	for (struct list **l = lists; *l; l++)
 		list_init(*l);
@@ -131,7 +139,8 @@ static int start(struct client *c, const char *subdir, struct fault *f)
 		return rc;
 	if ((rc = thread_start("session", session_run, c, &c->session.receiver)) < 0 ||
 	    (rc = thread_start("keeper", keeper_run, c, &c->keeper)) < 0)
-		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes", strerror(-rc));
+		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes",
+				 strerror(-rc));
 	/* A server that has just started waits one term at most for its earlier clients. */
 	c->give_up = clock_now() + 2 * c->session.term + CLOSE_PATIENCE;
 	if ((rc = cluster_refresh(c, f)) == 0)

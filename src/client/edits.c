@@ -75,7 +75,8 @@ static int edit_file(struct client *c, struct inode *inode, struct change *chang
 
 int edit_inode(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
-	struct change change = {.kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = *edit, .when = stamp_now()};
+	struct change change = {
+		.kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = *edit, .when = stamp_now()};
 	struct layout layout;
 
 	if (c->config.read_only)
@@ -109,7 +110,8 @@ int client_set_layout(struct client *c, uint64_t ino, struct slice layout)
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, ino, &inode);
 
-	if (rc == 0 && (rc = edit_inode(c, inode, &(struct attr_edit){.fields = SET_LAYOUT, .layout = layout})) == 0)
+	if (rc == 0 &&
+	    (rc = edit_inode(c, inode, &(struct attr_edit){.fields = SET_LAYOUT, .layout = layout})) == 0)
 		rc = log_wait(c, inode->edited);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);

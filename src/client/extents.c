@@ -85,7 +85,8 @@ void extents_put_hole(struct client *c, struct tree *t, uint64_t start, uint64_t
 
 void extents_put_piece(struct client *c, struct tree *t, const struct located_piece *p)
 {
-	put(c, t, &(struct extent){.start = p->piece.offset, .end = piece_end(&p->piece), .kind = EXTENT_PIECE}, p);
+	put(c, t,
+	    &(struct extent){.start = p->piece.offset, .end = piece_end(&p->piece), .kind = EXTENT_PIECE}, p);
 }
 
 void extents_put_run(struct client *c, struct tree *t, struct run *run, uint64_t start, uint64_t end)

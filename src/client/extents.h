@@ -25,5 +25,6 @@ void extents_put_hole(struct client *c, struct tree *t, uint64_t start, uint64_t
 void extents_put_piece(struct client *c, struct tree *t, const struct located_piece *p);
 void extents_put_run(struct client *c, struct tree *t, struct run *run, uint64_t start, uint64_t end);
 /* Removes what is left of a run that was put in [start, end). */
-void extents_remove_run(struct client *c, struct tree *t, const struct run *run, uint64_t start, uint64_t end);
+void extents_remove_run(struct client *c, struct tree *t, const struct run *run, uint64_t start,
+			uint64_t end);
 void extents_clear(struct client *c, struct tree *t);

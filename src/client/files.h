@@ -95,13 +95,14 @@ ssize_t client_read(struct client *c, struct client_file *f, uint64_t offset, si
 void client_read_done(struct client *c, struct client_data *data);
 
 enum client_write_flag {
-	WRITE_APPEND = 1,	 /* at the true end, whatever the offset */
-	WRITE_DROP_SETID = 2,	 /* the writer is unprivileged */
+	WRITE_APPEND = 1,      /* at the true end, whatever the offset */
+	WRITE_DROP_SETID = 2,  /* the writer is unprivileged */
 	WRITE_FROM_MAPPING = 4 /* a whole page, which must not lengthen the file */
 };
 
 /* Up to CLIENT_IO_MAX bytes. Every client sees them once this returns. */
-ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, struct slice data, unsigned flags);
+ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, struct slice data,
+		     unsigned flags);
 
 struct client_dirent {
 	struct slice name;

@@ -203,8 +203,7 @@ void front_revoke_inode(struct client *c, struct inode *inode)
 	struct notice *n = start_notice(c, inode, (struct slice){0}, true);
 	int64_t limit = clock_now() + PAGES_PATIENCE;
 
-	while (!n->done && !inode->awaiting && !c->stopping &&
-	       cond_wait_until(&c->progress, &c->lock, limit))
+	while (!n->done && !inode->awaiting && !c->stopping && cond_wait_until(&c->progress, &c->lock, limit))
 		;
 	stop_awaiting(n);
 }

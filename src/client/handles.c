@@ -87,7 +87,7 @@ bool client_file_needs_flush(struct client *c, const struct client_file *f)
 	bool locked = false;
 
 	lock_take(&c->lock);
-	LIST_EACH (other, &f->inode->files, struct client_file, link)
+	LIST_EACH(other, &f->inode->files, struct client_file, link)
 		locked |= other->locker_count > 0;
 	lock_drop(&c->lock);
 	return locked || (f->flags & OPEN_WRITE);
@@ -125,9 +125,9 @@ void client_file_close(struct client *c, struct client_file *f)
 
 void handles_free(struct client *c)
 {
-	LIST_EACH (inode, &c->inode_lru, struct inode, in_lru) {
+	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
 		inode_pin(inode);
-		LIST_EACH (f, &inode->files, struct client_file, link)
+		LIST_EACH(f, &inode->files, struct client_file, link)
 			free_file(c, f);
 	}
 }
@@ -159,7 +159,8 @@ int client_fsync(struct client *c, struct client_file *f)
 	lock_take(&c->lock);
 	if (!is_dir(f->inode))
 		rc = sync_file(c, f);
-	else if ((rc = runs_flush_closed(c, ino_of(f->inode))) == 0 && (rc = log_wait(c, c->log.changed)) == 0)
+	else if ((rc = runs_flush_closed(c, ino_of(f->inode))) == 0 &&
+		 (rc = log_wait(c, c->log.changed)) == 0)
 		rc = inode_report_loss(f->inode);
 	lock_drop(&c->lock);
 	return rc;

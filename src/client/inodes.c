@@ -157,13 +157,15 @@ void inode_claim(struct client *c, struct inode *inode)
 
 void inode_hold(struct client *c, struct inode *inode)
 {
-	if (!is_dir(inode) && (inode->valid || inode->leases) && !(inode->leases & LEASE_HOLD) && inode_in_use(inode))
+	if (!is_dir(inode) && (inode->valid || inode->leases) && !(inode->leases & LEASE_HOLD) &&
+	    inode_in_use(inode))
 		claim(c, inode, LEASE_HOLD);
 }
 
 void inode_release(struct client *c, struct inode *inode, uint8_t leases)
 {
-	uint64_t at = log_add(c, inode, &(struct change){.kind = CHANGE_RELEASE, .ino = ino_of(inode), .leases = leases});
+	uint64_t at = log_add(
+		c, inode, &(struct change){.kind = CHANGE_RELEASE, .ino = ino_of(inode), .leases = leases});
 
 	inode->leases &= ~leases;
 	if (leases & LEASE_READ)
@@ -189,15 +191,16 @@ static void lapse(struct client *c, struct inode *inode)
 {
 	if (inode->has_pages && !inode->pages_unchecked) {
 		inode->pages_unchecked = true;
-		inode->pages_version = inode->valid && inode->logged <= c->log.done ? inode->attr.data_version : UINT64_MAX;
+		inode->pages_version =
+			inode->valid && inode->logged <= c->log.done ? inode->attr.data_version : UINT64_MAX;
 	}
 	inode_invalidate(c, inode);
 }
 
 void inode_release_writing(struct client *c, struct inode *inode)
 {
-	if (is_dir(inode) || !(inode->leases & LEASE_WRITE) || inode->writable_files || inode_has_writes(inode) ||
-	    inode->granted || inode->recalling)
+	if (is_dir(inode) || !(inode->leases & LEASE_WRITE) || inode->writable_files ||
+	    inode_has_writes(inode) || inode->granted || inode->recalling)
 		return;
 	if (!inode->valid) {
 		if (inode->has_pages && !list_empty(&inode->files))
@@ -211,7 +214,7 @@ void inode_release_writing(struct client *c, struct inode *inode)
 /* A file's lease is good only while we also keep other clients from owning its directory. */
 static bool shelters_busy_file(struct client *c, const struct inode *dir)
 {
-	LIST_EACH (inode, &c->busy, struct inode, in_busy)
+	LIST_EACH(inode, &c->busy, struct inode, in_busy)
 		if (!is_dir(inode) && inode->attr.parent == ino_of(dir) &&
 		    (!list_empty(&inode->files) || inode_has_writes(inode) || (inode->leases & LEASE_WRITE)))
 			return true;
@@ -231,7 +234,7 @@ void inode_forget_leases(struct client *c, struct inode *inode)
 
 static void drop_everything(struct client *c, struct inode *inode)
 {
-	LIST_EACH (child, &inode->covered, struct inode, in_cover)
+	LIST_EACH(child, &inode->covered, struct inode, in_cover)
 		lapse(c, child);
 	names_clear(c, inode);
 	lapse(c, inode);
@@ -251,7 +254,7 @@ bool inode_release_idle(struct client *c, struct inode *inode)
 static void free_inode(struct client *c, struct inode *inode)
 {
 	names_clear(c, inode);
-	LIST_EACH (child, &inode->covered, struct inode, in_cover)
+	LIST_EACH(child, &inode->covered, struct inode, in_cover)
 		inode_invalidate(c, child);
 	inode_invalidate(c, inode);
 	list_remove(&inode->in_lru);

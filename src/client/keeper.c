@@ -1,6 +1,7 @@
 #include "client/keeper.h"
 
 #include "base/pool.h"
+#include "client/budget.h"
 #include "client/calls.h"
 #include "client/chunks.h"
 #include "client/inodes.h"
@@ -8,7 +9,6 @@
 #include "client/placement.h"
 #include "client/readahead.h"
 #include "client/session.h"
-#include "client/space.h"
 
 #define LOG_DELAY (10 * MILLISECOND)
 #define BUSY_TICK (50 * MILLISECOND)
@@ -27,14 +27,14 @@ static bool tick(struct client *c, int64_t now)
 	chunks_age(c, now);
 	placement_close_old(c, now);
 	readahead_expire(c, now - SLICE_KEPT);
-	LIST_EACH (inode, &c->busy, struct inode, in_busy) {
+	LIST_EACH(inode, &c->busy, struct inode, in_busy) {
 		if (now > inode->written + WRITE_LEASE_KEPT)
 			inode_release_writing(c, inode);
 		inode_settle(c, inode);
 	}
 	bool over = inodes_trim(c);
 
-	space_return_idle(c, now);
+	budget_return_idle(c, now);
 	session_renew(c, now);
 	lock_drop(&c->lock);
 	pool_trim(c->writeback.buffers);
@@ -53,7 +53,8 @@ void keeper_run(void *arg)
 	lock_take(&c->lock);
 	while (!c->stopping) {
 		int64_t now = clock_now();
-		int64_t every = MIN(pressed || c->writeback.chunks ? BUSY_TICK : IDLE_TICK, c->session.term / 10);
+		int64_t every =
+			MIN(pressed || c->writeback.chunks ? BUSY_TICK : IDLE_TICK, c->session.term / 10);
 		int64_t log_due = c->log.open.len ? c->log.open_since + LOG_DELAY : NEVER;
 
 		if (now >= ticked + every) {

@@ -42,7 +42,8 @@ static void page_from_cache(struct client_file *f, uint64_t cookie)
 
 static int page_from_server(struct client *c, struct client_file *f, uint64_t cookie)
 {
-	struct call *call = call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(f->inode), .start = cookie});
+	struct call *call =
+		call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(f->inode), .start = cookie});
 	int rc = call_run(c, call, NEVER);
 	struct wire w = wire_reader(call->reply.updates);
 
@@ -72,7 +73,8 @@ static int load_page(struct client *c, struct client_file *f, uint64_t cookie)
 		uint64_t ino = ino_of(f->inode), parent = f->inode->attr.parent;
 
 		add_entry(f, slice_of("."), (struct entry_record){ino, S_IFDIR}, 0);
-		add_entry(f, slice_of(".."), (struct entry_record){ino == c->root ? ino : parent, S_IFDIR}, 1);
+		add_entry(f, slice_of(".."), (struct entry_record){ino == c->root ? ino : parent, S_IFDIR},
+			  1);
 	}
 	if (rc == 0 && cookie < f->inode->listed)
 		page_from_cache(f, cookie);

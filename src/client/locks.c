@@ -29,7 +29,8 @@ static int ask(struct client *c, struct inode *inode, struct file_lock *lock, en
 
 static int unlock_all(struct client *c, struct inode *inode, struct locker who)
 {
-	struct file_lock all = {.owner = who.owner, .family = who.family, .end = LOCK_END, .mode = LOCK_MODE_NONE};
+	struct file_lock all = {
+		.owner = who.owner, .family = who.family, .end = LOCK_END, .mode = LOCK_MODE_NONE};
 
 	return ask(c, inode, &all, LOCK_TRY);
 }
@@ -47,7 +48,7 @@ int locks_drop_owner(struct client *c, struct client_file *f, uint64_t owner)
 	struct locker who = {owner, LOCK_FAMILY_RANGE};
 	bool locked = false;
 
-	LIST_EACH (other, &f->inode->files, struct client_file, link) {
+	LIST_EACH(other, &f->inode->files, struct client_file, link) {
 		struct locker *found = find_locker(other, who);
 
 		if (found)

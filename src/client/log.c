@@ -93,7 +93,7 @@ int log_wait_room(struct client *c)
 
 static void trim(struct change_log *log, uint64_t done)
 {
-	LIST_EACH (b, &log->batches, struct batch, link) {
+	LIST_EACH(b, &log->batches, struct batch, link) {
 		if (b->last > done)
 			break;
 		log->bytes -= b->body.len;
@@ -134,7 +134,7 @@ int log_receive_done(struct client *c, struct slice body)
 
 void log_resend(struct client *c)
 {
-	LIST_EACH (b, &c->log.batches, struct batch, link)
+	LIST_EACH(b, &c->log.batches, struct batch, link)
 		post_batch(c, b);
 	log_post(c);
 }

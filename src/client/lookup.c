@@ -65,7 +65,8 @@ static void end_listing(struct client *c, struct call *call)
 
 static void start_listing(struct client *c, struct inode *dir)
 {
-	struct call *call = call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(dir), .start = dir->listed});
+	struct call *call =
+		call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(dir), .start = dir->listed});
 
 	dir->listing = true;
 	call->finish = end_listing;
@@ -121,7 +122,8 @@ bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, str
 
 	lock_take(&c->lock);
 	struct inode *parent = inode_find(c, dir);
-	bool found = parent && clock_now() < c->session.valid_until && find_cached(c, parent, name, &inode) && inode;
+	bool found = parent && clock_now() < c->session.valid_until && find_cached(c, parent, name, &inode) &&
+		     inode;
 
 	if (found)
 		front_hand_name(c, parent, name, inode, out);

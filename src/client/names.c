@@ -49,7 +49,8 @@ struct name *name_get(struct client *c, struct inode *dir, struct slice text)
 	if (n)
 		return n;
 	n = mem_alloc(sizeof(*n) + text.len);
-	*n = (struct name){.dir = dir, .hash = key.hash, .known = key.hash < dir->listed, .length = (uint8_t)text.len};
+	*n = (struct name){
+		.dir = dir, .hash = key.hash, .known = key.hash < dir->listed, .length = (uint8_t)text.len};
 	memcpy(n->text, text.data, text.len);
 	tree_add(&dir->names, &n->node, &key, compare);
 	list_append(&c->name_lru, &n->in_lru);

@@ -181,7 +181,8 @@ int client_create(struct client *c, uint64_t dir, struct slice name, const struc
 {
 	struct operation op = {.change = {.kind = CHANGE_CREATE, .dir = dir, .name = name}};
 
-	op.change.created.attr = (struct attr){.mode = what->mode, .uid = what->uid, .gid = what->gid, .rdev = what->rdev};
+	op.change.created.attr =
+		(struct attr){.mode = what->mode, .uid = what->uid, .gid = what->gid, .rdev = what->rdev};
 	op.change.created.extra = what->target;
 	lock_take(&c->lock);
 	int rc = begin(c, &op);
@@ -226,8 +227,10 @@ static int remove_name(struct client *c, struct operation *op, bool as_dir)
 
 int client_remove(struct client *c, uint64_t dir, struct slice name, bool as_dir)
 {
-	struct operation op = {
-		.change = {.kind = CHANGE_REMOVE, .flags = as_dir ? CHANGE_IS_DIR : 0, .dir = dir, .name = name}};
+	struct operation op = {.change = {.kind = CHANGE_REMOVE,
+					  .flags = as_dir ? CHANGE_IS_DIR : 0,
+					  .dir = dir,
+					  .name = name}};
 
 	lock_take(&c->lock);
 	int rc = begin(c, &op);
@@ -244,7 +247,8 @@ static bool can_rename_here(struct client *c, const struct operation *op)
 	if (op->victim && (op->victim == op->subject || is_dir(op->victim) || !ours_to_unlink(op->victim) ||
 			   (change->flags & CHANGE_NOREPLACE)))
 		return false;
-	return ours(c, op->dir, change->name, op->subject) && ours(c, op->to_dir, change->to_name, op->victim);
+	return ours(c, op->dir, change->name, op->subject) &&
+	       ours(c, op->to_dir, change->to_name, op->victim);
 }
 
 static void rename_here(struct client *c, struct operation *op)
@@ -312,8 +316,11 @@ static int rename_entry(struct client *c, struct operation *op)
 int client_rename(struct client *c, uint64_t dir, struct slice name, uint64_t to_dir, struct slice to_name,
 		  unsigned flags)
 {
-	struct operation op = {
-		.change = {.kind = CHANGE_RENAME, .dir = dir, .name = name, .to_dir = to_dir, .to_name = to_name}};
+	struct operation op = {.change = {.kind = CHANGE_RENAME,
+					  .dir = dir,
+					  .name = name,
+					  .to_dir = to_dir,
+					  .to_name = to_name}};
 
 	if (flags != 0 && flags != RENAME_NOREPLACE && flags != RENAME_EXCHANGE)
 		return -EINVAL;

@@ -29,7 +29,9 @@ static void seal_if_finished(struct client *c, struct segment *s)
 		return;
 	if (s->id && s->generation == c->session.generation)
 		log_add(c, NULL,
-			&(struct change){.kind = CHANGE_SEAL, .id = s->id, .flags = s->doubtful ? CHANGE_DOUBTFUL : 0});
+			&(struct change){.kind = CHANGE_SEAL,
+					 .id = s->id,
+					 .flags = s->doubtful ? CHANGE_DOUBTFUL : 0});
 	list_remove(&s->link);
 	free(s);
 }
@@ -42,7 +44,7 @@ void placement_done(struct client *c, struct segment *s)
 
 void placement_close_old(struct client *c, int64_t now)
 {
-	LIST_EACH (s, &c->writeback.segments, struct segment, link) {
+	LIST_EACH(s, &c->writeback.segments, struct segment, link) {
 		s->closed |= now - s->opened > SEGMENT_AGE;
 		seal_if_finished(c, s);
 	}
@@ -58,8 +60,11 @@ static int open_segment(struct client *c, const struct chunk *k, uint32_t target
 	struct segment *s = mem_zalloc(sizeof(*s));
 	struct mds_reply reply;
 
-	*s = (struct segment){
-		.owner = k->owner, .generation = c->session.generation, .target = target, .opened = clock_now(), .chunks = 1};
+	*s = (struct segment){.owner = k->owner,
+			      .generation = c->session.generation,
+			      .target = target,
+			      .opened = clock_now(),
+			      .chunks = 1};
 	list_append(&c->writeback.segments, &s->link);
 	int rc = call_simple(c, MDS_SEGMENT, &(struct mds_request){.target = target}, &reply);
 
@@ -77,7 +82,7 @@ static int open_segment(struct client *c, const struct chunk *k, uint32_t target
 
 static struct segment *find_segment(struct client *c, const struct chunk *k, uint32_t target)
 {
-	LIST_EACH (s, &c->writeback.segments, struct segment, link) {
+	LIST_EACH(s, &c->writeback.segments, struct segment, link) {
 		if (s->closed || s->owner != k->owner || s->target != target)
 			continue;
 		if (s->end + frame_size(k->used) <= (k->owner ? SEGMENT_MAX : PACK_SEGMENT_MAX))
@@ -140,7 +145,8 @@ static int64_t *avoid_until(struct writeback *wb, uint32_t target)
 {
 	if (target >= wb->avoid_count) {
 		wb->avoid_until = mem_resize(wb->avoid_until, target + 1, sizeof(*wb->avoid_until));
-		memset(wb->avoid_until + wb->avoid_count, 0, (target + 1 - wb->avoid_count) * sizeof(*wb->avoid_until));
+		memset(wb->avoid_until + wb->avoid_count, 0,
+		       (target + 1 - wb->avoid_count) * sizeof(*wb->avoid_until));
 		wb->avoid_count = target + 1;
 	}
 	return &wb->avoid_until[target];

@@ -68,7 +68,8 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 	if (whole->kind == PIECE_INLINE) {
 		struct part *p = add_part(r, end - start);
 
-		p->bytes = memcpy(take_scratch(c, r, p, p->length), whole->data + (start - whole->offset), p->length);
+		p->bytes = memcpy(take_scratch(c, r, p, p->length), whole->data + (start - whole->offset),
+				  p->length);
 		return piece_inline_sound(whole) ? 0 : -EBADMSG;
 	}
 	struct piece cut = slice_cut(whole, start, end);
@@ -86,7 +87,8 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 }
 
 /* Adds the part that starts at start. -EAGAIN if the map there is not known. */
-static int add_next(struct client *c, struct reading *r, struct inode *inode, uint64_t start, uint64_t end, bool afresh)
+static int add_next(struct client *c, struct reading *r, struct inode *inode, uint64_t start, uint64_t end,
+		    bool afresh)
 {
 	const struct extent *dirty = extent_from(&inode->dirty, start);
 
@@ -109,7 +111,8 @@ static int add_next(struct client *c, struct reading *r, struct inode *inode, ui
 	return 0;
 }
 
-static int plan(struct client *c, struct reading *r, struct inode *inode, uint64_t offset, size_t length, bool afresh)
+static int plan(struct client *c, struct reading *r, struct inode *inode, uint64_t offset, size_t length,
+		bool afresh)
 {
 	int rc = wait_live(c);
 
@@ -176,7 +179,8 @@ static int fetch(struct client *c, struct reading *r)
 			r->failed = *got;
 			return got->result;
 		}
-		p->bytes = got->into + (size_t)(p->read.first_block - got->first_block) * FRAME_BLOCK + p->skip;
+		p->bytes =
+			got->into + (size_t)(p->read.first_block - got->first_block) * FRAME_BLOCK + p->skip;
 	}
 	return 0;
 }
@@ -201,20 +205,24 @@ static void report_damage(struct client *c, const struct inode *inode, uint64_t 
 			  const struct target_read *failed, int error)
 {
 	struct call *call = call_new(c, MDS_PATH, &(struct mds_request){.ino = ino_of(inode)});
-	struct slice path = call_run(c, call, clock_now() + PATH_PATIENCE) == 0 ? call->reply.text : slice_of("a file");
+	struct slice path =
+		call_run(c, call, clock_now() + PATH_PATIENCE) == 0 ? call->reply.text : slice_of("a file");
 	const char *why = error == -EBADMSG ? "checksum mismatch" : strerror(-error);
 
 	if (failed->frame.segment)
-		log_error("cannot read %.*s (inode %" PRIu64 ") near offset %" PRIu64 ": %s in segment %" PRIx64
-			  " on target %u",
-			  (int)path.len, path.data, ino_of(inode), offset, why, failed->frame.segment, failed->target);
+		log_error("cannot read %.*s (inode %" PRIu64 ") near offset %" PRIu64
+			  ": %s in segment %" PRIx64 " on target %u",
+			  (int)path.len, path.data, ino_of(inode), offset, why, failed->frame.segment,
+			  failed->target);
 	else
-		log_error("cannot read %.*s (inode %" PRIu64 ") near offset %" PRIu64 ": %s in data on the MDT",
+		log_error("cannot read %.*s (inode %" PRIu64 ") near offset %" PRIu64
+			  ": %s in data on the MDT",
 			  (int)path.len, path.data, ino_of(inode), offset, why);
 	call_free(c, call);
 }
 
-static int read_parts(struct client *c, struct client_file *f, struct reading *r, uint64_t offset, size_t length)
+static int read_parts(struct client *c, struct client_file *f, struct reading *r, uint64_t offset,
+		      size_t length)
 {
 	for (int tries = 0, failures = 0;; tries++) {
 		int rc = plan(c, r, f->inode, offset, length, tries > 0);
@@ -258,7 +266,8 @@ static void hand_over(struct reading *r, struct client_data *out)
 	}
 }
 
-ssize_t client_read(struct client *c, struct client_file *f, uint64_t offset, size_t length, struct client_data *out)
+ssize_t client_read(struct client *c, struct client_file *f, uint64_t offset, size_t length,
+		    struct client_data *out)
 {
 	if (offset > FILE_SIZE_MAX)
 		return -EINVAL;

@@ -38,12 +38,14 @@ static uint64_t key_of(const struct piece *part)
 
 static struct ahead *find(struct client *c, const struct piece *part)
 {
-	for (struct table_link *l = table_find(&c->readahead.slices, key_of(part)); l; l = table_find_next(l)) {
+	for (struct table_link *l = table_find(&c->readahead.slices, key_of(part)); l;
+	     l = table_find_next(l)) {
 		struct ahead *a = CONTAINER_OF(l, struct ahead, link);
 		const struct target_read *r = &a->read;
 
 		if (r->frame.segment == part->frame.segment && r->frame.offset == part->frame.offset &&
-		    r->first_block <= piece_first_block(part) && r->first_block + r->block_count >= piece_end_block(part))
+		    r->first_block <= piece_first_block(part) &&
+		    r->first_block + r->block_count >= piece_end_block(part))
 			return a;
 	}
 	return NULL;
@@ -80,7 +82,7 @@ struct ahead *readahead_take(struct client *c, const struct piece *part)
 
 void readahead_expire(struct client *c, int64_t before)
 {
-	LIST_EACH (a, &c->readahead.oldest, struct ahead, in_oldest) {
+	LIST_EACH(a, &c->readahead.oldest, struct ahead, in_oldest) {
 		if (a->born >= before)
 			break;
 		unlist(c, a);

@@ -20,7 +20,7 @@ struct job {
 
 static void yield_dir(struct client *c, struct inode *dir)
 {
-	LIST_EACH (inode, &c->busy, struct inode, in_busy)
+	LIST_EACH(inode, &c->busy, struct inode, in_busy)
 		if (inode->cover == dir && (inode->writable_files || inode_has_writes(inode)))
 			inode_claim(c, inode);
 	inode_release(c, dir, LEASE_WRITE);
@@ -44,7 +44,9 @@ static int give_back_file(struct client *c, struct inode *inode, uint8_t what)
 		front_revoke_inode(c, inode);
 	}
 	if (rc == 0)
-		inode_release(c, inode, (what & RECALL_WRITE ? LEASE_WRITE : 0) | (what & RECALL_READ ? LEASE_READ : 0));
+		inode_release(c, inode,
+			      (what & RECALL_WRITE ? LEASE_WRITE : 0) |
+				      (what & RECALL_READ ? LEASE_READ : 0));
 	inode->yielding = false;
 	return rc;
 }

@@ -79,8 +79,8 @@ static void advance(struct client *c, struct inode *inode)
 		list_remove(&inode->in_closed);
 }
 
-void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at, uint32_t length,
-	     bool inlined)
+void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at,
+	     uint32_t length, bool inlined)
 {
 	struct run *run = LIST_LAST(&inode->runs, struct run, in_file);
 
@@ -89,8 +89,13 @@ void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t of
 		run->length += length;
 	} else {
 		run = mem_alloc(sizeof(*run));
-		*run = (struct run){.inode = inode, .chunk = k, .offset = offset, .serial = ++c->writeback.serial,
-				    .length = length, .at = at, .inlined = inlined};
+		*run = (struct run){.inode = inode,
+				    .chunk = k,
+				    .offset = offset,
+				    .serial = ++c->writeback.serial,
+				    .length = length,
+				    .at = at,
+				    .inlined = inlined};
 		list_init(&run->in_logged);
 		list_append(&inode->runs, &run->in_file);
 		list_append(&k->runs, &run->in_chunk);
@@ -122,7 +127,8 @@ static void free_run(struct client *c, struct run *run)
 
 void runs_committed(struct client *c, uint64_t position)
 {
-	for (struct run *run; (run = LIST_FIRST(&c->writeback.logged, struct run, in_logged)) && run->position <= position;) {
+	for (struct run *run;
+	     (run = LIST_FIRST(&c->writeback.logged, struct run, in_logged)) && run->position <= position;) {
 		struct inode *inode = run->inode;
 
 		for (uint32_t skip = 0; inode->valid && skip < run->length;) {
@@ -139,7 +145,7 @@ void runs_committed(struct client *c, uint64_t position)
 void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too)
 {
 	log_error("writes to inode %" PRIu64 " are lost: %s", ino_of(inode), strerror(-error));
-	LIST_EACH (run, &inode->runs, struct run, in_file)
+	LIST_EACH(run, &inode->runs, struct run, in_file)
 		if (logged_too || !run->position)
 			free_run(c, run);
 	inode->unlogged = NULL;
@@ -150,7 +156,7 @@ void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too
 
 	if (dir)
 		dir->unreported = error;
-	LIST_EACH (f, &inode->files, struct client_file, link)
+	LIST_EACH(f, &inode->files, struct client_file, link)
 		if (f->flags & OPEN_WRITE)
 			f->error = error;
 	note_progress(c);
@@ -158,7 +164,7 @@ void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too
 
 static struct run *first_needing(struct chunk *k)
 {
-	LIST_EACH (run, &k->runs, struct run, in_chunk)
+	LIST_EACH(run, &k->runs, struct run, in_chunk)
 		if (!run->inlined)
 			return run;
 	return NULL;
@@ -178,11 +184,11 @@ void runs_chunk_sent(struct client *c, struct chunk *k, int error)
 		runs_lose(c, inode, error, false);
 		recall_self(c, inode);
 	}
-	LIST_EACH (run, &k->runs, struct run, in_chunk) {
+	LIST_EACH(run, &k->runs, struct run, in_chunk) {
 		if (!run->inlined)
 			run->inode->stored_serial = MAX(run->inode->stored_serial, run->serial);
 	}
-	LIST_EACH (run, &k->runs, struct run, in_chunk)
+	LIST_EACH(run, &k->runs, struct run, in_chunk)
 		advance(c, run->inode);
 }
 
@@ -191,7 +197,8 @@ static uint64_t open_bytes(const struct inode *inode, uint64_t serial, uint64_t 
 {
 	uint64_t bytes = 0;
 
-	for (struct run *run = inode->unlogged; run && run->serial <= serial && bytes <= limit; run = run_after(run))
+	for (struct run *run = inode->unlogged; run && run->serial <= serial && bytes <= limit;
+	     run = run_after(run))
 		bytes += !run->inlined && run->chunk->state == CHUNK_OPEN ? run->length : 0;
 	return bytes;
 }
@@ -216,7 +223,7 @@ void runs_flush_chunk(struct client *c, struct chunk *k)
 {
 	k->holds++;
 	if (k->used <= INLINE_FLUSH_MAX) {
-		LIST_EACH (run, &k->runs, struct run, in_chunk)
+		LIST_EACH(run, &k->runs, struct run, in_chunk)
 			start_flush(c, run->inode, run->serial, true);
 	} else {
 		chunk_seal(c, k);
@@ -235,7 +242,8 @@ int runs_flush(struct client *c, struct inode *inode, enum runs_goal goal)
 	if (goal == RUNS_LOGGED || rc < 0 || list_empty(&inode->runs))
 		return rc;
 	log_push(c);
-	for (struct run *first; rc == 0 && (first = LIST_FIRST(&inode->runs, struct run, in_file)) && first->serial <= serial;)
+	for (struct run *first;
+	     rc == 0 && (first = LIST_FIRST(&inode->runs, struct run, in_file)) && first->serial <= serial;)
 		rc = wait_progress(c);
 	return rc;
 }
@@ -256,7 +264,7 @@ static bool is_in(const struct inode *inode, uint64_t dir)
 
 static bool closed_pending(struct client *c, uint64_t dir, uint64_t serial)
 {
-	LIST_EACH (inode, &c->writeback.closed, struct inode, in_closed)
+	LIST_EACH(inode, &c->writeback.closed, struct inode, in_closed)
 		if (is_in(inode, dir) && !logged_through(inode, MIN(serial, inode->closed_serial)))
 			return true;
 	return false;
@@ -268,10 +276,10 @@ int runs_flush_closed(struct client *c, uint64_t dir)
 	uint64_t serial = wb->serial, bytes = 0;
 	int rc = 0;
 
-	LIST_EACH (inode, &wb->closed, struct inode, in_closed)
+	LIST_EACH(inode, &wb->closed, struct inode, in_closed)
 		if (is_in(inode, dir) && bytes <= INLINE_FLUSH_MAX)
 			bytes += open_bytes(inode, inode->closed_serial, INLINE_FLUSH_MAX);
-	LIST_EACH (inode, &wb->closed, struct inode, in_closed)
+	LIST_EACH(inode, &wb->closed, struct inode, in_closed)
 		if (is_in(inode, dir))
 			start_flush(c, inode, inode->closed_serial, bytes <= INLINE_FLUSH_MAX);
 	while (rc == 0 && closed_pending(c, dir, serial))
@@ -281,7 +289,7 @@ int runs_flush_closed(struct client *c, uint64_t dir)
 
 int runs_flush_all(struct client *c)
 {
-	LIST_EACH (inode, &c->busy, struct inode, in_busy)
+	LIST_EACH(inode, &c->busy, struct inode, in_busy)
 		runs_note_close(c, inode);
 	return runs_flush_closed(c, 0);
 }

@@ -20,8 +20,8 @@ struct run {
 };
 
 /* Adds bytes that are already in k, and makes them visible. */
-void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at, uint32_t length,
-	     bool inlined);
+void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at,
+	     uint32_t length, bool inlined);
 
 enum runs_goal { RUNS_LOGGED, RUNS_COMMITTED };
 

@@ -1,5 +1,6 @@
 #include "client/session.h"
 
+#include "client/budget.h"
 #include "client/calls.h"
 #include "client/cluster.h"
 #include "client/inodes.h"
@@ -8,7 +9,6 @@
 #include "client/placement.h"
 #include "client/recalls.h"
 #include "client/runs.h"
-#include "client/space.h"
 #include "client/wait.h"
 #include "format/layout.h"
 
@@ -40,8 +40,9 @@ static void reclaim(struct client *c)
 {
 	struct buf body = {0};
 
-	LIST_EACH (inode, &c->inode_lru, struct inode, in_lru) {
-		struct reclaim lease = {.kind = RECLAIM_LEASE, .ino = ino_of(inode), .leases = inode->leases & ~LEASE_RANGE};
+	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
+		struct reclaim lease = {
+			.kind = RECLAIM_LEASE, .ino = ino_of(inode), .leases = inode->leases & ~LEASE_RANGE};
 
 		if (lease.leases)
 			add_reclaim(c, &body, lease);
@@ -53,9 +54,11 @@ static void reclaim(struct client *c)
 		}
 		for (size_t i = 0; i < inode->locks.count; i++)
 			add_reclaim(c, &body,
-				    (struct reclaim){.kind = RECLAIM_LOCK, .ino = ino_of(inode), .lock = inode->locks.locks[i]});
+				    (struct reclaim){.kind = RECLAIM_LOCK,
+						     .ino = ino_of(inode),
+						     .lock = inode->locks.locks[i]});
 	}
-	add_reclaim(c, &body, (struct reclaim){.kind = RECLAIM_END, .space = space_held(c)});
+	add_reclaim(c, &body, (struct reclaim){.kind = RECLAIM_END, .space = budget_held(c)});
 }
 
 void session_forget(struct client *c)
@@ -63,10 +66,10 @@ void session_forget(struct client *c)
 	c->session.id = 0;
 	c->session.generation++;
 	c->session.valid_until = 0;
-	LIST_EACH (inode, &c->inode_lru, struct inode, in_lru) {
+	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
 		if (!list_empty(&inode->runs) || inode->edited > c->log.done)
 			runs_lose(c, inode, -EIO, true);
-		LIST_EACH (f, &inode->files, struct client_file, link)
+		LIST_EACH(f, &inode->files, struct client_file, link)
 			if (f->locker_count && inode->locks.count)
 				f->error = -EIO;
 		lockset_clear(&inode->locks);
@@ -80,7 +83,8 @@ void session_forget(struct client *c)
 }
 
 /* Without the lock. */
-static int exchange_open(struct rpc_conn *conn, struct mds_request *args, struct buf *body, struct mds_reply *reply)
+static int exchange_open(struct rpc_conn *conn, struct mds_request *args, struct buf *body,
+			 struct mds_reply *reply)
 {
 	struct rpc_header h = {.op = MDS_OPEN};
 	struct wire w = wire_writer(body);
@@ -134,8 +138,8 @@ static int connect_to(struct client *c, size_t server, struct fault *f)
 	int rc = rpc_connect(to, RPC_MDS, &c->config.key, CONNECT_TIMEOUT, &conn, f);
 
 	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply)) < 0)
-		fault_set(f, rc, "the metadata server at %s port %u gave no session: %s; see its log", to->host,
-			  to->port, strerror(-rc));
+		fault_set(f, rc, "the metadata server at %s port %u gave no session: %s; see its log",
+			  to->host, to->port, strerror(-rc));
 	lock_take(&c->lock);
 	if (rc == 0 && !c->stopping) {
 		c->session.server = server;

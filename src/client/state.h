@@ -81,11 +81,11 @@ struct inode {
 	uint64_t closed_serial; /* runs up to this one were written before a close */
 	struct list in_closed;
 	int64_t written;
-	bool writing;  /* one thread is adding runs, or truncating */
+	bool writing;	 /* one thread is adding runs, or truncating */
 	unsigned queued; /* threads that wait for their turn at that */
-	bool yielding; /* no write may start: the lease is being given back */
+	bool yielding;	 /* no write may start: the lease is being given back */
 	unsigned losses; /* times that buffered writes were thrown away */
-	int unreported; /* a loss that no fsync has told of yet */
+	int unreported;	 /* a loss that no fsync has told of yet */
 };
 
 struct locker {

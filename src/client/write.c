@@ -1,5 +1,6 @@
 #include "client/write.h"
 
+#include "client/budget.h"
 #include "client/calls.h"
 #include "client/cluster.h"
 #include "client/edits.h"
@@ -7,7 +8,6 @@
 #include "client/inodes.h"
 #include "client/log.h"
 #include "client/runs.h"
-#include "client/space.h"
 #include "client/wait.h"
 #include "format/layout.h"
 
@@ -146,7 +146,9 @@ static int drop_setid(struct client *c, struct inode *inode)
 	uint32_t mode = inode->attr.mode;
 	uint32_t setid = S_ISUID | (mode & S_IXGRP ? S_ISGID : 0);
 
-	return mode & setid ? edit_inode(c, inode, &(struct attr_edit){.fields = SET_MODE, .mode = mode & ~setid}) : 0;
+	return mode & setid
+		       ? edit_inode(c, inode, &(struct attr_edit){.fields = SET_MODE, .mode = mode & ~setid})
+		       : 0;
 }
 
 static int find_targets(struct client *c)
@@ -165,7 +167,8 @@ static ssize_t write_reserved(struct client *c, struct client_file *f, struct wr
 	uint64_t asked = w->offset;
 	int rc = find_targets(c);
 
-	if (rc < 0 || (rc = write_begin(c, inode, w->offset, flags & WRITE_APPEND ? 0 : w->offset + w->rest.len)) < 0)
+	if (rc < 0 ||
+	    (rc = write_begin(c, inode, w->offset, flags & WRITE_APPEND ? 0 : w->offset + w->rest.len)) < 0)
 		return rc;
 	inode->has_pages |= !(f->flags & OPEN_UNCACHED);
 	ssize_t written = f->error ? f->error : write_all(c, w, flags);
@@ -185,7 +188,8 @@ static ssize_t write_reserved(struct client *c, struct client_file *f, struct wr
 	return written;
 }
 
-ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, struct slice data, unsigned flags)
+ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, struct slice data,
+		     unsigned flags)
 {
 	struct writing w;
 
@@ -203,9 +207,9 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 
 	if (rc == 0 && (flags & WRITE_DROP_SETID))
 		rc = drop_setid(c, f->inode);
-	if (rc == 0 && (rc = space_reserve(c, data.len)) == 0) {
+	if (rc == 0 && (rc = budget_reserve(c, data.len)) == 0) {
 		rc = write_reserved(c, f, &w, flags);
-		space_refund(c, w.reserved);
+		budget_refund(c, w.reserved);
 	}
 	lock_drop(&c->lock);
 	return rc;

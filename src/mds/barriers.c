@@ -39,7 +39,7 @@ struct recall_sent {
 static struct barrier *raise_barrier(struct mdt *m, struct request *r, enum barrier_kind kind, uint64_t ino,
 				     struct slice name)
 {
-	LIST_EACH (b, &r->barriers, struct barrier, in_request)
+	LIST_EACH(b, &r->barriers, struct barrier, in_request)
 		if (b->kind == kind && b->object->link.key == ino && slice_compare(b->name, name) == 0)
 			return b;
 	struct barrier *b = mem_zalloc(sizeof(*b));
@@ -80,7 +80,7 @@ static void recall_from(struct mdt *m, struct barrier *b, uint64_t holders_of, u
 
 	if (!o)
 		return;
-	LIST_EACH (held, &o->leases, struct lease_held, in_object)
+	LIST_EACH(held, &o->leases, struct lease_held, in_object)
 		if ((held->bits & bits) && held->session != b->request->session)
 			send_recall(m, b->request, b, held->session, recall);
 }
@@ -123,7 +123,7 @@ void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a,
 	/* While a file has writers, nobody else is caching it: its directory need not be told. */
 	if (lease_home(a) && !b->object->writers)
 		recall_once(m, b, lease_home(a), LEASE_READ, RECALL_READ);
-	LIST_EACH (held, &b->object->leases, struct lease_held, in_object) {
+	LIST_EACH(held, &b->object->leases, struct lease_held, in_object) {
 		struct recall recall = {.ino = a->ino, .what = RECALL_READ};
 		bool caching = (held->bits & LEASE_READ) || ((held->bits & LEASE_WRITE) && !held->uncached);
 
@@ -137,8 +137,8 @@ void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a,
 void barrier_stop_writers(struct mdt *m, struct request *r, const struct attr *a)
 {
 	if (lease_foreign_writer(m, r->session, a->ino))
-		recall_from(m, raise_barrier(m, r, BARRIER_INODE, a->ino, (struct slice){0}), a->ino, LEASE_WRITE,
-			    RECALL_WRITE);
+		recall_from(m, raise_barrier(m, r, BARRIER_INODE, a->ino, (struct slice){0}), a->ino,
+			    LEASE_WRITE, RECALL_WRITE);
 }
 
 void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a)
@@ -175,7 +175,7 @@ static bool foreign_barrier(const struct mdt *m, const struct session *s, uint64
 
 	if (!o)
 		return false;
-	LIST_EACH (b, &o->barriers, struct barrier, in_object)
+	LIST_EACH(b, &o->barriers, struct barrier, in_object)
 		if (b->request->session != s && (kinds & KIND(b->kind)) &&
 		    (!name.data || slice_compare(b->name, name) == 0))
 			return true;
@@ -218,7 +218,7 @@ void barriers_lift(struct mdt *m, struct request *r)
 	assert(!barriers_pending(r));
 	for (struct barrier *b; (b = LIST_POP(&r->barriers, struct barrier, in_request));) {
 		list_remove(&b->in_object);
-		LIST_EACH (waiter, &b->object->waiters, struct request, in_queue)
+		LIST_EACH(waiter, &b->object->waiters, struct request, in_queue)
 			list_move(&m->runnable, &waiter->in_queue);
 		object_tidy(m, b->object);
 		free(b);
@@ -241,7 +241,7 @@ bool barrier_dir_ownable(struct mdt *m, struct session *s, uint64_t dir)
 		return now >= o->contended_until && !foreign_barrier(m, s, dir, ~0U, (struct slice){0});
 	if (now - o->hinted >= CONTENDED_FOR / 4) {
 		o->hinted = now;
-		LIST_EACH (held, &o->leases, struct lease_held, in_object)
+		LIST_EACH(held, &o->leases, struct lease_held, in_object)
 			if (held->session != s)
 				recall_idle(m, held->session, dir);
 	}
@@ -283,12 +283,12 @@ void recall_answered(struct mdt *m, struct session *s, const struct change *ack)
 
 void recalls_resend(struct mdt *m, struct session *s)
 {
-	LIST_EACH (sent, &s->recalls, struct recall_sent, in_session)
+	LIST_EACH(sent, &s->recalls, struct recall_sent, in_session)
 		post_recall(m, s, &sent->recall);
 }
 
 void recalls_forget(struct mdt *m, struct session *s)
 {
-	LIST_EACH (sent, &s->recalls, struct recall_sent, in_session)
+	LIST_EACH(sent, &s->recalls, struct recall_sent, in_session)
 		settle(m, sent);
 }

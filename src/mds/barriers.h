@@ -20,7 +20,8 @@ void barrier_share_dir(struct mdt *m, struct request *r, uint64_t dir);
 /* Nobody else may have name cached. */
 void barrier_clear_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name);
 /* Nobody else may cache a, nor be able to write in [start, end). */
-void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start, uint64_t end);
+void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start,
+			 uint64_t end);
 /* Nobody else may be able to write a. */
 void barrier_stop_writers(struct mdt *m, struct request *r, const struct attr *a);
 /* Brings a's size and times up to date with what other sessions have buffered. */

@@ -15,7 +15,8 @@ int change_forget_answers(struct mdt *m, struct session *s, uint64_t oldest)
 	while (s->answers_from < oldest) {
 		struct slice key;
 		struct record row;
-		int rc = row_seek(m, row_key2(TABLE_ANSWER, s->id, s->answers_from), PREFIX_FIRST, &key, &row);
+		int rc =
+			row_seek(m, row_key2(TABLE_ANSWER, s->id, s->answers_from), PREFIX_FIRST, &key, &row);
 
 		if (rc < 0 || row_key_second(key) >= oldest)
 			return rc == -ENOENT ? 0 : rc;
@@ -28,7 +29,7 @@ int change_forget_answers(struct mdt *m, struct session *s, uint64_t oldest)
 static int report_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name)
 {
 	struct entry_record entry;
-	int rc = dir ? entry_get(m, dir, name, &entry) : 0;
+	int rc = dir ? entry_row_get(m, dir, name, &entry) : 0;
 
 	if (dir && rc == 0)
 		update_name(m, r, dir, name, entry);
@@ -48,7 +49,7 @@ static int repeat_answer(struct mdt *m, struct request *r, const struct answer_r
 {
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
 		struct inode_record inode;
-		int rc = answer->ino[i] ? inode_get(m, answer->ino[i], &inode) : 0;
+		int rc = answer->ino[i] ? inode_row_get(m, answer->ino[i], &inode) : 0;
 
 		if (rc == -ENOENT)
 			update_gone(r, answer->ino[i]);
@@ -93,7 +94,7 @@ static void offer_dir(struct mdt *m, struct request *r, uint64_t dir)
 
 static void announce_root_layout(struct mdt *m, struct slice layout)
 {
-	LIST_EACH (s, &m->sessions, struct session, link) {
+	LIST_EACH(s, &m->sessions, struct session, link) {
 		struct buf body = {0};
 
 		buf_append(&body, layout.data, layout.len);
@@ -105,7 +106,8 @@ static void announce_root_layout(struct mdt *m, struct slice layout)
 static int answer(struct mdt *m, struct request *r, const struct plan *p)
 {
 	const struct change *c = p->change;
-	const struct inode_record *touched[CHANGE_INODES_MAX] = {&p->subject, &p->victim, &p->dir, &p->to_dir};
+	const struct inode_record *touched[CHANGE_INODES_MAX] = {&p->subject, &p->victim, &p->dir,
+								 &p->to_dir};
 	struct record stored = {0};
 
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {

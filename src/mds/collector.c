@@ -57,10 +57,10 @@ static int reap(struct mdt *m, struct reaping *at)
 	struct attr gone = {.ino = at->ino, .size = FILE_SIZE_MAX};
 	struct inode_record inode;
 	struct piece p;
-	int rc = inode_get(m, at->ino, &inode);
+	int rc = inode_row_get(m, at->ino, &inode);
 
 	if (rc == 0)
-		rc = inode_replace(m, &inode.attr, NULL);
+		rc = inode_row_replace(m, &inode.attr, NULL);
 	if (rc < 0 && rc != -ENOENT)
 		return rc;
 	while ((rc = filemap_next(m, at->ino, at->offset, &p)) == 0) {

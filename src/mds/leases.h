@@ -9,7 +9,7 @@ struct object {
 	struct table_link link; /* by inode number */
 	struct list leases;
 	struct list barriers;
-	struct list waiters; /* requests, until a barrier is lifted */
+	struct list waiters;	   /* requests, until a barrier is lifted */
 	unsigned readers, writers; /* leases with LEASE_READ, and with LEASE_WRITE */
 	int64_t contended_until;   /* no LEASE_OWN is offered unasked before this */
 	int64_t hinted;		   /* when idle readers were last asked to go */
@@ -24,7 +24,7 @@ struct lease_held {
 	struct session *session;
 	uint8_t bits;
 	struct ranges ranges; /* of LEASE_RANGE */
-	bool uncached;	      /* a writer that has answered a RECALL_READ, and been sent nothing cacheable since */
+	bool uncached; /* a writer that has answered a RECALL_READ, and been sent nothing cacheable since */
 	bool has_locks;
 };
 

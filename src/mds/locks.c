@@ -11,7 +11,7 @@
 /* They queue again in the same order if they are still blocked. */
 static void wake_waiters(struct mdt *m, struct object *o)
 {
-	LIST_EACH (r, &o->lock_waiters, struct request, in_queue)
+	LIST_EACH(r, &o->lock_waiters, struct request, in_queue)
 		list_move(&m->runnable, &r->in_queue);
 }
 

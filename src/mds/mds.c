@@ -42,7 +42,7 @@ static int format_mdt(struct mdt *m)
 	m->record = (struct mdt_record){
 		.hash_key = random_u64(), .next_ino = INO_ROOT + 1, .next_segment = 1, .snapshot_epoch = 1};
 	mdt_record_save(m);
-	return inode_replace(m, NULL, &root);
+	return inode_row_replace(m, NULL, &root);
 }
 
 static int load_mdt(struct mdt *m)
@@ -135,7 +135,8 @@ int mds_open(const struct mds_config *config, struct mds **out, struct fault *f)
 
 	if (rc < 0) {
 		mds_close(mds);
-		return fault_set(f, rc, "cannot start the metadata server: %s; check the disk that holds the MDT",
+		return fault_set(f, rc,
+				 "cannot start the metadata server: %s; check the disk that holds the MDT",
 				 strerror(-rc));
 	}
 	*out = mds;

@@ -14,7 +14,7 @@
 
 int namespace_load(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out)
 {
-	int rc = inode_get(m, ino, out);
+	int rc = inode_row_get(m, ino, out);
 
 	if (rc < 0 || !r)
 		return rc;
@@ -30,10 +30,11 @@ int namespace_load_dir(struct mdt *m, struct request *r, uint64_t ino, struct in
 }
 
 /* Leaves out->attr.ino 0 if the name is missing. */
-static int load_named(struct mdt *m, struct request *r, uint64_t dir, struct slice name, struct inode_record *out)
+static int load_named(struct mdt *m, struct request *r, uint64_t dir, struct slice name,
+		      struct inode_record *out)
 {
 	struct entry_record entry;
-	int rc = entry_get(m, dir, name, &entry);
+	int rc = entry_row_get(m, dir, name, &entry);
 
 	if (rc < 0 || !entry.ino)
 		return rc;
@@ -44,7 +45,7 @@ static int load_named(struct mdt *m, struct request *r, uint64_t dir, struct sli
 static int check_free(struct mdt *m, uint64_t dir, struct slice name)
 {
 	struct entry_record entry;
-	int rc = entry_get(m, dir, name, &entry);
+	int rc = entry_row_get(m, dir, name, &entry);
 
 	return rc == 0 && entry.ino ? -EEXIST : rc;
 }
@@ -83,7 +84,7 @@ static int check_outside(struct mdt *m, const struct attr *a, uint64_t dir)
 			return -EINVAL;
 		if (depth == DEPTH_MAX)
 			return -ELOOP;
-		if (inode_get(m, dir, &above) < 0)
+		if (inode_row_get(m, dir, &above) < 0)
 			return -EIO;
 		dir = above.attr.parent;
 	}
@@ -94,7 +95,7 @@ int namespace_root_layout(struct mdt *m, struct slice *out)
 {
 	struct inode_record root;
 
-	if (inode_get(m, INO_ROOT, &root) < 0)
+	if (inode_row_get(m, INO_ROOT, &root) < 0)
 		return -EIO;
 	*out = root.extra;
 	return 0;
@@ -109,7 +110,8 @@ static int plan_create(struct mdt *m, struct request *r, struct plan *p)
 
 	if (rc != 0 || (rc = check_free(m, c->dir, c->name)) < 0)
 		return rc;
-	if (c->created.attr.ino >= m->record.next_ino || inode_get(m, c->created.attr.ino, &taken) != -ENOENT)
+	if (c->created.attr.ino >= m->record.next_ino ||
+	    inode_row_get(m, c->created.attr.ino, &taken) != -ENOENT)
 		return -EINVAL;
 	/* A logged file comes with the default that its maker knew, and has already written by. */
 	if (r)
@@ -127,7 +129,8 @@ static int plan_link(struct mdt *m, struct request *r, struct plan *p)
 	const struct attr *a = &p->subject.attr;
 	int rc = namespace_load_dir(m, r, c->dir, &p->dir);
 
-	if (rc != 0 || (rc = namespace_load(m, r, c->ino, &p->subject)) != 0 || (rc = check_free(m, c->dir, c->name)) < 0)
+	if (rc != 0 || (rc = namespace_load(m, r, c->ino, &p->subject)) != 0 ||
+	    (rc = check_free(m, c->dir, c->name)) < 0)
 		return rc;
 	if (S_ISDIR(a->mode))
 		return -EPERM;
@@ -203,15 +206,17 @@ int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct pl
 	}
 }
 
-static void add_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a, struct stamp when)
+static void add_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a,
+		     struct stamp when)
 {
-	entry_add(m, dir->ino, name, a);
+	entry_row_add(m, dir->ino, name, a);
 	attr_count_entry(dir, a->mode, 1, when);
 }
 
-static void erase_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a, struct stamp when)
+static void erase_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a,
+		       struct stamp when)
 {
-	entry_erase(m, dir->ino, name, a->ino);
+	entry_row_erase(m, dir->ino, name, a->ino);
 	attr_count_entry(dir, a->mode, -1, when);
 }
 
@@ -219,8 +224,8 @@ static int drop_link(struct mdt *m, struct inode_record *victim, struct stamp wh
 {
 	attr_drop_link(&victim->attr, when);
 	if (S_ISDIR(victim->attr.mode))
-		return inode_replace(m, &victim->attr, NULL);
-	inode_put(m, victim);
+		return inode_row_replace(m, &victim->attr, NULL);
+	inode_row_put(m, victim);
 	if (victim->attr.nlink == 0) {
 		row_mark(m, row_key1(TABLE_ORPHAN, victim->attr.ino));
 		collector_note(m);
@@ -228,11 +233,12 @@ static int drop_link(struct mdt *m, struct inode_record *victim, struct stamp wh
 	return 0;
 }
 
-static void arrive(struct mdt *m, struct attr *dir, struct slice name, struct inode_record *inode, struct stamp when)
+static void arrive(struct mdt *m, struct attr *dir, struct slice name, struct inode_record *inode,
+		   struct stamp when)
 {
 	add_name(m, dir, name, &inode->attr, when);
 	attr_move(&inode->attr, dir->ino, when);
-	inode_put(m, inode);
+	inode_row_put(m, inode);
 }
 
 static int apply_rename(struct mdt *m, struct plan *p)
@@ -265,7 +271,7 @@ static int apply_edit(struct mdt *m, struct plan *p)
 	if (edit->fields & SET_LAYOUT)
 		p->subject.extra = edit->layout;
 	attr_apply_edit(&p->subject.attr, edit, p->change->when);
-	return inode_replace(m, &before, &p->subject);
+	return inode_row_replace(m, &before, &p->subject);
 }
 
 static int apply_kind(struct mdt *m, struct plan *p)
@@ -275,7 +281,7 @@ static int apply_kind(struct mdt *m, struct plan *p)
 	switch (c->kind) {
 	case CHANGE_CREATE:
 		add_name(m, &p->dir.attr, c->name, &p->subject.attr, c->when);
-		return inode_replace(m, NULL, &p->subject);
+		return inode_row_replace(m, NULL, &p->subject);
 	case CHANGE_LINK:
 		p->subject.attr.nlink++;
 		p->subject.attr.parent = 0;
@@ -298,8 +304,8 @@ int namespace_apply(struct mdt *m, struct plan *p)
 	int rc = apply_kind(m, p);
 
 	if (p->dir.attr.ino)
-		inode_put(m, &p->dir);
+		inode_row_put(m, &p->dir);
 	if (p->to_dir.attr.ino)
-		inode_put(m, &p->to_dir);
+		inode_row_put(m, &p->to_dir);
 	return rc;
 }

@@ -41,7 +41,7 @@ int query_lookup(struct mdt *m, struct request *r)
 	struct inode_record checked;
 	int rc = namespace_load_dir(m, r, r->args.ino, &checked);
 
-	if (rc != 0 || (rc = entry_get(m, r->args.ino, r->args.name, &entry)) < 0)
+	if (rc != 0 || (rc = entry_row_get(m, r->args.ino, r->args.name, &entry)) < 0)
 		return rc;
 	if (entry.ino && (rc = describe(m, r, entry.ino)) != 0)
 		return rc == -ENOENT ? -EIO : rc;
@@ -54,7 +54,7 @@ static void list_entry(struct mdt *m, struct request *r, struct slice name, stru
 {
 	struct inode_record inode;
 
-	if (inode_get(m, entry.ino, &inode) == 0 && update_cacheable(m, r, &inode.attr)) {
+	if (inode_row_get(m, entry.ino, &inode) == 0 && update_cacheable(m, r, &inode.attr)) {
 		update_inode(m, r, &inode, false);
 		update_short_map(m, r, &inode.attr);
 	}

@@ -51,7 +51,7 @@ static int replay_write(struct mdt *m, struct session *s, const struct change *c
 	const struct piece *p = &c->piece;
 	struct inode_record inode;
 	struct attr *a = &inode.attr;
-	int rc = inode_get(m, c->ino, &inode);
+	int rc = inode_row_get(m, c->ino, &inode);
 
 	if (rc < 0)
 		return rc;
@@ -71,7 +71,7 @@ static int replay_write(struct mdt *m, struct session *s, const struct change *c
 		return rc;
 	a->mtime = c->flags & CHANGE_SHARED ? stamp_later(a->mtime, c->mtime) : c->mtime;
 	a->ctime = c->flags & CHANGE_SHARED ? stamp_later(a->ctime, c->when) : c->when;
-	return inode_replace(m, &before, &inode);
+	return inode_row_replace(m, &before, &inode);
 }
 
 static int replay_claim(struct mdt *m, struct session *s, const struct change *c)
@@ -79,7 +79,7 @@ static int replay_claim(struct mdt *m, struct session *s, const struct change *c
 	struct inode_record inode;
 
 	if (c->leases != LEASE_HOLD) {
-		int rc = inode_get(m, c->ino, &inode);
+		int rc = inode_row_get(m, c->ino, &inode);
 
 		if (rc < 0)
 			return rc;
@@ -121,7 +121,7 @@ static void report_totals(struct mdt *m, uint64_t ino, struct wire *done)
 	struct inode_record inode;
 	const struct attr *a = &inode.attr;
 
-	if (ino && inode_get(m, ino, &inode) == 0)
+	if (ino && inode_row_get(m, ino, &inode) == 0)
 		wire_map_totals(done, &(struct map_totals){ino, a->stored, a->inline_bytes, a->data_version});
 }
 
@@ -171,7 +171,8 @@ int replay_log(struct mdt *m, struct session *s, struct slice body)
 	wire_u64(&out, &last);
 	buf_append(&done, totals.data, totals.len);
 	buf_free(&totals);
-	channel_post(m, rc == 0 ? s->channel : NULL, (struct rpc_header){.op = MDS_LOG_DONE}, &done, s->last_group);
+	channel_post(m, rc == 0 ? s->channel : NULL, (struct rpc_header){.op = MDS_LOG_DONE}, &done,
+		     s->last_group);
 	return rc;
 }
 

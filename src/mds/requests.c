@@ -61,8 +61,8 @@ static void answer(struct mdt *m, struct request *r, int rc, uint64_t needs)
 	/* A renewal waits for a commit begun after it came, which a deposed server cannot make. */
 	if (r->op == MDS_RENEW)
 		needs = store_open_group(m->store);
-	channel_post(m, r->session->channel, (struct rpc_header){.op = MDS_REPLY, .id = r->id, .status = rc}, &body,
-		     needs);
+	channel_post(m, r->session->channel, (struct rpc_header){.op = MDS_REPLY, .id = r->id, .status = rc},
+		     &body, needs);
 	request_abandon(m, r);
 }
 
@@ -119,7 +119,7 @@ static int begin_request(struct mdt *m, struct session *s, const struct rpc_head
 
 static void cancel(struct mdt *m, struct session *s, uint64_t id)
 {
-	LIST_EACH (r, &s->requests, struct request, in_session)
+	LIST_EACH(r, &s->requests, struct request, in_session)
 		if (r->id == id && r->op == MDS_LOCK)
 			answer(m, r, -EINTR, 0);
 }

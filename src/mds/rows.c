@@ -51,7 +51,7 @@ void row_erase(struct mdt *m, struct row_key key)
 	store_erase(m->store, row_key_slice(&key));
 }
 
-int inode_get(struct mdt *m, uint64_t ino, struct inode_record *out)
+int inode_row_get(struct mdt *m, uint64_t ino, struct inode_record *out)
 {
 	struct record r;
 	int rc = row_get(m, row_key1(TABLE_INODE, ino), &r);
@@ -61,14 +61,14 @@ int inode_get(struct mdt *m, uint64_t ino, struct inode_record *out)
 	return rc;
 }
 
-int inode_get_dir(struct mdt *m, uint64_t ino, struct inode_record *out)
+int inode_row_get_dir(struct mdt *m, uint64_t ino, struct inode_record *out)
 {
-	int rc = inode_get(m, ino, out);
+	int rc = inode_row_get(m, ino, out);
 
 	return rc == 0 && !S_ISDIR(out->attr.mode) ? -ENOTDIR : rc;
 }
 
-void inode_put(struct mdt *m, const struct inode_record *inode)
+void inode_row_put(struct mdt *m, const struct inode_record *inode)
 {
 	row_put(m, row_key1(TABLE_INODE, inode->attr.ino), &(struct record){.inode = *inode});
 }
@@ -116,7 +116,7 @@ static int move_usage(struct mdt *m, enum usage_kind kind, const struct attr *fr
 	return rc;
 }
 
-int inode_replace(struct mdt *m, const struct attr *before, const struct inode_record *after)
+int inode_row_replace(struct mdt *m, const struct attr *before, const struct inode_record *after)
 {
 	for (int kind = 0; kind < USAGE_KINDS; kind++) {
 		int rc = move_usage(m, kind, before, after ? &after->attr : NULL);
@@ -125,7 +125,7 @@ int inode_replace(struct mdt *m, const struct attr *before, const struct inode_r
 			return rc;
 	}
 	if (after)
-		inode_put(m, after);
+		inode_row_put(m, after);
 	else if (before)
 		row_erase(m, row_key1(TABLE_INODE, before->ino));
 	return 0;
@@ -136,7 +136,7 @@ static struct row_key entry_key(const struct mdt *m, uint64_t dir, struct slice 
 	return row_key_named(TABLE_ENTRY, dir, name_hash(m->record.hash_key, name), name);
 }
 
-int entry_get(struct mdt *m, uint64_t dir, struct slice name, struct entry_record *out)
+int entry_row_get(struct mdt *m, uint64_t dir, struct slice name, struct entry_record *out)
 {
 	struct record r;
 	int rc = row_get(m, entry_key(m, dir, name), &r);
@@ -145,13 +145,13 @@ int entry_get(struct mdt *m, uint64_t dir, struct slice name, struct entry_recor
 	return rc == -ENOENT ? 0 : rc;
 }
 
-void entry_add(struct mdt *m, uint64_t dir, struct slice name, const struct attr *a)
+void entry_row_add(struct mdt *m, uint64_t dir, struct slice name, const struct attr *a)
 {
 	row_put(m, entry_key(m, dir, name), &(struct record){.entry = {a->ino, a->mode & S_IFMT}});
 	row_mark(m, row_key_named(TABLE_PARENT, a->ino, dir, name));
 }
 
-void entry_erase(struct mdt *m, uint64_t dir, struct slice name, uint64_t ino)
+void entry_row_erase(struct mdt *m, uint64_t dir, struct slice name, uint64_t ino)
 {
 	row_erase(m, entry_key(m, dir, name));
 	row_erase(m, row_key_named(TABLE_PARENT, ino, dir, name));

@@ -12,17 +12,17 @@ void row_put(struct mdt *m, struct row_key key, struct record *r);
 void row_mark(struct mdt *m, struct row_key key);
 void row_erase(struct mdt *m, struct row_key key);
 
-int inode_get(struct mdt *m, uint64_t ino, struct inode_record *out);
+int inode_row_get(struct mdt *m, uint64_t ino, struct inode_record *out);
 /* As inode_get, or -ENOTDIR. */
-int inode_get_dir(struct mdt *m, uint64_t ino, struct inode_record *out);
+int inode_row_get_dir(struct mdt *m, uint64_t ino, struct inode_record *out);
 /* For a change that leaves the owners and the stored bytes alone. */
-void inode_put(struct mdt *m, const struct inode_record *inode);
+void inode_row_put(struct mdt *m, const struct inode_record *inode);
 /* Also keeps the usage counts. before is NULL for a new inode, and after for one that is gone. */
-int inode_replace(struct mdt *m, const struct attr *before, const struct inode_record *after);
+int inode_row_replace(struct mdt *m, const struct attr *before, const struct inode_record *after);
 
 /* A missing name is no error: out->ino is then 0. */
-int entry_get(struct mdt *m, uint64_t dir, struct slice name, struct entry_record *out);
-void entry_add(struct mdt *m, uint64_t dir, struct slice name, const struct attr *a);
-void entry_erase(struct mdt *m, uint64_t dir, struct slice name, uint64_t ino);
+int entry_row_get(struct mdt *m, uint64_t dir, struct slice name, struct entry_record *out);
+void entry_row_add(struct mdt *m, uint64_t dir, struct slice name, const struct attr *a);
+void entry_row_erase(struct mdt *m, uint64_t dir, struct slice name, uint64_t ino);
 
 void mdt_record_save(struct mdt *m);

@@ -40,7 +40,7 @@ static struct session *add_session(struct mdt *m, uint64_t id, const struct sess
 
 struct session *session_find(const struct mdt *m, uint64_t id)
 {
-	LIST_EACH (s, &m->sessions, struct session, link)
+	LIST_EACH(s, &m->sessions, struct session, link)
 		if (s->id == id)
 			return s;
 	return NULL;
@@ -72,7 +72,7 @@ int sessions_load(struct mdt *m)
 		m->reclaiming++;
 	}
 	commit_step(m, 0);
-	LIST_EACH (s, &m->sessions, struct session, link)
+	LIST_EACH(s, &m->sessions, struct session, link)
 		end_if_expired(m, s, clock_now());
 	return rc == -ENOENT ? 0 : rc;
 }
@@ -84,7 +84,7 @@ void session_reclaimed(struct mdt *m, struct session *s)
 	s->reclaiming = false;
 	if (--m->reclaiming > 0)
 		return;
-	LIST_EACH (r, &m->after_grace, struct request, in_queue)
+	LIST_EACH(r, &m->after_grace, struct request, in_queue)
 		list_move(&m->runnable, &r->in_queue);
 	collector_note(m);
 }
@@ -95,7 +95,7 @@ void session_detach(struct mdt *m, struct session *s)
 		s->channel->session = NULL;
 	s->channel = NULL;
 	s->disconnected = clock_now();
-	LIST_EACH (r, &s->requests, struct request, in_session)
+	LIST_EACH(r, &s->requests, struct request, in_session)
 		request_abandon(m, r); /* it will send them again */
 }
 
@@ -108,7 +108,7 @@ static void disconnect(struct mdt *m, struct session *s)
 
 static void release_leases(struct mdt *m, struct session *s)
 {
-	LIST_EACH (held, &s->leases, struct lease_held, in_session) {
+	LIST_EACH(held, &s->leases, struct lease_held, in_session) {
 		uint64_t ino = held->object->link.key;
 
 		locks_drop(m, s, ino);
@@ -147,9 +147,9 @@ void session_end(struct mdt *m, struct session *s, const char *reason)
 
 void sessions_free(struct mdt *m)
 {
-	LIST_EACH (s, &m->sessions, struct session, link)
+	LIST_EACH(s, &m->sessions, struct session, link)
 		session_detach(m, s);
-	LIST_EACH (s, &m->sessions, struct session, link)
+	LIST_EACH(s, &m->sessions, struct session, link)
 		free_session(m, s);
 	requests_run(m); /* all are abandoned, so this only frees them */
 }
@@ -167,7 +167,8 @@ static int begin_session(struct mdt *m, struct channel *ch, struct mds_request *
 	return 0;
 }
 
-static int resume_session(struct mdt *m, struct channel *ch, const struct mds_request *args, struct session **out)
+static int resume_session(struct mdt *m, struct channel *ch, const struct mds_request *args,
+			  struct session **out)
 {
 	struct session *s = session_find(m, args->session);
 
@@ -183,7 +184,8 @@ static int resume_session(struct mdt *m, struct channel *ch, const struct mds_re
 
 void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_request *args)
 {
-	struct mds_reply reply = {.epoch = store_epoch(m->store), .hash_key = m->record.hash_key, .term = m->term};
+	struct mds_reply reply = {
+		.epoch = store_epoch(m->store), .hash_key = m->record.hash_key, .term = m->term};
 	struct buf body = {0};
 	struct wire w = wire_writer(&body);
 	struct session *s = NULL;
@@ -213,7 +215,7 @@ void sessions_excuse(struct mdt *m, int64_t duration)
 
 	if (duration < EXPIRY_MARGIN)
 		return;
-	LIST_EACH (s, &m->sessions, struct session, link)
+	LIST_EACH(s, &m->sessions, struct session, link)
 		s->renewed = MIN(now, s->renewed + duration);
 }
 
@@ -242,14 +244,14 @@ void sessions_watch(void *arg)
 		sessions_excuse(m, now - due); /* this process was not running */
 		if (m->stopping || (m->commit_began && now - m->commit_began >= EXPIRY_MARGIN))
 			continue;
-		LIST_EACH (s, &m->sessions, struct session, link) {
+		LIST_EACH(s, &m->sessions, struct session, link) {
 			hint_excess_leases(m, s);
 			end_if_expired(m, s, now);
 		}
 		requests_run(m);
 	}
 	/* After a failed commit, this is what sends the clients to the next epoch. */
-	LIST_EACH (ch, &m->channels, struct channel, link)
+	LIST_EACH(ch, &m->channels, struct channel, link)
 		rpc_shutdown(ch->conn);
 	lock_drop(&m->lock);
 }

@@ -79,7 +79,8 @@ int space_grant_inos(struct mdt *m, struct request *r)
 {
 	if (r->session->record.read_only)
 		return -EROFS;
-	if (m->space.engine.available < ENGINE_RESERVE || (m->record.next_ino + INOS_PER_GRANT) >> INO_SHARD_SHIFT)
+	if (m->space.engine.available < ENGINE_RESERVE ||
+	    (m->record.next_ino + INOS_PER_GRANT) >> INO_SHARD_SHIFT)
 		return -ENOSPC;
 	r->reply.first_ino = m->record.next_ino;
 	m->record.next_ino += INOS_PER_GRANT;

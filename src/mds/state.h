@@ -22,9 +22,9 @@
 #define PARKED 1
 
 struct space {
-	uint64_t available;   /* on the targets at the last poll, less what may not take a frame */
-	uint64_t granted;     /* to all sessions */
-	uint64_t unpolled;    /* grants given back, and perhaps used, that no poll has seen */
+	uint64_t available; /* on the targets at the last poll, less what may not take a frame */
+	uint64_t granted;   /* to all sessions */
+	uint64_t unpolled;  /* grants given back, and perhaps used, that no poll has seen */
 	uint32_t frame_limit;
 	bool targets_away;
 	bool garbage_unsealed; /* the collector is waiting for a writer to seal */
@@ -40,7 +40,7 @@ struct mdt {
 	struct buf scratch;
 	int64_t term;
 
-	bool stopping; /* for good, or because a commit failed */
+	bool stopping;		    /* for good, or because a commit failed */
 	uint64_t committed, wanted; /* groups */
 	uint64_t fence;		    /* the group that ends a session; no reply may overtake it */
 	int64_t commit_began;	    /* 0 while none is running */
@@ -48,8 +48,8 @@ struct mdt {
 
 	struct list sessions, channels;
 	size_t session_count;
-	struct list stalled;   /* channels whose next message awaits a commit */
-	size_t reclaiming;     /* sessions yet to come back in this epoch */
+	struct list stalled;	 /* channels whose next message awaits a commit */
+	size_t reclaiming;	 /* sessions yet to come back in this epoch */
 	struct list after_grace; /* requests that wait for them */
 	struct list runnable;	 /* requests */
 	struct table objects, leases, recalls;
@@ -70,8 +70,8 @@ struct session {
 	struct session_record record;
 	struct channel *channel; /* NULL while disconnected */
 	int64_t renewed, disconnected;
-	bool reclaiming; /* its leases from an earlier epoch are not known yet */
-	uint64_t last_group; /* of its log */
+	bool reclaiming;       /* its leases from an earlier epoch are not known yet */
+	uint64_t last_group;   /* of its log */
 	uint64_t answers_from; /* no stored answer has a lower id */
 	uint64_t space;
 	struct list leases; /* oldest first */
@@ -83,7 +83,7 @@ struct session {
 
 struct request {
 	struct list in_session;
-	struct list in_queue; /* of whatever it waits for; in none while it waits for recalls */
+	struct list in_queue;	 /* of whatever it waits for; in none while it waits for recalls */
 	struct session *session; /* NULL once abandoned: it then only waits for its recalls */
 	enum mds_op op;
 	uint64_t id;

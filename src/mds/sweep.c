@@ -21,7 +21,8 @@ struct survey {
 	struct buf dead; /* the numbers of inodes that no longer use it */
 };
 
-static int view_seek(struct engine_view *v, struct row_key from, size_t prefix, struct slice *key, struct record *out)
+static int view_seek(struct engine_view *v, struct row_key from, size_t prefix, struct slice *key,
+		     struct record *out)
 {
 	struct slice value;
 	int rc = v->engine->ops->seek(v, row_key_slice(&from), prefix, key, &value);

@@ -29,7 +29,8 @@ void update_lease(struct mdt *m, struct request *r, uint64_t ino, uint8_t bits)
 void update_range_lease(struct mdt *m, struct request *r, uint64_t ino, uint64_t start, uint64_t end)
 {
 	ranges_add(&lease_grant(m, r->session, ino, LEASE_RANGE)->ranges, start, end);
-	add(r, (struct update){.kind = UPDATE_LEASE, .ino = ino, .leases = LEASE_RANGE, .start = start, .end = end});
+	add(r, (struct update){
+		       .kind = UPDATE_LEASE, .ino = ino, .leases = LEASE_RANGE, .start = start, .end = end});
 }
 
 /* False if another session owns the directory. */
@@ -66,7 +67,8 @@ bool update_inode(struct mdt *m, struct request *r, const struct inode_record *i
 		update_lease(m, r, a->ino, LEASE_READ);
 	else if (!cacheable && !S_ISDIR(a->mode))
 		update_lease(m, r, a->ino, LEASE_HOLD);
-	add(r, (struct update){.kind = UPDATE_INODE, .inode = *inode, .cacheable = cacheable, .changed = changed});
+	add(r, (struct update){
+		       .kind = UPDATE_INODE, .inode = *inode, .cacheable = cacheable, .changed = changed});
 	return cacheable;
 }
 
@@ -79,7 +81,9 @@ void update_name(struct mdt *m, struct request *r, uint64_t dir, struct slice na
 {
 	bool cacheable = lease_dir(m, r, dir) && !barrier_on_name(m, r->session, dir, name);
 
-	add(r, (struct update){.kind = UPDATE_NAME, .ino = dir, .name = name, .entry = entry, .cacheable = cacheable});
+	add(r,
+	    (struct update){
+		    .kind = UPDATE_NAME, .ino = dir, .name = name, .entry = entry, .cacheable = cacheable});
 }
 
 void update_listed(struct mdt *m, struct request *r, uint64_t dir, uint64_t start, uint64_t end)
@@ -108,8 +112,11 @@ static int add_map(struct mdt *m, struct request *r, const struct attr *a, uint6
 		rc = 0;
 	}
 	if (rc == 0)
-		add(r, (struct update){
-			       .kind = UPDATE_MAP, .ino = a->ino, .start = start, .end = end, .pieces = buf_slice(&pieces)});
+		add(r, (struct update){.kind = UPDATE_MAP,
+				       .ino = a->ino,
+				       .start = start,
+				       .end = end,
+				       .pieces = buf_slice(&pieces)});
 	buf_free(&pieces);
 	return rc;
 }

@@ -10,7 +10,8 @@ bool update_cacheable(const struct mdt *m, const struct request *r, const struct
 /* With the lease that covers it if it is cacheable, and otherwise a hold. Returns which. */
 bool update_inode(struct mdt *m, struct request *r, const struct inode_record *inode, bool changed);
 void update_gone(struct request *r, uint64_t ino);
-void update_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name, struct entry_record entry);
+void update_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name,
+		 struct entry_record entry);
 /* After the names in the range. */
 void update_listed(struct mdt *m, struct request *r, uint64_t dir, uint64_t start, uint64_t end);
 /* One page of a cacheable file's map. */

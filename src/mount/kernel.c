@@ -95,5 +95,6 @@ static enum interruption interrupted(void *context)
 
 void kernel_front(struct mount_session *s)
 {
-	s->front = (struct client_front){s, forget_name, forget_attr, forget_pages, drain, blocking, interrupted};
+	s->front = (struct client_front){s,	forget_name, forget_attr, forget_pages,
+					 drain, blocking,    interrupted};
 }

@@ -69,8 +69,8 @@ static bool is_bulk(const struct fuse_in_header *in, size_t size)
 {
 	const struct fuse_read_in *read_in = (const void *)(in + 1);
 
-	return size >= BULK_MIN ||
-	       (in->opcode == FUSE_READ && size >= sizeof(*in) + sizeof(*read_in) && read_in->size >= BULK_MIN);
+	return size >= BULK_MIN || (in->opcode == FUSE_READ && size >= sizeof(*in) + sizeof(*read_in) &&
+				    read_in->size >= BULK_MIN);
 }
 
 /* Handles one request. -EAGAIN if there is none. */

@@ -27,7 +27,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t node, struct stat *st, int set
 	(void)fi;
 	edit.fields = (set & FUSE_SET_ATTR_MODE ? SET_MODE : 0) | (set & FUSE_SET_ATTR_UID ? SET_UID : 0) |
 		      (set & FUSE_SET_ATTR_GID ? SET_GID : 0) | (set & FUSE_SET_ATTR_SIZE ? SET_SIZE : 0) |
-		      (set & FUSE_SET_ATTR_ATIME ? SET_ATIME : 0) | (set & FUSE_SET_ATTR_MTIME ? SET_MTIME : 0);
+		      (set & FUSE_SET_ATTR_ATIME ? SET_ATIME : 0) |
+		      (set & FUSE_SET_ATTR_MTIME ? SET_MTIME : 0);
 	if (edit.fields & SET_SIZE)
 		edit.size = (uint64_t)st->st_size;
 	if (edit.fields & SET_ATIME)
@@ -63,11 +64,13 @@ static void op_statfs(fuse_req_t req, fuse_ino_t node)
 static void op_ioctl(fuse_req_t req, fuse_ino_t node, unsigned command, void *arg, struct fuse_file_info *fi,
 		     unsigned flags, const void *in, size_t in_size, size_t out_size)
 {
-	struct control_caller caller = {fuse_req_ctx(req)->uid, fuse_req_ctx(req)->gid, ino_of_node(req, node)};
+	struct control_caller caller = {fuse_req_ctx(req)->uid, fuse_req_ctx(req)->gid,
+					ino_of_node(req, node)};
 	struct buf reply = {0};
 
 	(void)arg, (void)fi, (void)flags;
-	int rc = control_answer(serving(req), &caller, command, (struct slice){in, in_size}, out_size, &reply);
+	int rc =
+		control_answer(serving(req), &caller, command, (struct slice){in, in_size}, out_size, &reply);
 
 	if (rc < 0)
 		reply_status(req, rc);

@@ -24,8 +24,8 @@ static bool add_entry(void *context, const struct client_dirent *d)
 
 	memcpy(name, d->name.data, d->name.len);
 	name[d->name.len] = 0;
-	size_t size = f->plus ? fuse_add_direntry_plus(f->req, NULL, 0, name, NULL, 0) :
-				fuse_add_direntry(f->req, at, room, name, &param.attr, (off_t)d->cookie);
+	size_t size = f->plus ? fuse_add_direntry_plus(f->req, NULL, 0, name, NULL, 0)
+			      : fuse_add_direntry(f->req, at, room, name, &param.attr, (off_t)d->cookie);
 
 	if (size > room)
 		return false;
@@ -39,10 +39,15 @@ static bool add_entry(void *context, const struct client_dirent *d)
 	return true;
 }
 
-static void list(fuse_req_t req, fuse_ino_t node, size_t size, off_t cookie, struct fuse_file_info *fi, bool plus)
+static void list(fuse_req_t req, fuse_ino_t node, size_t size, off_t cookie, struct fuse_file_info *fi,
+		 bool plus)
 {
-	struct filling f = {.req = req, .client = serving(req), .dir = ino_of_node(req, node), .plus = plus,
-			    .bytes = mem_alloc(size), .size = size};
+	struct filling f = {.req = req,
+			    .client = serving(req),
+			    .dir = ino_of_node(req, node),
+			    .plus = plus,
+			    .bytes = mem_alloc(size),
+			    .size = size};
 	int rc = client_list(f.client, file_of(fi), (uint64_t)cookie, add_entry, &f);
 
 	if (rc < 0 && f.used == 0) {
@@ -64,7 +69,8 @@ static void op_readdir(fuse_req_t req, fuse_ino_t node, size_t size, off_t cooki
 	list(req, node, size, cookie, fi, false);
 }
 
-static void op_readdirplus(fuse_req_t req, fuse_ino_t node, size_t size, off_t cookie, struct fuse_file_info *fi)
+static void op_readdirplus(fuse_req_t req, fuse_ino_t node, size_t size, off_t cookie,
+			   struct fuse_file_info *fi)
 {
 	list(req, node, size, cookie, fi, true);
 }

@@ -11,7 +11,8 @@ static int open_handle(struct client *c, uint64_t ino, struct fuse_file_info *fi
 	/* The page cache would only slow a writer down, and would split an append. */
 	bool uncached = access == O_WRONLY || (access == O_RDWR && (fi->flags & O_APPEND));
 	struct client_file *f;
-	int rc = client_file_open(c, ino, (access != O_RDONLY ? OPEN_WRITE : 0) | (uncached ? OPEN_UNCACHED : 0), &f);
+	int rc = client_file_open(c, ino,
+				  (access != O_RDONLY ? OPEN_WRITE : 0) | (uncached ? OPEN_UNCACHED : 0), &f);
 
 	if (rc < 0)
 		return rc;
@@ -40,7 +41,9 @@ static bool surely_permitted(const struct attr *a, const struct client_new *who,
 {
 	int access = flags & O_ACCMODE;
 	uint32_t wanted = (access != O_WRONLY ? 4 : 0) | (access != O_RDONLY || (flags & O_TRUNC) ? 2 : 0);
-	uint32_t given = who->uid == a->uid ? a->mode >> 6 : who->gid == a->gid ? a->mode >> 3 : a->mode & a->mode >> 3;
+	uint32_t given = who->uid == a->uid   ? a->mode >> 6
+			 : who->gid == a->gid ? a->mode >> 3
+					      : a->mode & a->mode >> 3;
 
 	return who->uid == 0 || (given & wanted) == wanted;
 }
@@ -49,8 +52,8 @@ static bool surely_permitted(const struct attr *a, const struct client_new *who,
  * Another client made the name after the kernel found it missing. The kernel checks nothing about a
  * file that it thinks it has created, so anything doubtful gets ESTALE, which has it look again.
  */
-static int take_existing(struct client *c, uint64_t dir, struct slice name, const struct client_new *who, int flags,
-			 struct client_entry *e)
+static int take_existing(struct client *c, uint64_t dir, struct slice name, const struct client_new *who,
+			 int flags, struct client_entry *e)
 {
 	int rc = client_lookup(c, dir, name, e);
 
@@ -67,17 +70,20 @@ static int take_existing(struct client *c, uint64_t dir, struct slice name, cons
 	return rc;
 }
 
-static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, struct fuse_file_info *fi)
+static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode,
+		      struct fuse_file_info *fi)
 {
-	struct client_new what = {
-		.mode = S_IFREG | (mode & 07777), .uid = fuse_req_ctx(req)->uid, .gid = fuse_req_ctx(req)->gid};
+	struct client_new what = {.mode = S_IFREG | (mode & 07777),
+				  .uid = fuse_req_ctx(req)->uid,
+				  .gid = fuse_req_ctx(req)->gid};
 	struct client *c = serving(req);
 	uint64_t dir = ino_of_node(req, parent);
 	struct client_entry e;
 	int rc = client_create(c, dir, slice_of(name), &what, &e);
 
 	for (int race = 0; rc == -EEXIST && !(fi->flags & O_EXCL); race++) {
-		rc = race < CREATE_RACES_MAX ? take_existing(c, dir, slice_of(name), &what, fi->flags, &e) : -ESTALE;
+		rc = race < CREATE_RACES_MAX ? take_existing(c, dir, slice_of(name), &what, fi->flags, &e)
+					     : -ESTALE;
 		if (rc == -EEXIST)
 			rc = client_create(c, dir, slice_of(name), &what, &e);
 	}
@@ -121,8 +127,8 @@ static void op_write(fuse_req_t req, fuse_ino_t node, const char *bytes, size_t 
 		flags = WRITE_FROM_MAPPING;
 	else if (fuse_req_ctx(req)->uid != 0)
 		flags |= WRITE_DROP_SETID;
-	ssize_t rc = client_write(serving(req), file_of(fi), (uint64_t)offset, (struct slice){(const uint8_t *)bytes, size},
-				  flags);
+	ssize_t rc = client_write(serving(req), file_of(fi), (uint64_t)offset,
+				  (struct slice){(const uint8_t *)bytes, size}, flags);
 
 	if (rc < 0)
 		reply_status(req, (int)rc);

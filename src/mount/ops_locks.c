@@ -21,13 +21,16 @@ static struct file_lock range_lock(const struct fuse_file_info *fi, const struct
 		.pid = (uint32_t)l->l_pid,
 		.start = (uint64_t)l->l_start,
 		.end = l->l_len ? (uint64_t)l->l_start + (uint64_t)l->l_len : LOCK_END,
-		.mode = l->l_type == F_WRLCK ? LOCK_MODE_SOLE : l->l_type == F_RDLCK ? LOCK_MODE_SHARED : LOCK_MODE_NONE,
+		.mode = l->l_type == F_WRLCK   ? LOCK_MODE_SOLE
+			: l->l_type == F_RDLCK ? LOCK_MODE_SHARED
+					       : LOCK_MODE_NONE,
 	};
 }
 
 static void op_getlk(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi, struct flock *l)
 {
-	static const short types[] = {[LOCK_MODE_NONE] = F_UNLCK, [LOCK_MODE_SHARED] = F_RDLCK, [LOCK_MODE_SOLE] = F_WRLCK};
+	static const short types[] = {
+		[LOCK_MODE_NONE] = F_UNLCK, [LOCK_MODE_SHARED] = F_RDLCK, [LOCK_MODE_SOLE] = F_WRLCK};
 	struct file_lock lock = range_lock(fi, l);
 
 	(void)node;
@@ -62,7 +65,9 @@ static void op_flock(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi,
 		.owner = fi->lock_owner,
 		.pid = (uint32_t)fuse_req_ctx(req)->pid,
 		.end = LOCK_END,
-		.mode = how & LOCK_EX ? LOCK_MODE_SOLE : how & LOCK_SH ? LOCK_MODE_SHARED : LOCK_MODE_NONE,
+		.mode = how & LOCK_EX	? LOCK_MODE_SOLE
+			: how & LOCK_SH ? LOCK_MODE_SHARED
+					: LOCK_MODE_NONE,
 	};
 
 	(void)node;

@@ -28,7 +28,8 @@ static void make(fuse_req_t req, fuse_ino_t parent, const char *name, struct cli
 
 	what.uid = fuse_req_ctx(req)->uid;
 	what.gid = fuse_req_ctx(req)->gid;
-	reply_entry(req, client_create(serving(req), ino_of_node(req, parent), slice_of(name), &what, &e), &e);
+	reply_entry(req, client_create(serving(req), ino_of_node(req, parent), slice_of(name), &what, &e),
+		    &e);
 }
 
 static void op_mknod(fuse_req_t req, fuse_ino_t parent, const char *name, mode_t mode, dev_t rdev)
@@ -61,7 +62,9 @@ static void op_link(fuse_req_t req, fuse_ino_t node, fuse_ino_t parent, const ch
 {
 	struct client_entry e;
 
-	reply_entry(req, client_link(serving(req), ino_of_node(req, node), ino_of_node(req, parent), slice_of(name), &e),
+	reply_entry(req,
+		    client_link(serving(req), ino_of_node(req, node), ino_of_node(req, parent),
+				slice_of(name), &e),
 		    &e);
 }
 
@@ -75,8 +78,8 @@ static void op_rmdir(fuse_req_t req, fuse_ino_t parent, const char *name)
 	reply_status(req, client_remove(serving(req), ino_of_node(req, parent), slice_of(name), true));
 }
 
-static void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t to_parent, const char *to_name,
-		      unsigned flags)
+static void op_rename(fuse_req_t req, fuse_ino_t parent, const char *name, fuse_ino_t to_parent,
+		      const char *to_name, unsigned flags)
 {
 	reply_status(req, client_rename(serving(req), ino_of_node(req, parent), slice_of(name),
 					ino_of_node(req, to_parent), slice_of(to_name), flags));

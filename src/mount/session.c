@@ -17,8 +17,9 @@ static void op_init(void *context, struct fuse_conn_info *conn)
 {
 	struct mount_session *s = context;
 	/* No write-back cache, which trusts its own idea of a file's size. */
-	unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_READDIRPLUS |
-			  FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_IOCTL_DIR | FUSE_CAP_CACHE_SYMLINKS;
+	unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_AUTO_INVAL_DATA |
+			  FUSE_CAP_READDIRPLUS | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_IOCTL_DIR |
+			  FUSE_CAP_CACHE_SYMLINKS;
 
 	if (s->locks != MOUNT_LOCALFLOCK)
 		wanted |= FUSE_CAP_POSIX_LOCKS | FUSE_CAP_FLOCK_LOCKS;
@@ -60,8 +61,9 @@ static int answer_init(struct mount_session *s, int fd)
 		close(fd);
 		return -EIO;
 	}
-	int rc = poll(&device, 1, INIT_PATIENCE / MILLISECOND) > 0 ? fuse_session_receive_buf(s->fuse, &request) :
-								     -ETIMEDOUT;
+	int rc = poll(&device, 1, INIT_PATIENCE / MILLISECOND) > 0
+			 ? fuse_session_receive_buf(s->fuse, &request)
+			 : -ETIMEDOUT;
 
 	if (rc > 0)
 		fuse_session_process_buf(s->fuse, &request);
@@ -94,7 +96,8 @@ int mount_session_start(struct client *c, int fuse_fd, enum mount_locks locks, s
 	kernel_front(s);
 	if (rc < 0 || (rc = answered) < 0 || (rc = loop_new(s->fuse, s->ended_fd, &s->loop)) < 0) {
 		free_session(s);
-		return fault_set(f, rc, "cannot start FUSE: %s; Sheen needs Linux 5.15 or later", strerror(-rc));
+		return fault_set(f, rc, "cannot start FUSE: %s; Sheen needs Linux 5.15 or later",
+				 strerror(-rc));
 	}
 	client_set_front(c, &s->front);
 	loop_run(s->loop);

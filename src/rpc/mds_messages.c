@@ -180,7 +180,8 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		wire_u32(w, &r->frame_limit);
 		wire_u8(w, &r->outlook);
 		wire_require(w, r->granted <= UINT32_MAX && r->frame_limit >= FRAME_BLOCK &&
-					r->frame_limit <= FRAME_PAYLOAD_MAX && r->frame_limit % FRAME_BLOCK == 0);
+					r->frame_limit <= FRAME_PAYLOAD_MAX &&
+					r->frame_limit % FRAME_BLOCK == 0);
 		break;
 	case MDS_STATFS:
 		wire_u64(w, &r->inodes);

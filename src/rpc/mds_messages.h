@@ -104,17 +104,17 @@ struct mds_request {
 };
 
 enum space_outlook {
-	SPACE_NONE,	  /* asking again will not help */
-	SPACE_SOON,	  /* frees are under way */
+	SPACE_NONE,	   /* asking again will not help */
+	SPACE_SOON,	   /* frees are under way */
 	SPACE_TARGETS_AWAY /* no target answers */
 };
 
 struct mds_reply {
-	uint64_t log_applied;  /* the session's log position when the answer was worked out */
-	struct slice updates;  /* a run of struct update, to be applied before any later message */
-	uint64_t ino;	       /* what LOOKUP, GETATTR, MAP, ACQUIRE and CHANGE found or made */
-	uint64_t first_ino;    /* INOS */
-	uint64_t cookie;       /* LIST: where the next page starts, or COOKIE_END */
+	uint64_t log_applied; /* the session's log position when the answer was worked out */
+	struct slice updates; /* a run of struct update, to be applied before any later message */
+	uint64_t ino;	      /* what LOOKUP, GETATTR, MAP, ACQUIRE and CHANGE found or made */
+	uint64_t first_ino;   /* INOS */
+	uint64_t cookie;      /* LIST: where the next page starts, or COOKIE_END */
 	uint64_t session, epoch, hash_key; /* OPEN */
 	int64_t term;			   /* OPEN */
 	bool reclaim;			   /* OPEN: the server has forgotten the session's leases */

@@ -33,8 +33,8 @@ void targets_shutdown(struct targets *t);
  * it in memory, for data that will be read in small parts. -ENOSPC if the target is full,
  * -EKEYEXPIRED for an old grant, -EBADMSG if damaged on the way, -EIO for the target's disk.
  */
-int targets_write(struct targets *t, uint32_t target, const struct grant *grant, const struct frame_ref *frame,
-		  const uint8_t *head, const uint8_t *payload, bool keep_warm);
+int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
+		  const struct frame_ref *frame, const uint8_t *head, const uint8_t *payload, bool keep_warm);
 
 struct target_read {
 	uint32_t target;

@@ -1,4 +1,4 @@
-#include "client/space.h"
+#include "client/budget.h"
 
 #include "client/calls.h"
 #include "client/log.h"
@@ -13,24 +13,24 @@
 #define FREES_PATIENCE (30 * SECOND)
 #define ASK_AGAIN_MAX (200 * MILLISECOND)
 
-void space_charge(struct client *c, uint64_t bytes)
+void budget_charge(struct client *c, uint64_t bytes)
 {
 	c->writeback.space -= (int64_t)bytes;
 	c->writeback.buffered += bytes;
 }
 
-void space_spend(struct client *c, uint64_t bytes)
+void budget_spend(struct client *c, uint64_t bytes)
 {
 	c->writeback.buffered -= bytes;
 }
 
-void space_refund(struct client *c, uint64_t bytes)
+void budget_refund(struct client *c, uint64_t bytes)
 {
-	space_spend(c, bytes);
+	budget_spend(c, bytes);
 	c->writeback.space += (int64_t)bytes;
 }
 
-uint64_t space_held(const struct client *c)
+uint64_t budget_held(const struct client *c)
 {
 	return (uint64_t)MAX(c->writeback.space, 0) + c->writeback.buffered;
 }
@@ -61,11 +61,12 @@ static struct call *begin_asking(struct client *c, uint64_t need)
 	return call;
 }
 
-void space_return_idle(struct client *c, int64_t now)
+void budget_return_idle(struct client *c, int64_t now)
 {
 	struct writeback *wb = &c->writeback;
 
-	if ((wb->server_counts || wb->space > 0) && !wb->asking && !wb->buffered && now > wb->space_used + RETURN_AFTER)
+	if ((wb->server_counts || wb->space > 0) && !wb->asking && !wb->buffered &&
+	    now > wb->space_used + RETURN_AFTER)
 		call_start(c, begin_asking(c, 0));
 }
 
@@ -89,7 +90,7 @@ static int ask(struct client *c, uint64_t bytes, enum space_outlook *outlook)
 	return rc;
 }
 
-int space_reserve(struct client *c, uint64_t bytes)
+int budget_reserve(struct client *c, uint64_t bytes)
 {
 	struct writeback *wb = &c->writeback;
 	int64_t patience = 0, pause = 2 * MILLISECOND;
@@ -111,6 +112,6 @@ int space_reserve(struct client *c, uint64_t bytes)
 			return rc;
 	}
 	wb->space_used = clock_now();
-	space_charge(c, bytes);
+	budget_charge(c, bytes);
 	return 0;
 }
