@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -122,6 +123,13 @@ bool process_gone(const struct process_id *p)
 		return state.ended || state.started != p->started;
 	/* /proc may be hiding another user's process, so ask the kernel itself. */
 	return kill((pid_t)p->pid, 0) < 0 && errno == ESRCH;
+}
+
+unsigned process_cores(void)
+{
+	cpu_set_t cpus;
+
+	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
 }
 
 void wire_process_id(struct wire *w, struct process_id *p)

@@ -13,4 +13,6 @@ struct process_id {
 void process_self(struct process_id *out);
 /* True only if p ran on this kernel, in our namespaces, and has surely ended (a zombie has). */
 bool process_gone(const struct process_id *p);
+/* How many cores this process may run on. */
+unsigned process_cores(void);
 void wire_process_id(struct wire *w, struct process_id *p);

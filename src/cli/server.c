@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/sys.h"
 #include "cli/roles.h"
+#include "mds/mds.h"
 #include "mount/daemon.h"
 #include "mount/path.h"
 #include "mount/source.h"
@@ -255,6 +256,8 @@ int server_run(void *request, struct fault *f)
 	if (rc == 0) {
 		daemon_ready(s.log, NULL);
 		daemon_wait(-1, NEVER);
+		if (s.roles.mds)
+			mds_sync_clients(s.roles.mds);
 	} else if (s.log >= 0) {
 		close(s.log);
 	}

@@ -11,7 +11,6 @@
 
 #include <string.h>
 
-#define CHUNKS_MAX 32
 #define RUNS_PER_CHUNK 4096
 #define IDLE_AGE (100 * MILLISECOND)
 #define MAX_AGE SECOND
@@ -81,14 +80,14 @@ int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, struct
 	for (;;) {
 		struct chunk *k = find_open(c, owner, target);
 
-		if (!k && wb->chunks < CHUNKS_MAX)
+		if (!k && wb->chunks < wb->chunks_max)
 			k = open_chunk(c, owner, target);
 		if (k && make_room(c, k, ino)) {
 			k->holds++;
 			*out = k;
 			return 0;
 		}
-		if (k || wb->open_chunks > CHUNKS_MAX * 3 / 4) {
+		if (k || wb->open_chunks > wb->chunks_max * 3 / 4) {
 			chunk_seal(c, k ? k : LIST_FIRST(&wb->open, struct chunk, in_open));
 			continue;
 		}

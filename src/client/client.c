@@ -17,8 +17,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define SENDERS 12
-#define FETCHERS 16
+#define CORES_MIN 2U
+#define CORES_MAX 8U
 #define RECALLERS 256
 #define STATFS_PATIENCE SECOND
 /* About what an inode, its entry and its first piece take in the engine. */
@@ -40,6 +40,9 @@ static struct client *new_client(const struct client_config *config)
 				&c->busy,
 				NULL};
 
+	/* Memory that the cores cannot keep moving only pushes the rest out of their caches. */
+	unsigned cores = MIN(MAX(config->cores, CORES_MIN), CORES_MAX);
+
 	for (struct list **l = lists; *l; l++)
 		list_init(*l);
 	lock_init(&c->lock);
@@ -50,11 +53,13 @@ static struct client *new_client(const struct client_config *config)
 	(void)snprintf(c->label, sizeof(c->label), "%s", config->label ? config->label : "");
 	c->targets = targets_new(&config->key);
 	c->writeback.buffers = pool_new(FRAME_PAYLOAD_MAX);
-	c->writeback.senders = crew_new("write-back", SENDERS);
+	c->writeback.senders = crew_new("write-back", 3 * cores);
+	c->writeback.chunks_max = 8 * cores;
 	c->writeback.frame_limit = FRAME_PAYLOAD_MAX;
 	c->writeback.pack_target = (uint16_t)random_u64();
 	c->readahead.buffers = pool_new(SLICE_BUFFER_SIZE);
-	c->readahead.fetchers = crew_new("read-ahead", FETCHERS);
+	c->readahead.fetchers = crew_new("read-ahead", 4 * cores);
+	c->readahead.window = 2 * MIB * cores;
 	c->recallers = crew_new("recall", RECALLERS);
 	c->notifiers = crew_new("notify", RECALLERS);
 	return c;

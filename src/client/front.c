@@ -187,6 +187,11 @@ static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
 	}
 }
 
+void front_revoke_attr(struct client *c, struct inode *inode)
+{
+	revoke_attr(c, inode, 0);
+}
+
 void front_revoke_inode(struct client *c, struct inode *inode)
 {
 	bool pages = inode->has_pages;

@@ -21,6 +21,8 @@ void front_revoke_inode(struct client *c, struct inode *inode);
 /* Starts the same, for a caller that the front may be waiting for. */
 void front_revoke_name_later(struct client *c, struct inode *dir, struct slice name);
 void front_revoke_pages_later(struct client *c, struct inode *inode);
+/* May wait: for a change that the front did not ask for. */
+void front_revoke_attr(struct client *c, struct inode *inode);
 /* May wait: drops the pages that a write has gone round. */
 void front_revoke_range(struct client *c, struct inode *inode, uint64_t offset, uint64_t length);
 /* May wait. */

@@ -6,7 +6,6 @@
 #include "client/wait.h"
 
 #define SLICES_MAX 64
-#define WINDOW_MAX (8 * MIB)
 #define STREAK_MIN (256 * KIB)
 /* The front's threads hand us one stream's reads out of order, by up to this much. */
 #define DISORDER (8 * MIB)
@@ -156,5 +155,5 @@ void readahead_note(struct client *c, struct client_file *f, uint64_t offset, si
 	}
 	f->fetched = MAX(f->fetched, f->next);
 	if (f->streak >= STREAK_MIN)
-		fetch_until(c, f, MIN(f->inode->attr.size, f->next + MIN(f->streak, WINDOW_MAX)));
+		fetch_until(c, f, MIN(f->inode->attr.size, f->next + MIN(f->streak, c->readahead.window)));
 }

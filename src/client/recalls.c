@@ -103,6 +103,8 @@ static int act(struct client *c, const struct recall *r, struct inode *inode, st
 	}
 	if (r->what & RECALL_GLIMPSE)
 		glimpse(c, inode, ack);
+	if (r->what & RECALL_SYNC)
+		return runs_flush_all(c);
 	if (r->what & RECALL_DRAIN)
 		front_drain(c);
 	return r->what & (RECALL_READ | RECALL_WRITE) ? recall_inode(c, inode, r->what) : 0;

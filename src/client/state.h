@@ -135,7 +135,7 @@ struct writeback {
 	struct pool *buffers;
 	struct crew *senders;
 	struct list open; /* chunks, oldest first */
-	unsigned chunks, open_chunks;
+	unsigned chunks, open_chunks, chunks_max;
 	struct list segments;
 	struct list logged; /* runs, in log order */
 	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
@@ -156,6 +156,7 @@ struct readahead {
 	struct crew *fetchers;
 	struct table slices;
 	struct list oldest;
+	uint64_t window; /* the most that one stream is fetched ahead */
 	unsigned count;
 };
 

@@ -146,9 +146,12 @@ static int drop_setid(struct client *c, struct inode *inode)
 	uint32_t mode = inode->attr.mode;
 	uint32_t setid = S_ISUID | (mode & S_IXGRP ? S_ISGID : 0);
 
-	return mode & setid
-		       ? edit_inode(c, inode, &(struct attr_edit){.fields = SET_MODE, .mode = mode & ~setid})
-		       : 0;
+	if (!(mode & setid))
+		return 0;
+	int rc = edit_inode(c, inode, &(struct attr_edit){.fields = SET_MODE, .mode = mode & ~setid});
+
+	front_revoke_attr(c, inode);
+	return rc;
 }
 
 static int find_targets(struct client *c)

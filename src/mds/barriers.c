@@ -160,6 +160,11 @@ void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uin
 	send_recall(m, r, NULL, holder, (struct recall){.ino = ino, .what = RECALL_DRAIN});
 }
 
+void barrier_sync(struct mdt *m, struct request *r, struct session *holder)
+{
+	send_recall(m, r, NULL, holder, (struct recall){.ino = INO_ROOT, .what = RECALL_SYNC});
+}
+
 bool barriers_pending(const struct request *r)
 {
 	return !list_empty(&r->recalls);

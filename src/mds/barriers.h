@@ -29,6 +29,9 @@ void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a);
 /* Has holder act on closes that are still queued in its kernel. */
 void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uint64_t ino);
 
+/* Has holder store all that it has buffered. */
+void barrier_sync(struct mdt *m, struct request *r, struct session *holder);
+
 bool barriers_pending(const struct request *r);
 /* If another session has a barrier on ino, queues r behind it and returns true. */
 bool barrier_wait_behind(struct mdt *m, struct request *r, uint64_t ino);

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_TERM (10 * SECOND)
+#define SYNC_PATIENCE (8 * SECOND)
 #define UNCOMMITTED_MAX (16 * MIB)
 #define OUTBOX_MAX (256 * MIB)
 
@@ -179,6 +180,13 @@ static struct mdt *enter(struct mds *mds)
 	return m;
 }
 
+static void leave(struct mds *mds)
+{
+	lock_take(&mds->lock);
+	mds->users--;
+	lock_drop(&mds->lock);
+}
+
 static void converse(struct mdt *m, struct channel *ch)
 {
 	struct buf body = {0};
@@ -220,7 +228,17 @@ void mds_serve(void *context, struct rpc_conn *c)
 		channel_close(m, ch);
 	}
 	lock_drop(&m->lock);
-	lock_take(&mds->lock);
-	mds->users--;
-	lock_drop(&mds->lock);
+	leave(mds);
+}
+
+void mds_sync_clients(struct mds *mds)
+{
+	struct mdt *m = enter(mds);
+
+	if (!m)
+		return;
+	lock_take(&m->lock);
+	sessions_sync(m, clock_now() + SYNC_PATIENCE);
+	lock_drop(&m->lock);
+	leave(mds);
 }

@@ -21,5 +21,7 @@ struct mds_config {
 int mds_open(const struct mds_config *config, struct mds **out, struct fault *f);
 /* An rpc_handler for RPC_MDS, whose context is the mds. */
 void mds_serve(void *context, struct rpc_conn *c);
+/* Before a planned stop: gives the clients a few seconds to store what they have buffered. */
+void mds_sync_clients(struct mds *m);
 /* After the rpc server has stopped. NULL is allowed. */
 void mds_close(struct mds *m);

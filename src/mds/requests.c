@@ -39,6 +39,16 @@ void request_abandon(struct mdt *m, struct request *r)
 		list_move(&m->runnable, &r->in_queue);
 }
 
+struct request *request_of_our_own(void)
+{
+	struct request *r = mem_zalloc(sizeof(*r));
+
+	list_init(&r->in_queue);
+	list_init(&r->barriers);
+	list_init(&r->recalls);
+	return r;
+}
+
 static void free_request(struct mdt *m, struct request *r)
 {
 	barriers_lift(m, r);

@@ -209,6 +209,24 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 		recalls_resend(m, s);
 }
 
+static bool any_answer_due(const struct mdt *m)
+{
+	LIST_EACH(s, &m->sessions, struct session, link)
+		if (s->channel && !list_empty(&s->recalls))
+			return true;
+	return false;
+}
+
+void sessions_sync(struct mdt *m, int64_t deadline)
+{
+	LIST_EACH(s, &m->sessions, struct session, link)
+		if (s->channel && !s->reclaiming && !s->record.read_only)
+			barrier_sync(m, request_of_our_own(), s);
+	while (!m->stopping && any_answer_due(m) && clock_now() < deadline)
+		cond_wait_until(&m->commit_done, &m->lock, clock_now() + MILLISECOND);
+	commit_wait(m);
+}
+
 void sessions_excuse(struct mdt *m, int64_t duration)
 {
 	int64_t now = clock_now();

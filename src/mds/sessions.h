@@ -18,6 +18,8 @@ void session_detach(struct mdt *m, struct session *s);
 /* Takes everything from s and frees it. reason is for the log; NULL for a clean end. Is a whole step. */
 void session_end(struct mdt *m, struct session *s, const char *reason);
 
+/* Has every connected client store what it has buffered, and waits for them until deadline. */
+void sessions_sync(struct mdt *m, int64_t deadline);
 /* We could not answer for this long, so it counts against no session. */
 void sessions_excuse(struct mdt *m, int64_t duration);
 /* The body of the thread that ends expired sessions; arg is the mdt. */

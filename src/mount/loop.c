@@ -3,6 +3,7 @@
 #include "base/crew.h"
 #include "base/mem.h"
 #include "base/pool.h"
+#include "base/process.h"
 #include "base/sys.h"
 #include "client/files.h"
 
@@ -169,7 +170,6 @@ void loop_drain(struct loop *l)
 int loop_new(struct fuse_session *fuse, int ended_fd, struct loop **out)
 {
 	int fd = fuse_session_fd(fuse), flags = fcntl(fd, F_GETFL);
-	cpu_set_t cpus;
 
 	if (flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0)
 		return -errno;
@@ -177,7 +177,7 @@ int loop_new(struct fuse_session *fuse, int ended_fd, struct loop **out)
 
 	if (stop_fd < 0)
 		return -errno;
-	unsigned cores = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
+	unsigned cores = process_cores();
 	struct loop *l = mem_zalloc(sizeof(*l));
 
 	l->fuse = fuse;

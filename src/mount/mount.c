@@ -5,6 +5,7 @@
 #include "mount/mount.h"
 
 #include "base/mem.h"
+#include "base/process.h"
 #include "base/sys.h"
 #include "mount/attach.h"
 #include "mount/control_wire.h"
@@ -82,6 +83,7 @@ static int open_client(const struct mount_request *r, struct client **out, struc
 		.key = r->key,
 		.subdir = r->source.subdir,
 		.read_only = r->options.read_only,
+		.cores = process_cores(),
 		.label = r->point,
 	};
 

@@ -155,7 +155,8 @@ enum recall_what {
 	RECALL_WRITE = 4,   /* log what is buffered, and release LEASE_WRITE */
 	RECALL_GLIMPSE = 8, /* tell ino's size and times */
 	RECALL_DRAIN = 16,  /* act on every close that has already happened */
-	RECALL_IDLE = 32    /* give ino's leases up if they are not in use; needs no answer */
+	RECALL_IDLE = 32,   /* give ino's leases up if they are not in use; needs no answer */
+	RECALL_SYNC = 64    /* log everything that is buffered, in every file */
 };
 
 /* Answered by a CHANGE_ACK in the log, behind whatever it caused. */

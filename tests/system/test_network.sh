@@ -94,7 +94,7 @@ test_other_hosts_reach_up_only_when_it_is_told_to_listen() {
 	mkdir "$B"
 	on meta sheen up "$A" --dir "$FS" --port "$PORT"
 	fails_with refused "${mount[@]}"
-	down
+	on meta sheen down --dir "$FS"
 
 	on meta sheen up "$A" --dir "$FS" --listen 0.0.0.0
 	"${mount[@]}"

@@ -95,7 +95,7 @@ test_permissions_bind_other_users() {
 	fails_with 'not permitted' nobody chmod 777 "$B/public"
 	fails_with 'not permitted' nobody rm -f "$B/sticky/roots"
 	cp "$BIN/sheen" lfs
-	fails_with 'not permitted' nobody ./lfs setstripe -c 2 "$B/sticky"
+	fails_with 'only its owner' nobody ./lfs setstripe -c 2 "$B/sticky"
 
 	nobody mkdir "$B/project/sub" "$B/sticky/sub"
 	equal "$(stat -c '%u %g %a' "$A/project/sub" "$A/sticky/sub" | xargs)" '65534 1234 2755 65534 65534 755'

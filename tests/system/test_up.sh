@@ -80,6 +80,21 @@ test_umount_ends_the_client_and_keeps_its_data() {
 	cmp data "$A/file"
 }
 
+test_down_first_stores_what_other_mounts_have_buffered() {
+	local client
+	up_two
+	client=$(client_pid "$B")
+	noise data 3M
+	exec 3>"$B/file"
+	cat data >&3
+	down 3>&-
+	kill_hard "$client"
+	exec 3>&-
+	unmount "$B"
+	up
+	cmp data "$A/file"
+}
+
 test_serve_runs_in_the_foreground_until_told_to_stop() {
 	local server
 	need_fuse

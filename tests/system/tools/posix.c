@@ -143,6 +143,8 @@ static void mappings(int a, int b)
 		shared[i] = (char)(i % 251);
 	CHECK(msync(shared, size, MS_SYNC) == 0);
 
+	/* The kernel asks for a size on every call but mmap. */
+	CHECK(stat_in(there, "").st_size == (off_t)size);
 	char *copy = map_file(there, size, MAP_PRIVATE);
 
 	CHECK(memcmp(copy, shared, size) == 0 && copy[size] == 0);
