@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Random operations through three mounts give what they give in a local directory.
+# SHEEN_SEED repeats a run, and SHEEN_STEPS changes its length.
+# Variants: normal asan tsan
+
+# differ SEED STEPS [SETSTRIPE_FLAG...]
+differ() {
+	local seed=${SHEEN_SEED:-$1} steps=${SHEEN_STEPS:-$2} third=$T/c
+	up_two
+	attach "$third"
+	mkdir local "$A/tree"
+	if (($# > 2)); then lfs setstripe "${@:3}" "$A/tree"; fi
+	echo "SHEEN_SEED=$seed"
+	tool-differ "$seed" "$steps" local "$A/tree" "$B/tree" "$third/tree"
+
+	# With every cache gone, only what was stored is left to compare.
+	detach "$B"
+	detach "$third"
+	down
+	up
+	tool-differ "$seed" 0 local "$A/tree"
+}
+
+narrow=(-c 3 -S 64K)
+on_the_mdt=(-E 64K -L mdt -E 1M -c 2 -S 128K -E eof -c -1 -S 1M)
+
+test_the_default_layout_acts_as_a_local_directory() { differ 1 8000; }
+test_narrow_stripes_act_as_a_local_directory() { differ 2 4000 "${narrow[@]}"; }
+test_data_on_the_mdt_acts_as_a_local_directory() { differ 3 4000 "${on_the_mdt[@]}"; }
+
+soak_the_default_layout_acts_as_a_local_directory() { differ "$SRANDOM" 200000; }
+soak_narrow_stripes_act_as_a_local_directory() { differ "$SRANDOM" 100000 "${narrow[@]}"; }
+soak_data_on_the_mdt_acts_as_a_local_directory() { differ "$SRANDOM" 100000 "${on_the_mdt[@]}"; }
+
+test_a_difference_is_reported_with_its_seed() {
+	mkdir one two
+	echo same | tee one/file >two/file
+	tool-differ 7 0 one two
+	echo sane >two/file
+	fails_with 'SHEEN_SEED=7' tool-differ 7 0 one two
+	matches "$SAID" 'read +\./file.*the first 2 bytes agree'
+}
