@@ -171,13 +171,21 @@ void chunks_seal_owned(struct client *c, uint64_t ino)
 			chunk_seal(c, k);
 }
 
-void chunks_age(struct client *c, int64_t now)
+static struct chunk *first_due(struct client *c, int64_t now)
 {
 	LIST_EACH(k, &c->writeback.open, struct chunk, in_open) {
-		if (k->copying || (now < k->touched + IDLE_AGE && now < k->opened + MAX_AGE))
-			continue;
 		/* A file's own chunk is worth waiting for: a slow writer would leave many small frames. */
-		if (!k->owner || now >= k->opened + MAX_AGE)
-			runs_flush_chunk(c, k);
+		bool due = now >= k->opened + MAX_AGE || (!k->owner && now >= k->touched + IDLE_AGE);
+
+		if (due && !k->copying && runs_need_chunk(k))
+			return k;
 	}
+	return NULL;
+}
+
+void chunks_age(struct client *c, int64_t now)
+{
+	/* Flushing one can seal others, so each search starts afresh. */
+	for (struct chunk *k; (k = first_due(c, now));)
+		runs_flush_chunk(c, k);
 }

@@ -73,7 +73,23 @@ static int edit_file(struct client *c, struct inode *inode, struct change *chang
 	return rc;
 }
 
-int edit_inode(struct client *c, struct inode *inode, const struct attr_edit *edit)
+int edit_drop_setid(struct client *c, struct inode *inode)
+{
+	int rc = write_begin(c, inode, 0, 0);
+
+	if (rc < 0)
+		return rc;
+	struct attr_edit edit = {.fields = SET_MODE, .mode = inode->attr.mode & ~setid_bits(inode)};
+
+	log_edit(c, inode,
+		 &(struct change){
+			 .kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = edit, .when = stamp_now()});
+	write_end(c, inode);
+	front_revoke_attr(c, inode);
+	return 0;
+}
+
+static int edit_inode(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
 	struct change change = {
 		.kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = *edit, .when = stamp_now()};
@@ -96,8 +112,10 @@ int client_edit(struct client *c, uint64_t ino, const struct attr_edit *edit, st
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, ino, &inode);
 
-	if (rc == 0 && (rc = edit_inode(c, inode, edit)) == 0)
+	if (rc == 0 && (rc = edit_inode(c, inode, edit)) == 0) {
 		front_hand_attr(c, inode, out);
+		front_withhold_attr(out);
+	}
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;

@@ -171,7 +171,7 @@ void front_revoke_name(struct client *c, struct inode *dir, struct slice name)
 static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
 {
 	uint64_t ino = ino_of(inode);
-	int64_t safe_at = inode->attr_until + FRONT_MARGIN;
+	int64_t until = inode->attr_until, safe_at = until + FRONT_MARGIN;
 
 	for (int rc = -ENOENT; rc == -ENOENT && inode->references;) {
 		const struct client_front *front = enter_front(c);
@@ -185,6 +185,9 @@ static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
 			rc = 0;
 		leave_front(c);
 	}
+	/* A needless revocation would discard an answer that is on its way. */
+	if (inode->attr_until == until)
+		inode->attr_until = 0;
 }
 
 void front_revoke_attr(struct client *c, struct inode *inode)

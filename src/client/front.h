@@ -15,6 +15,12 @@ void front_hand_attr(struct client *c, struct inode *inode, struct client_entry 
 void front_hand_name(struct client *c, struct inode *dir, struct slice name, struct inode *inode,
 		     struct client_entry *out);
 
+/* For answers that the front would take even after a revocation had overtaken them. */
+static inline void front_withhold_attr(struct client_entry *e)
+{
+	e->attr_timeout = 0;
+}
+
 /* Each may wait. On return the front answers no more system calls from that part of its cache. */
 void front_revoke_name(struct client *c, struct inode *dir, struct slice name);
 void front_revoke_inode(struct client *c, struct inode *inode);

@@ -1,6 +1,7 @@
 /* Opening, flushing, syncing and closing. */
 #include "client/handles.h"
 
+#include "client/calls.h"
 #include "client/front.h"
 #include "client/inodes.h"
 #include "client/locks.h"
@@ -147,6 +148,11 @@ static int sync_file(struct client *c, struct client_file *f)
 
 	if (rc == 0)
 		rc = log_wait(c, inode->edited);
+	/* Others may have writes buffered. A map is sent only once those are committed. */
+	if (rc == 0 && !inode->valid && !f->error && S_ISREG(inode->attr.mode))
+		rc = call_simple(c, MDS_MAP,
+				 &(struct mds_request){.ino = ino_of(inode), .start = FILE_SIZE_MAX - 1},
+				 NULL);
 	if (f->error)
 		return report_error(f);
 	return rc < 0 ? rc : inode_report_loss(inode);

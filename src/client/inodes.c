@@ -151,7 +151,8 @@ void inode_rehold(struct client *c, struct inode *inode)
 
 void inode_claim(struct client *c, struct inode *inode)
 {
-	if (!(inode->leases & LEASE_OWN) && owned_through_dir(inode))
+	/* A request that is under way may already have taken it out of the directory. */
+	if (!(inode->leases & LEASE_OWN) && owned_through_dir(inode) && !inode->requests)
 		claim(c, inode, LEASE_OWN);
 }
 

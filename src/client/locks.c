@@ -58,11 +58,31 @@ int locks_drop_owner(struct client *c, struct client_file *f, uint64_t owner)
 	return locked ? unlock_all(c, f->inode, who) : 0;
 }
 
+static bool locks_through_another(const struct client_file *f, struct locker who)
+{
+	LIST_EACH(other, &f->inode->files, struct client_file, link)
+		if (other != f && find_locker(other, who))
+			return true;
+	return false;
+}
+
 void locks_drop_handle(struct client *c, struct client_file *f)
 {
-	/* An unlock that is not waited for is still sent. */
-	while (f->locker_count)
-		(void)unlock_all(c, f->inode, f->lockers[--f->locker_count]);
+	while (f->locker_count) {
+		struct locker who = f->lockers[--f->locker_count];
+
+		/* A close reaches us late, and its process may have opened the file and locked it again. */
+		if (!locks_through_another(f, who))
+			(void)unlock_all(c, f->inode, who); /* it is sent even if it is not waited for */
+	}
+}
+
+static void add_locker(struct client_file *f, struct locker who)
+{
+	if (find_locker(f, who))
+		return;
+	f->lockers = mem_resize(f->lockers, f->locker_count + 1, sizeof(*f->lockers));
+	f->lockers[f->locker_count++] = who;
 }
 
 static bool well_formed(const struct file_lock *lock)
@@ -75,12 +95,13 @@ static int take(struct client *c, struct client_file *f, struct file_lock *want,
 {
 	struct locker who = {want->owner, want->family};
 
-	if (want->mode != LOCK_MODE_NONE && !find_locker(f, who)) {
-		f->lockers = mem_resize(f->lockers, f->locker_count + 1, sizeof(*f->lockers));
-		f->lockers[f->locker_count++] = who;
-	}
+	if (want->mode != LOCK_MODE_NONE)
+		add_locker(f, who);
 	int rc = ask(c, f->inode, want, wait && want->family == LOCK_FAMILY_RANGE ? LOCK_WAIT : LOCK_TRY);
 
+	/* Another thread of the owner may have closed the file while this one waited. */
+	if (rc == 0 && want->mode != LOCK_MODE_NONE)
+		add_locker(f, who);
 	if (rc != -EAGAIN || want->family == LOCK_FAMILY_RANGE)
 		return rc;
 	/* A flock that cannot be converted at once is lost, or two who upgrade would wait for ever. */

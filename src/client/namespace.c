@@ -59,6 +59,9 @@ static int request(struct client *c, struct operation *op)
 			inode_claim(c, involved[i]);
 		call_involve(c, call, involved[i]);
 	}
+	/* If the reply is lost with the server, nothing else would keep an open file in being. */
+	if (op->victim)
+		inode_hold(c, op->victim);
 	int rc = call_run(c, call, NEVER);
 
 	if (rc == 0 && op->change.kind == CHANGE_CREATE) {
@@ -192,6 +195,16 @@ int client_create(struct client *c, uint64_t dir, struct slice name, const struc
 	return end(c, &op, rc);
 }
 
+/* A new name would publish something that lacks what was written. Each loss fails one attempt. */
+static int report_losses(const struct operation *op)
+{
+	int below = op->subject->lost_below;
+	int own = inode_report_loss(op->subject), beside = inode_report_loss(op->dir);
+
+	op->subject->lost_below = 0;
+	return own ? own : beside ? beside : below;
+}
+
 int client_link(struct client *c, uint64_t ino, uint64_t dir, struct slice name, struct client_entry *out)
 {
 	struct operation op = {.change = {.kind = CHANGE_LINK, .ino = ino, .dir = dir, .name = name}};
@@ -201,8 +214,11 @@ int client_link(struct client *c, uint64_t ino, uint64_t dir, struct slice name,
 
 	/* Linking is another way to publish a finished file. */
 	if (rc == 0 && (rc = lookup_referenced(c, ino, &op.subject)) == 0 &&
-	    (rc = runs_flush(c, op.subject, RUNS_LOGGED)) == 0 && (rc = request(c, &op)) == 0)
+	    (rc = runs_flush(c, op.subject, RUNS_LOGGED)) == 0 && (rc = report_losses(&op)) == 0 &&
+	    (rc = request(c, &op)) == 0) {
 		front_hand_name(c, op.dir, name, op.subject, out);
+		front_withhold_attr(out);
+	}
 	return end(c, &op, rc);
 }
 
@@ -296,9 +312,8 @@ static int rename_entry(struct client *c, struct operation *op)
 	if ((rc = runs_flush(c, op->subject, RUNS_LOGGED)) < 0 ||
 	    (rc = lookup_name(c, op->to_dir, change->to_name, &op->victim)) < 0)
 		return rc;
-	/* It would publish a file that lacks what was written to it. */
-	if (op->subject->unreported)
-		return inode_report_loss(op->subject);
+	if ((rc = report_losses(op)) < 0)
+		return rc;
 	carry_timeout(c, op->dir, change->name, op->to_dir, change->to_name);
 	if (exchange)
 		carry_timeout(c, op->to_dir, change->to_name, op->dir, change->name);

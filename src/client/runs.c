@@ -142,20 +142,29 @@ void runs_committed(struct client *c, uint64_t position)
 	}
 }
 
+/* No handle is left to report the loss, so syncing or publishing the directories above it will. */
+static void mark_directories(struct client *c, const struct inode *inode, int error)
+{
+	struct inode *dir = inode_find(c, inode->attr.parent);
+
+	if (dir)
+		dir->unreported = error;
+	for (; dir && !dir->lost_below; dir = inode_find(c, dir->attr.parent))
+		dir->lost_below = error;
+}
+
 void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too)
 {
 	log_error("writes to inode %" PRIu64 " are lost: %s", ino_of(inode), strerror(-error));
 	LIST_EACH(run, &inode->runs, struct run, in_file)
 		if (logged_too || !run->position)
 			free_run(c, run);
+	if (!is_dir(inode) && (!inode->writable_files || !list_empty(&inode->in_closed)))
+		mark_directories(c, inode, error);
 	inode->unlogged = NULL;
 	list_remove(&inode->in_closed);
 	inode->unreported = c->unreported = error;
 	inode->losses++;
-	struct inode *dir = is_dir(inode) ? NULL : inode_find(c, inode->attr.parent);
-
-	if (dir)
-		dir->unreported = error;
 	LIST_EACH(f, &inode->files, struct client_file, link)
 		if (f->flags & OPEN_WRITE)
 			f->error = error;

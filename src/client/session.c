@@ -67,8 +67,10 @@ void session_forget(struct client *c)
 	c->session.generation++;
 	c->session.valid_until = 0;
 	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
-		if (!list_empty(&inode->runs) || inode->edited > c->log.done)
+		if (!list_empty(&inode->runs) || inode->edited > c->log.done) {
 			runs_lose(c, inode, -EIO, true);
+			inode_invalidate(c, inode); /* the front's pages have what the server never got */
+		}
 		LIST_EACH(f, &inode->files, struct client_file, link)
 			if (f->locker_count && inode->locks.count)
 				f->error = -EIO;

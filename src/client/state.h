@@ -69,6 +69,7 @@ struct inode {
 	struct list covered;
 	unsigned misses; /* lookups that went to the server since another client last changed it */
 	bool listing;	 /* a page is being fetched ahead of them */
+	int lost_below;	 /* writes to a closed file under it were lost, and no rename has told of it */
 	int64_t calm_at; /* names get no timeout before this */
 
 	/* A file's. */

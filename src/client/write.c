@@ -141,16 +141,16 @@ static ssize_t write_all(struct client *c, struct writing *w, unsigned flags)
 	return rc < 0 && (w->rest.len == length || rc == -EIO) ? rc : (ssize_t)(length - w->rest.len);
 }
 
-static int drop_setid(struct client *c, struct inode *inode)
+/* As write_begin. Only under the lease is the mode known. */
+static int begin_unprivileged(struct client *c, struct inode *inode, uint64_t start, uint64_t end)
 {
-	uint32_t mode = inode->attr.mode;
-	uint32_t setid = S_ISUID | (mode & S_IXGRP ? S_ISGID : 0);
+	int rc;
 
-	if (!(mode & setid))
-		return 0;
-	int rc = edit_inode(c, inode, &(struct attr_edit){.fields = SET_MODE, .mode = mode & ~setid});
-
-	front_revoke_attr(c, inode);
+	while ((rc = write_begin(c, inode, start, end)) == 0 && setid_bits(inode)) {
+		write_end(c, inode);
+		if ((rc = edit_drop_setid(c, inode)) < 0)
+			break;
+	}
 	return rc;
 }
 
@@ -167,11 +167,17 @@ static int find_targets(struct client *c)
 static ssize_t write_reserved(struct client *c, struct client_file *f, struct writing *w, unsigned flags)
 {
 	struct inode *inode = f->inode;
-	uint64_t asked = w->offset;
+	uint64_t asked = w->offset, end = flags & WRITE_APPEND ? 0 : asked + w->rest.len;
 	int rc = find_targets(c);
 
-	if (rc < 0 ||
-	    (rc = write_begin(c, inode, w->offset, flags & WRITE_APPEND ? 0 : w->offset + w->rest.len)) < 0)
+	if (rc < 0)
+		return rc;
+	/* Stores through a mapping must be written back before these bytes, not over them. */
+	if ((f->flags & OPEN_UNCACHED) && !(flags & WRITE_FROM_MAPPING))
+		front_revoke_range(c, inode, asked, w->rest.len);
+	rc = flags & WRITE_DROP_SETID ? begin_unprivileged(c, inode, asked, end)
+				      : write_begin(c, inode, asked, end);
+	if (rc < 0)
 		return rc;
 	inode->has_pages |= !(f->flags & OPEN_UNCACHED);
 	ssize_t written = f->error ? f->error : write_all(c, w, flags);
@@ -208,8 +214,6 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	lock_take(&c->lock);
 	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
 
-	if (rc == 0 && (flags & WRITE_DROP_SETID))
-		rc = drop_setid(c, f->inode);
 	if (rc == 0 && (rc = budget_reserve(c, data.len)) == 0) {
 		rc = write_reserved(c, f, &w, flags);
 		budget_refund(c, w.reserved);

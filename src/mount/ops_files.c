@@ -61,6 +61,7 @@ static int take_existing(struct client *c, uint64_t dir, struct slice name, cons
 		return rc < 0 ? rc : -EEXIST;
 	uint64_t ino = e->attr.ino;
 
+	e->attr_timeout = 0; /* the kernel would take these even after an invalidation */
 	if (!S_ISREG(e->attr.mode) || !surely_permitted(&e->attr, who, flags))
 		rc = -ESTALE;
 	else if (flags & O_TRUNC)

@@ -59,6 +59,18 @@ test_fsynced_data_survives_killing_everything() {
 	equal "$(<"$A/log")" line
 }
 
+test_fsync_covers_what_another_mount_has_buffered() {
+	up_two
+	noise data 200K
+	exec 3>"$B/file"
+	cat data >&3
+	sync "$A/file"
+	kill_hard "$(client_pid "$B")"
+	exec 3>&-
+	unmount "$B"
+	cmp data "$A/file"
+}
+
 test_fsync_of_a_directory_covers_its_names_and_closed_files() {
 	local dir
 	up

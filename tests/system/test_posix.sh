@@ -16,6 +16,7 @@ test_calls_give_the_errors_that_posix_names() { check_calls errors; }
 test_rename_and_link_keep_counts_and_identity() { check_calls names; }
 test_times_are_kept_and_updated() { check_calls times; }
 test_an_open_file_outlives_its_name() { check_calls orphan; }
+test_a_rewritten_header_is_written_back() { check_calls header; }
 test_mappings_read_and_write() { check_calls mmap; }
 test_a_listing_survives_changes_under_it() { check_calls listing; }
 

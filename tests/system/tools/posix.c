@@ -161,6 +161,20 @@ static void mappings(int a, int b)
 	CHECK(stat_in(there, "").st_size == (off_t)size);
 }
 
+/* As a database does: the start of a file is written again after its body, and then nothing more. */
+static void header(int a, int b)
+{
+	static const char body[64 << 10];
+	int fd = open_in(a, "file", O_WRONLY | O_CREAT);
+	char found[3];
+
+	CHECK(pwrite(fd, "old", 3, 0) == 3);
+	CHECK(pwrite(fd, body, sizeof(body), 2 << 20) == sizeof(body));
+	CHECK(pwrite(fd, "new", 3, 0) == 3);
+	usleep(400000); /* for write-back to start by itself */
+	CHECK(pread(open_in(b, "file", O_RDONLY), found, 3, 0) == 3 && memcmp(found, "new", 3) == 0);
+}
+
 /* An entry that is there throughout is listed exactly once, whatever else comes and goes. */
 static void listing(int a, int b)
 {
@@ -196,8 +210,8 @@ static void listing(int a, int b)
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"errors", errors}, {"names", names},	{"times", times},
-		{"orphan", orphan}, {"mmap", mappings}, {"listing", listing},
+		{"errors", errors}, {"names", names},	  {"times", times},   {"orphan", orphan},
+		{"mmap", mappings}, {"listing", listing}, {"header", header},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
