@@ -5,7 +5,9 @@
 
 # differ SEED STEPS [SETSTRIPE_FLAG...]
 differ() {
-	local seed=${SHEEN_SEED:-$1} steps=${SHEEN_STEPS:-$2} third=$T/c
+	local seed=${SHEEN_SEED:-$1} steps=$2 third=$T/c
+	if [[ $VARIANT == tsan ]]; then steps=$((steps / 4)); fi
+	steps=${SHEEN_STEPS:-$steps}
 	up_two
 	attach "$third"
 	mkdir local "$A/tree"
