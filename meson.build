@@ -53,7 +53,7 @@ libraries = [
 
 # Meson does not notice a new file by itself; scripts/build does, and reconfigures.
 sources = {}
-foreach kind : ['library', 'main', 'support', 'unit', 'fuzz', 'tools']
+foreach kind : ['library', 'main', 'support', 'sim', 'unit', 'fuzz', 'tools']
   sources += {kind: run_command('scripts/sources', kind, check: true).stdout().split()}
 endforeach
 
@@ -87,7 +87,9 @@ if get_option('tests')
   endif
 
   foreach file : sources['unit']
-    executable(file.substring(6, -2).replace('/', '-'), file, link_with: support, dependencies: testing,
+    # The simulation's own objects take the place of the library's threads, clocks and sockets.
+    files = file.startswith('tests/sim/') ? [file, sources['sim']] : [file]
+    executable(file.substring(6, -2).replace('/', '-'), files, link_with: support, dependencies: testing,
       build_by_default: false)
   endforeach
   foreach file : sources['tools']

@@ -1,0 +1,10 @@
+/* disk.h: a storage server's disk. It keeps real files, and remembers what no sync has covered. */
+#pragma once
+
+#include "oss/disk.h"
+
+struct disk *sim_disk_new(void);
+/* Its server has died: lets go of the locks on its targets. */
+void sim_disk_release(struct disk *d);
+/* Loses some of the unsynced names, and some of the sectors of each unsynced write. */
+void sim_disk_lose_power(struct disk *d);

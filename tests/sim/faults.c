@@ -1,0 +1,108 @@
+#include "sim/faults.h"
+
+#include "sim/net.h"
+#include "sim/servers.h"
+#include "sim/workload.h"
+
+/* A client that is away for less than this has time left to renew. */
+#define HARMLESS_ABSENCE (LEASE_TERM / 3)
+
+static void excuse(struct mount *m, int64_t back_at)
+{
+	struct life *l = &lives[m->client ? life_of(m) : 0];
+
+	l->excused_until = MAX(l->excused_until, back_at + LEASE_TERM);
+}
+
+/* Returns when the absence ends. Some last just long enough for the client to be evicted. */
+static int64_t begin_absence(struct mount *m, const char *how)
+{
+	int64_t length = one_in(3)   ? roll_scale(HARMLESS_ABSENCE)
+			 : one_in(2) ? LEASE_TERM + SECOND / 2 + roll_scale(SECOND)
+				     : (int64_t)roll(2 * LEASE_TERM);
+
+	sim_trace("%s is %s for %.3f s", m->node->name, how, (double)length / SECOND);
+	if (length > HARMLESS_ABSENCE)
+		excuse(m, clock_now() + length);
+	return clock_now() + length;
+}
+
+/* Absences in quick succession would add up to more than a healthy client's. */
+static void end_absence(int64_t back_at)
+{
+	fiber_wait(NULL, back_at + LEASE_TERM / 3);
+}
+
+static void freeze_client(struct mount *m)
+{
+	m->node->frozen_until = begin_absence(m, "frozen");
+	end_absence(m->node->frozen_until);
+}
+
+static void isolate_client(struct mount *m)
+{
+	static const char *const peers[] = {NULL, MANAGER_HOST, MANAGER_HOST, "oss0"};
+
+	m->node->isolated_from = peers[roll(COUNT_OF(peers))];
+	m->node->isolated_until = begin_absence(m, "cut off");
+	end_absence(m->node->isolated_until);
+}
+
+static void swallow_messages(struct mount *m)
+{
+	sim_trace("the connections of %s go silent", m->node->name);
+	net_swallow(m->node);
+	clock_sleep(LEASE_TERM);
+}
+
+static void kill_client(struct mount *m)
+{
+	workload_kill(m->index, one_in(2));
+	clock_sleep(roll_scale(SECOND));
+	workload_mount(m->index);
+}
+
+static void end_server(struct mount *m)
+{
+	(void)m;
+	server_end(one_in(2) ? 0 : roll(SERVERS), roll(POWERED_OFF + 1));
+}
+
+static void freeze_server(struct mount *m)
+{
+	struct node *n = server_node(roll(SERVERS));
+
+	(void)m;
+	n->frozen_until = clock_now() + roll_scale(3 * LEASE_TERM);
+	sim_trace("%s is frozen until %.3f", n->name, (double)n->frozen_until / SECOND);
+	fiber_wait(NULL, n->frozen_until);
+}
+
+static void lose_all_power(struct mount *m)
+{
+	(void)m;
+	for (unsigned i = 0; i < SERVERS; i++)
+		server_end(i, POWERED_OFF);
+	for (unsigned i = 0; i < MOUNTS; i++) {
+		workload_kill(i, true);
+		workload_mount(i);
+	}
+}
+
+void faults_run(void)
+{
+	static void (*const faults[])(struct mount *) = {
+		freeze_client, isolate_client, isolate_client, swallow_messages, kill_client,
+		end_server,    end_server,     end_server,     freeze_server,	 lose_all_power};
+	unsigned actions = 0;
+
+	for (unsigned i = 0; i < world.faults; i++) {
+		actions += roll(2 * MOUNTS * ACTIONS_PER_MOUNT / (world.faults + 1));
+		workload_await(actions);
+		clock_sleep(roll_scale(20 * MILLISECOND));
+		struct mount *m = mounts[roll(MOUNTS)];
+
+		if (m->client)
+			faults[roll(COUNT_OF(faults))](m);
+	}
+}

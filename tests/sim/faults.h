@@ -1,0 +1,5 @@
+/* faults.h: what befalls whole machines. Single messages and commits fail in net.c and engine.c. */
+#pragma once
+
+/* Causes world.faults of them while the workload runs, and returns once the last is over. */
+void faults_run(void);

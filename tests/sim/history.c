@@ -1,0 +1,215 @@
+#include "sim/history.h"
+
+#include "client/state.h"
+#include "sim/model.h"
+#include "sim/mount.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define OPS_MAX 65536
+#define PATIENCE (30 * LEASE_TERM)
+
+struct life lives[LIVES_MAX];
+struct object objects[OBJECTS];
+struct op *ops;
+size_t op_count;
+
+static unsigned life_count;
+
+unsigned life_of(struct mount *m)
+{
+	const struct session *s = &m->client->session;
+
+	if (m->life && m->generation != s->generation) {
+		lives[m->life].lost = true;
+		lives[m->life].ended = MIN(lives[m->life].ended, clock_now());
+	}
+	if (!m->life || m->generation != s->generation) {
+		if (++life_count == LIVES_MAX)
+			sim_fail("too many sessions");
+		lives[life_count] =
+			(struct life){.ended = UNFINISHED, .excused_until = lives[m->life].excused_until};
+		m->life = life_count;
+		m->generation = s->generation;
+	}
+	lives[m->life].session = s->id;
+	return m->life;
+}
+
+void life_ended(uint64_t session)
+{
+	for (unsigned i = 0; i < MOUNTS; i++)
+		if (mounts[i] && mounts[i]->client)
+			life_of(mounts[i]);
+	for (struct life *l = lives + 1; l <= lives + life_count; l++) {
+		if (l->session != session)
+			continue;
+		sim_trace("life %td has ended", l - lives);
+		if (clock_now() > l->excused_until)
+			sim_fail("a healthy client was evicted, in life %td", l - lives);
+		l->ended = clock_now();
+	}
+}
+
+bool op_changes(const struct op *op)
+{
+	return (op->kind <= OP_CHMOD || op->kind == OP_WRITE || op->kind == OP_TRUNCATE) &&
+	       (op->unknown || op->result == 0);
+}
+
+unsigned op_subject(const struct op *op)
+{
+	return op->kind <= OP_STAT ? 0 : op->object;
+}
+
+static struct op *add(struct mount *m, struct op op)
+{
+	if (!ops)
+		ops = mem_resize(NULL, OPS_MAX, sizeof(*ops));
+	if (op_count == OPS_MAX)
+		sim_fail("too many calls");
+	op.mount = m->index;
+	op.life = op.last_life = life_of(m);
+	op.begin = clock_now();
+	op.end = UNFINISHED;
+	op.unknown = true;
+	ops[op_count] = op;
+	tally->operations++;
+	return &ops[op_count++];
+}
+
+struct op *op_begin(struct mount *m, struct op op)
+{
+	struct op *added = add(m, op);
+
+	if (sim_tracing)
+		sim_trace("begin %s", op_describe(added));
+	return added;
+}
+
+void op_end(struct mount *m, struct op *op, int result)
+{
+	op->last_life = life_of(m);
+	op->end = clock_now();
+	op->result = result;
+	op->unknown = result == -EIO && op->last_life != op->life;
+	if (sim_tracing)
+		sim_trace("end   %s", op_describe(op));
+}
+
+/* A kernel answers from its cache until the call that outdates it has returned, whoever has seen more. */
+static int64_t earliest_in_flight(const struct op *hit)
+{
+	for (const struct op *op = ops; op < hit; op++)
+		if (op->end == UNFINISHED && op->last_life == hit->last_life && op_changes(op) &&
+		    op_subject(op) == op_subject(hit))
+			return op->begin;
+	return NEVER;
+}
+
+void op_observe(struct mount *m, int64_t begin, struct op seen)
+{
+	struct op *op = add(m, seen);
+
+	op->begin = op->cached ? MIN(begin, earliest_in_flight(op)) : begin;
+	/* It may have begun in the life before. */
+	for (const struct op *earlier = op - 1; earlier >= ops; earlier--) {
+		if (earlier->mount == op->mount && earlier->begin <= op->begin) {
+			op->life = earlier->life;
+			break;
+		}
+	}
+	tally->cache_hits += op->cached;
+	op_end(m, op, seen.result);
+}
+
+static void describe_arguments(FILE *out, const struct op *op)
+{
+	if (op->dir)
+		fprintf(out, " o%u/%c", op->dir, 'a' + op->name);
+	if (op->to_dir)
+		fprintf(out, " o%u/%c", op->to_dir, 'a' + op->to_name);
+	if (op->object)
+		fprintf(out, " o%u(i%" PRIu64 ")", op->object, objects[op->object].ino);
+	if (op->kind == OP_LOOKUP)
+		fprintf(out, " is i%" PRIu64, op->ino);
+	if (op->flags)
+		fprintf(out, " flags %u", op->flags);
+	if (op->mode)
+		fprintf(out, " mode %o", op->mode);
+	if (op->kind == OP_STAT)
+		fprintf(out, " nlink %u", op->nlink);
+	if (op->kind == OP_TRUNCATE || op->kind == OP_SIZE)
+		fprintf(out, " %s%" PRIu64, op->at_most ? "at most " : "", op->length);
+	else if (op->length)
+		fprintf(out, " %" PRIu64 "+%" PRIu64, op->offset, op->length);
+	if (op->kind == OP_WRITE)
+		fprintf(out, " w%u%s", op->number, op->append ? " append" : "");
+	for (const struct stretch *s = op->seen; s < op->seen + op->seen_count; s++)
+		fprintf(out, " w%" PRIu64 "..%" PRIu64, s->origin ? (s->origin + s->end - 1) >> 32 : 0,
+			s->end * WORD_SIZE);
+}
+
+const char *op_describe(const struct op *op)
+{
+	static const char *const kinds[] = {"create", "link",  "remove",   "rename", "chmod", "lookup",
+					    "stat",   "write", "truncate", "read",   "size",  "lock"};
+	static char line[512];
+	FILE *out = fmemopen(line, sizeof(line) - 1, "w");
+
+	fprintf(out, "c%u life %u: %s", op->mount, op->life,
+		op->kind == OP_OTHER ? op->what : kinds[op->kind]);
+	describe_arguments(out, op);
+	fprintf(out, "%s%s (%.6f", op->cached ? " cached" : "", op->durable ? " durable" : "",
+		(double)op->begin / SECOND);
+	if (op->end != UNFINISHED)
+		fprintf(out, " to %.6f", (double)op->end / SECOND);
+	fprintf(out, ") %s", op->result ? strerror(-op->result) : "");
+	fclose(out);
+	return line;
+}
+
+static bool covers(const struct op *sync, const struct op *op)
+{
+	/* A handle must own up to a loss even after its client has rejoined. */
+	if (sync->handle && sync->handle == op->handle)
+		return true;
+	if (op->life != sync->last_life || sync->life != sync->last_life)
+		return false;
+	return !sync->object || op->object == sync->object || op->dir == sync->object ||
+	       op->to_dir == sync->object;
+}
+
+void history_note_sync(const struct op *sync)
+{
+	for (struct op *op = ops; op < sync; op++)
+		op->durable |= op->end < sync->begin && !op->unknown && op_changes(op) && covers(sync, op);
+}
+
+void history_check_progress(void)
+{
+	for (const struct op *op = ops; op < ops + op_count; op++)
+		if (op->end == UNFINISHED && !op->ignored && op->life >= mounts[op->mount]->first_life &&
+		    mounts[op->mount]->first_life && clock_now() > op->begin + PATIENCE)
+			sim_fail("stuck: %s", op_describe(op));
+}
+
+void history_check(void)
+{
+	for (unsigned i = 1; i <= life_count; i++)
+		tally->lost_sessions += lives[i].lost;
+	/* What a dead client had sent can take effect until its session ends. */
+	for (struct op *op = ops; op < ops + op_count; op++) {
+		if (op->end == UNFINISHED)
+			op->end = MAX(op->begin + 1, lives[op->last_life].ended);
+		op->ignored |= op->unknown && !op_changes(op);
+	}
+	search_check(&names_model, 0);
+	for (unsigned object = ROOT_OBJECT + 1; object < OBJECTS; object++)
+		if (!objects[object].is_dir)
+			search_check(&file_model, object);
+	locks_check();
+}

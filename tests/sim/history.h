@@ -1,0 +1,107 @@
+/*
+ * history.h: every call that the workload makes, with when it began and ended and what it returned.
+ *
+ * An object is a file or directory. Its number is its owner's uid, so any attributes say whose they are.
+ * A life is one session of one client: the unit in which unsynced changes may be lost.
+ */
+#pragma once
+
+#include "sim/world.h"
+
+#define NAMES 4 /* in each directory */
+#define OBJECTS 256
+#define ROOT_OBJECT 1
+#define LIVES_MAX 64
+#define UNFINISHED (NEVER - 1)
+
+/* Offsets and lengths are whole words. Word i of write number n holds n << 32 | i. */
+#define WORD_SIZE 8
+
+enum op_kind {
+	/* Judged by the model of names. */
+	OP_CREATE,
+	OP_LINK,
+	OP_REMOVE,
+	OP_RENAME,
+	OP_CHMOD,
+	OP_LOOKUP,
+	OP_STAT,
+	/* By the model of one file. */
+	OP_WRITE,
+	OP_TRUNCATE,
+	OP_READ,
+	OP_SIZE,
+	/* Otherwise. */
+	OP_LOCK,
+	OP_OTHER
+};
+
+/* Words up to end, each of which holds origin plus its position; or zero, if origin is 0. */
+struct stretch {
+	uint64_t end, origin;
+};
+
+struct op {
+	enum op_kind kind;
+	const char *what; /* OP_OTHER */
+	unsigned mount, life, last_life;
+	int64_t begin, end;
+	int result;
+	bool unknown; /* its caller never learnt whether it happened */
+	bool ignored; /* it neither did nor showed anything */
+	bool durable, cached;
+	unsigned object, dir, name, to_dir, to_name, flags;
+	uint32_t mode, nlink;
+	uint64_t ino;		 /* LOOKUP */
+	uint64_t offset, length; /* TRUNCATE, SIZE: length is the size */
+	unsigned number, handle; /* WRITE */
+	bool append;
+	bool at_most; /* SIZE: a read has met the end */
+	struct stretch *seen;
+	size_t seen_count;
+	int64_t unlocking, unlocked; /* LOCK */
+};
+
+struct life {
+	uint64_t session;
+	int64_t ended;	       /* at the server, or UNFINISHED */
+	int64_t excused_until; /* before this, it has given the server cause to end it */
+	bool lost;
+};
+
+struct object {
+	uint64_t ino; /* 0 until it has been seen */
+	bool is_dir;
+	unsigned writes;
+};
+
+extern struct life lives[LIVES_MAX];
+extern struct object objects[OBJECTS];
+extern struct op *ops;
+extern size_t op_count;
+
+struct mount;
+
+/* The life that m is in now. */
+unsigned life_of(struct mount *m);
+/* The end of a session has been committed. Fails if its client had done nothing to deserve that. */
+void life_ended(uint64_t session);
+
+struct op *op_begin(struct mount *m, struct op op);
+/* The result of a change that failed must be one that the model gives too, unless its session ended. */
+void op_end(struct mount *m, struct op *op, int result);
+/* Records something that m has shown since begin. */
+void op_observe(struct mount *m, int64_t begin, struct op op);
+/* A change that has not failed. */
+bool op_changes(const struct op *op);
+/* The object whose data op concerns, or 0 for the tree of names. */
+unsigned op_subject(const struct op *op);
+/* Valid until the next call. */
+const char *op_describe(const struct op *op);
+
+/* sync has succeeded, on an object and through a handle or, if those are 0, on everything. */
+void history_note_sync(const struct op *sync);
+/* Fails if a call has been running for too long. */
+void history_check_progress(void);
+/* Fails unless every result can be explained. */
+void history_check(void);

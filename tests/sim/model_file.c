@@ -1,0 +1,142 @@
+/* One file's size and contents, in words. */
+#include "sim/model.h"
+
+#include <string.h>
+
+#define STRETCHES_MAX 160
+
+struct file {
+	uint64_t size;
+	/* stat asks writers for the size, so it may show writes that they then die with. */
+	uint64_t promised;
+	int64_t promised_until;
+	uint64_t count;
+	struct stretch stretches[STRETCHES_MAX]; /* in order; the last ends at size */
+};
+
+static void add(struct file *f, uint64_t end, uint64_t origin)
+{
+	if (end <= f->size)
+		return;
+	if (f->count == STRETCHES_MAX)
+		sim_fail("a file has too many pieces for the model");
+	if (!f->count || f->stretches[f->count - 1].origin != origin)
+		f->count++;
+	f->stretches[f->count - 1] = (struct stretch){end, origin};
+	f->size = end;
+}
+
+static void resize(struct file *f, uint64_t size)
+{
+	while (f->count && (f->count > 1 ? f->stretches[f->count - 2].end : 0) >= size)
+		f->stretches[--f->count] = (struct stretch){0};
+	if (f->count)
+		f->stretches[f->count - 1].end = MIN(size, f->stretches[f->count - 1].end);
+	f->size = MIN(f->size, size);
+	add(f, size, 0);
+}
+
+static void put(struct file *f, uint64_t start, uint64_t end, uint64_t origin)
+{
+	struct file old = *f;
+
+	resize(f, start);
+	add(f, end, origin);
+	for (size_t i = 0; i < old.count; i++)
+		add(f, old.stretches[i].end, old.stretches[i].origin);
+}
+
+static bool size_agrees(const struct file *f, const struct op *op)
+{
+	uint64_t size = op->length / WORD_SIZE;
+
+	if (op->at_most)
+		return f->size <= size;
+	return size == f->size || (size > f->size && size <= f->promised && op->begin < f->promised_until);
+}
+
+static void observe(const void *state, const struct op *op, struct progress *p)
+{
+	const struct file *f = state;
+	const struct stretch *is = f->stretches, *seen = op->seen;
+	uint64_t start = op->offset / WORD_SIZE, at = start + p->done, end = start + op->length / WORD_SIZE;
+
+	if (op->kind == OP_SIZE) {
+		p->finished = size_agrees(f, op);
+		return;
+	}
+	while (at < MIN(end, f->size)) {
+		while (is->end <= at)
+			is++;
+		while (seen->end <= at)
+			seen++;
+		if (is->origin != seen->origin)
+			break;
+		at = MIN(is->end, seen->end);
+	}
+	p->done = at - start;
+	p->finished = at == end;
+}
+
+static uint64_t start_of(const struct file *f, const struct op *op, const struct progress *p)
+{
+	return !op->append ? op->offset / WORD_SIZE : p->done ? p->start : f->size;
+}
+
+static uint64_t origin_of(const struct op *op, uint64_t start)
+{
+	return ((uint64_t)op->number << 32) - start;
+}
+
+static bool change(void *state, const struct op *op, struct progress *p, uint32_t stop)
+{
+	struct file *f = state;
+	uint64_t words = op->length / WORD_SIZE, start = start_of(f, op, p);
+	uint64_t done = stop ? p->done + stop : words;
+
+	if (op->kind == OP_TRUNCATE)
+		resize(f, words);
+	else if (op->append && f->size != start + p->done)
+		return false; /* something has come between its parts */
+	else
+		put(f, start + p->done, start + done, origin_of(op, start));
+	*p = (struct progress){done, start, done == words};
+	return true;
+}
+
+/* Only a call that overlaps a write can see it half done, unless the other half is lost. */
+static uint32_t next_stop(const void *state, const struct op *op, const struct progress *p, uint32_t after)
+{
+	uint64_t start = start_of(state, op, p), from = start + p->done, end = start + op->length / WORD_SIZE;
+	uint64_t best = end;
+	int64_t until = lives[op->life].lost && !op->durable ? NEVER : op->end;
+
+	for (const struct op *other = ops; op->kind == OP_WRITE && other < ops + op_count; other++) {
+		if (other->object != op->object || other->end < op->begin || other->begin > until)
+			continue;
+		if (other->kind == OP_SIZE && other->length / WORD_SIZE > from + after)
+			best = MIN(best, other->length / WORD_SIZE);
+		for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++) {
+			/* Where this write was seen to end, or where a later append began. */
+			uint64_t edge = s->origin == origin_of(op, start) ? s->end : (uint32_t)-s->origin;
+
+			if (edge > from + after && (s->origin == origin_of(op, start) || until == NEVER))
+				best = MIN(best, edge);
+		}
+	}
+	return best < end ? best - from : 0;
+}
+
+static void lose(void *state, const struct op *op, const struct progress *p, unsigned life)
+{
+	struct file *f = state;
+	uint64_t words = op->length / WORD_SIZE;
+
+	if (op->kind != OP_WRITE)
+		return;
+	f->promised = op->append ? MAX(f->promised, f->size) + words - p->done
+				 : MAX(f->promised, op->offset / WORD_SIZE + words);
+	f->promised_until = MAX(f->promised_until, lives[life].ended);
+}
+
+const struct model file_model = {sizeof(struct file), observe, change, next_stop, lose};

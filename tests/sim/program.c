@@ -1,0 +1,264 @@
+/* One thread of the workload. Each has a working directory, a few open files, and habits of its own. */
+#include "sim/workload.h"
+
+#include <stdio.h>
+
+#define HANDLES 2
+#define RECORD 1024
+/* A file's first mebibyte is packed with others', and the rest is not. */
+#define FAR_OFFSET (MIB - 40 * KIB)
+
+struct program {
+	struct mount *mount;
+	struct vnode *cwd;
+	struct handle handles[HANDLES];
+};
+
+static uint64_t roll_words(uint64_t limit)
+{
+	return (uint64_t)roll_scale((int64_t)(limit / WORD_SIZE)) * WORD_SIZE;
+}
+
+static uint64_t roll_offset(void)
+{
+	return (one_in(12) ? FAR_OFFSET : 0) + roll_words(96 * KIB);
+}
+
+static bool is_dir(const struct vnode *v)
+{
+	return objects[v->object].is_dir;
+}
+
+static struct vnode *use(struct vnode *v)
+{
+	v->users++;
+	return v;
+}
+
+static struct vnode *find_dir(struct program *p)
+{
+	if (!one_in(world.wandering))
+		return use(p->cwd);
+	struct vnode *dir = use(&p->mount->vnodes[ROOT_OBJECT]);
+
+	for (unsigned tries = roll(5); tries > 0; tries--) {
+		struct vnode *next = sys_lookup(p->mount, dir, roll(NAMES));
+
+		vnode_put(next && is_dir(next) ? dir : next);
+		if (next && is_dir(next))
+			dir = next;
+	}
+	return dir;
+}
+
+static void change_dir(struct program *p, struct vnode *dir)
+{
+	vnode_put(p->cwd);
+	p->cwd = use(dir);
+}
+
+static void open_in(struct program *p, struct vnode *dir, struct handle *h)
+{
+	unsigned name = roll(NAMES);
+	struct vnode *v = one_in(4) ? NULL : sys_lookup(p->mount, dir, name);
+
+	sys_close(p->mount, h);
+	if (!v)
+		v = sys_create(p->mount, dir, name, false);
+	*h = (struct handle){.writable = !one_in(4)};
+	h->append = h->writable && one_in(4);
+	h->direct = h->append || (h->writable && one_in(2));
+	if (v && !is_dir(v))
+		sys_open(p->mount, v, h);
+	vnode_put(v);
+}
+
+/* NULL if no file could be opened. */
+static struct handle *some_handle(struct program *p, struct vnode *dir)
+{
+	struct handle *h = &p->handles[roll(HANDLES)];
+
+	if (!h->vnode)
+		open_in(p, dir, h);
+	return h->vnode ? h : NULL;
+}
+
+static void act_open(struct program *p, struct vnode *dir)
+{
+	open_in(p, dir, &p->handles[roll(HANDLES)]);
+}
+
+static void act_close(struct program *p, struct vnode *dir)
+{
+	(void)dir;
+	sys_close(p->mount, &p->handles[roll(HANDLES)]);
+}
+
+static void act_mkdir(struct program *p, struct vnode *dir)
+{
+	struct vnode *made = sys_create(p->mount, dir, roll(NAMES), true);
+
+	if (made && !one_in(3))
+		change_dir(p, made);
+	vnode_put(made);
+}
+
+static void act_chdir(struct program *p, struct vnode *dir)
+{
+	struct vnode *v = sys_lookup(p->mount, dir, roll(NAMES));
+
+	change_dir(p, v && is_dir(v) ? v : one_in(3) ? &p->mount->vnodes[ROOT_OBJECT] : dir);
+	vnode_put(v);
+}
+
+static void act_remove(struct program *p, struct vnode *dir)
+{
+	sys_remove(p->mount, dir, roll(NAMES), one_in(4));
+}
+
+static void act_rename(struct program *p, struct vnode *dir)
+{
+	struct vnode *to_dir = find_dir(p);
+	unsigned name = roll(NAMES), to_name = roll(NAMES);
+	unsigned flags = one_in(8) ? RENAME_EXCHANGE : one_in(8) ? RENAME_NOREPLACE : 0;
+
+	sys_rename(p->mount, dir, name, to_dir, to_name, flags);
+	vnode_put(to_dir);
+}
+
+static void act_link(struct program *p, struct vnode *dir)
+{
+	const struct handle *h = some_handle(p, dir);
+
+	if (h)
+		sys_link(p->mount, h->vnode, dir, roll(NAMES));
+}
+
+static void act_on_name(struct program *p, struct vnode *dir)
+{
+	struct vnode *v = sys_lookup(p->mount, dir, roll(NAMES));
+
+	if (v && one_in(4))
+		sys_chmod(p->mount, v, 0400 | roll(0400));
+	else if (v && !is_dir(v) && one_in(6))
+		sys_truncate(p->mount, v, NULL, one_in(2) ? 0 : roll_offset());
+	else
+		sys_stat(p->mount, v ? v : dir, NULL);
+	vnode_put(v);
+}
+
+static void act_list(struct program *p, struct vnode *dir)
+{
+	sys_list(p->mount, dir);
+}
+
+static void act_write(struct program *p, struct vnode *dir)
+{
+	const struct handle *h = some_handle(p, dir);
+
+	if (!h || !h->writable)
+		return;
+	if (one_in(4)) {
+		/* Every mount has its own records, between the others'. */
+		for (uint64_t i = roll(3), end = i + 3; i < end; i++)
+			sys_write(p->mount, h, (i * MOUNTS + p->mount->index) * RECORD, RECORD);
+	} else if (one_in(12)) {
+		sys_truncate(p->mount, h->vnode, h, roll_offset());
+	} else {
+		uint64_t offset = roll_offset(), length = one_in(world.cramped ? 2 : 8)
+								  ? 17 * KIB + roll_words(400 * KIB)
+								  : WORD_SIZE + roll_words(24 * KIB);
+
+		sys_write(p->mount, h, offset, length);
+	}
+}
+
+static void act_read(struct program *p, struct vnode *dir)
+{
+	const struct handle *h = some_handle(p, dir);
+	uint64_t offset = one_in(2) ? 0 : roll_offset();
+
+	if (h && one_in(4))
+		sys_stat(p->mount, h->vnode, h);
+	else if (h)
+		sys_read(p->mount, h, offset, one_in(8) ? 600 * KIB : 64 * KIB);
+}
+
+static void act_sync(struct program *p, struct vnode *dir)
+{
+	struct handle of_dir = {0}, *h = &p->handles[roll(HANDLES)];
+
+	if (h->vnode) {
+		sys_fsync(p->mount, h);
+	} else if (one_in(3)) {
+		sys_sync(p->mount);
+	} else if (sys_open(p->mount, dir, &of_dir)) {
+		sys_fsync(p->mount, &of_dir);
+		sys_close(p->mount, &of_dir);
+	}
+}
+
+static void act_lock(struct program *p, struct vnode *dir)
+{
+	struct handle *h = some_handle(p, dir);
+	struct file_lock lock = {.family = LOCK_FAMILY_FLOCK, .end = LOCK_END};
+
+	if (one_in(2))
+		lock = (struct file_lock){.family = LOCK_FAMILY_RANGE, .start = roll(3), .end = 3};
+	lock.mode = one_in(4) ? LOCK_MODE_SHARED : LOCK_MODE_SOLE;
+	struct op *locked = h ? sys_lock(p->mount, h, lock, one_in(2)) : NULL;
+
+	if (!locked)
+		return;
+	if (h->writable)
+		sys_write(p->mount, h, 0, RECORD);
+	clock_sleep(roll_scale(4 * world.pause));
+	sys_unlock(p->mount, h, locked, one_in(3));
+}
+
+static void act_evict(struct program *p, struct vnode *dir)
+{
+	(void)dir;
+	for (struct vnode *v = p->mount->vnodes; v < p->mount->vnodes + OBJECTS; v++)
+		if (v->references && one_in(2))
+			kernel_evict(p->mount, v);
+}
+
+static const struct action {
+	void (*act)(struct program *p, struct vnode *dir);
+	unsigned weight;
+} actions[] = {{act_open, 8},	{act_close, 4},	   {act_mkdir, 3}, {act_chdir, 3},  {act_remove, 7},
+	       {act_rename, 7}, {act_link, 2},	   {act_list, 3},  {act_write, 16}, {act_read, 14},
+	       {act_sync, 3},	{act_on_name, 10}, {act_lock, 3},  {act_evict, 2}};
+
+/* Each seed stresses some actions and all but leaves out others. */
+static const struct action *choose(void)
+{
+	static unsigned weights[COUNT_OF(actions)], total;
+
+	for (size_t i = total ? COUNT_OF(actions) : 0; i < COUNT_OF(actions); i++)
+		total += weights[i] = actions[i].weight << roll(3) * 2;
+	size_t i = 0;
+
+	for (unsigned left = roll(total); left >= weights[i]; i++)
+		left -= weights[i];
+	return &actions[i];
+}
+
+void program_run(struct mount *m, bool (*more)(struct mount *m))
+{
+	struct program p = {.mount = m, .cwd = use(&m->vnodes[ROOT_OBJECT])};
+
+	if (one_in(2))
+		act_mkdir(&p, &m->vnodes[ROOT_OBJECT]);
+	while (more(m)) {
+		struct vnode *dir = find_dir(&p);
+
+		choose()->act(&p, dir);
+		vnode_put(dir);
+		clock_sleep(one_in(60) ? (int64_t)roll(4 * SECOND) : roll_scale(world.pause));
+	}
+	for (unsigned i = 0; i < HANDLES; i++)
+		sys_close(m, &p.handles[i]);
+	vnode_put(p.cwd);
+}

@@ -1,0 +1,179 @@
+#include "sim/servers.h"
+
+#include "mds/mds.h"
+#include "mgs/mgs.h"
+#include "oss/oss.h"
+#include "sim/disk.h"
+#include "sim/engine.h"
+#include "sim/history.h"
+#include "sim/net.h"
+#include "support/scratch.h"
+
+#include <glob.h>
+#include <stdio.h>
+
+#define RETRY_EVERY (100 * MILLISECOND)
+
+struct server {
+	const char *name;
+	size_t dir_count;
+	const char *dirs[2];
+	struct disk *disk;
+	struct node *node;
+	bool up, stopping;
+	struct list changed;
+};
+
+static struct server servers[SERVERS] = {
+	{.name = MANAGER_HOST}, {.name = "oss0", .dir_count = 2}, {.name = "oss1", .dir_count = 1}};
+
+static void require(int rc, const struct fault *f)
+{
+	if (rc < 0)
+		sim_fail("%s", f->text);
+}
+
+static struct address address_of(const struct server *s)
+{
+	struct address at = {.port = RPC_DEFAULT_PORT};
+
+	snprintf(at.host, sizeof(at.host), "%s", s->name);
+	return at;
+}
+
+static struct rpc_server *bind_server(const struct server *s)
+{
+	struct address at = address_of(s);
+	struct rpc_server *rpc;
+	struct fault f;
+
+	require(rpc_server_bind(&at, &rpc, &f), &f);
+	return rpc;
+}
+
+static void serve_until_stopped(struct server *s, struct rpc_server *rpc)
+{
+	s->up = true;
+	fiber_wake_all(&s->changed);
+	while (!s->stopping)
+		fiber_wait(&s->changed, NEVER);
+	rpc_server_stop(rpc);
+}
+
+static void current_map(void *mgs, struct cluster_map *out)
+{
+	mgs_map(mgs, out);
+}
+
+static void run_metadata(void *arg)
+{
+	struct server *s = arg;
+	struct rpc_server *rpc = bind_server(s);
+	struct mds_config config = {.engine = sim_engine(),
+				    .admin = world.admin,
+				    .root_uid = ROOT_OBJECT,
+				    .lease_term = LEASE_TERM,
+				    .manager_host = MANAGER_HOST,
+				    .cluster_map = current_map};
+	struct mgs *mgs;
+	struct mds *mds;
+	struct fault f;
+
+	require(mgs_open(sim_engine(), &world.admin, &mgs, &f), &f);
+	config.context = mgs;
+	while (mds_open(&config, &mds, &f) < 0)
+		clock_sleep(RETRY_EVERY);
+	rpc_server_offer(rpc, RPC_MGS, mgs_serve, mgs);
+	rpc_server_offer(rpc, RPC_MDS, mds_serve, mds);
+	rpc_server_start(rpc, &world.admin);
+	serve_until_stopped(s, rpc);
+	mds_close(mds);
+	mgs_close(mgs);
+	net_kill(s->node, false);
+}
+
+static void run_storage(void *arg)
+{
+	struct server *s = arg;
+	struct rpc_server *rpc = bind_server(s);
+	struct address manager = address_of(&servers[0]), self = address_of(s);
+	struct oss *oss;
+	struct fault f;
+
+	require(oss_open_on(s->disk, s->dirs, s->dir_count, &world.admin, &oss, &f), &f);
+	rpc_server_offer(rpc, RPC_OSS, oss_serve, oss);
+	rpc_server_start(rpc, &world.admin);
+	while (oss_join(oss, &manager, &self, &f) < 0)
+		clock_sleep(RETRY_EVERY);
+	serve_until_stopped(s, rpc);
+	sim_disk_release(s->disk);
+	oss_close(oss);
+	net_kill(s->node, false);
+}
+
+static void supervise(void *arg)
+{
+	for (struct server *s = arg;;) {
+		s->node = node_new(s->name);
+		s->stopping = false;
+		fiber_start(s->node, "main", s->disk ? run_storage : run_metadata, s);
+		fiber_wait(&s->node->mourners, NEVER);
+		s->up = false;
+		if (s->disk)
+			sim_disk_release(s->disk);
+		tally->restarts++;
+		clock_sleep(roll_scale(2 * LEASE_TERM));
+		sim_trace("%s starts again", s->name);
+	}
+}
+
+void servers_start(void)
+{
+	unsigned targets = 0;
+	struct fault f;
+
+	require(mgs_format(sim_engine(), &world.admin, &f), &f);
+	for (struct server *s = servers; s < servers + SERVERS; s++) {
+		for (size_t i = 0; i < s->dir_count; i++) {
+			char name[16];
+
+			snprintf(name, sizeof(name), "ost%u", targets++);
+			s->dirs[i] = mem_strdup(scratch_path(world.scratch, name));
+			require(oss_format_target(s->dirs[i], &world.admin, world.target_size, &f), &f);
+		}
+		s->disk = s->dir_count ? sim_disk_new() : NULL;
+		list_init(&s->changed);
+		fiber_start(node_self(), "supervisor", supervise, s);
+		while (!s->up)
+			fiber_wait(&s->changed, NEVER);
+	}
+}
+
+struct node *server_node(unsigned index)
+{
+	return servers[index].node;
+}
+
+void server_end(unsigned index, enum ending how)
+{
+	struct server *s = &servers[index];
+
+	sim_trace("%s is %s", s->name, how == STOPPED ? "stopped" : how == KILLED ? "killed" : "powered off");
+	if (how == STOPPED) {
+		s->stopping = true;
+		fiber_wake_all(&s->changed);
+	} else if (!s->node->dead) {
+		net_kill(s->node, how == POWERED_OFF);
+	}
+	if (how == POWERED_OFF && s->disk)
+		sim_disk_lose_power(s->disk);
+}
+
+unsigned servers_segment_files(void)
+{
+	glob_t found = {0};
+	unsigned count = glob(scratch_path(world.scratch, "ost*/*/*"), 0, NULL, &found) ? 0 : found.gl_pathc;
+
+	globfree(&found);
+	return count;
+}

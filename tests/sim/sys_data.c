@@ -1,0 +1,165 @@
+/* Reads and writes, through the model kernel's pages or past them. */
+#include "sim/mount.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define WRITES_PER_FILE 70
+
+static void observe_bytes(struct mount *m, const struct handle *h, int64_t begin, uint64_t offset,
+			  struct slice bytes, bool cached)
+{
+	struct op seen = {.kind = OP_READ,
+			  .object = h->vnode->object,
+			  .offset = offset,
+			  .length = bytes.len,
+			  .cached = cached};
+
+	if (bytes.len % WORD_SIZE)
+		sim_fail("a read of o%u ended inside a word", seen.object);
+	for (uint64_t at = 0, position = offset / WORD_SIZE; at < bytes.len; at += WORD_SIZE, position++) {
+		uint64_t word;
+
+		memcpy(&word, bytes.data + at, sizeof(word));
+		uint64_t origin = word ? word - position : 0;
+
+		if (!seen.seen_count || seen.seen[seen.seen_count - 1].origin != origin)
+			seen.seen = mem_resize(seen.seen, ++seen.seen_count, sizeof(*seen.seen));
+		seen.seen[seen.seen_count - 1] = (struct stretch){position + 1, origin};
+	}
+	if (bytes.len)
+		op_observe(m, begin, seen);
+}
+
+/* Replaces into's contents. Returns whether it got all that was asked for. */
+static bool fetch(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length, struct buf *into)
+{
+	struct op *op = op_begin(m, (struct op){.kind = OP_OTHER,
+						.what = "fetch",
+						.object = h->vnode->object,
+						.offset = offset,
+						.length = length});
+	struct client_data data;
+	ssize_t rc = client_read(m->client, h->file, offset, length, &data);
+
+	into->len = 0;
+	if (rc >= 0) {
+		kernel_await_reply();
+		for (int i = 0; i < data.count; i++)
+			buf_append(into, data.parts[i].iov_base, data.parts[i].iov_len);
+		client_read_done(m->client, &data);
+	}
+	op_end(m, op, (int)MIN(rc, 0));
+	require_success(op, h);
+	if (rc < 0)
+		return false;
+	observe_bytes(m, h, op->begin, offset, buf_slice(into), false);
+	if (into->len < length)
+		op_observe(m, op->begin,
+			   (struct op){.kind = OP_SIZE,
+				       .object = op->object,
+				       .length = offset + into->len,
+				       .at_most = true});
+	return into->len == length;
+}
+
+static void read_pages(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
+{
+	int64_t begin = clock_now();
+	uint64_t size = sys_stat(m, h->vnode, h), end = MIN(offset + length, size);
+	bool more = true;
+
+	for (uint64_t at = offset - offset % PAGE_BYTES; more && at < end && at < PAGES_MAX * PAGE_BYTES;
+	     at += PAGE_BYTES) {
+		struct page *page = kernel_page(h->vnode, at / PAGE_BYTES);
+		uint64_t wanted = MIN(PAGE_BYTES, end - at);
+
+		if (page->bytes.len >= wanted)
+			observe_bytes(m, h, begin, at, (struct slice){page->bytes.data, wanted}, true);
+		else
+			more = fetch(m, h, at, PAGE_BYTES, &page->bytes);
+		rwlock_drop(&page->lock);
+	}
+}
+
+void sys_read(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
+{
+	struct buf bytes = {0};
+
+	if (!h->direct) {
+		read_pages(m, h, offset, length);
+		return;
+	}
+	for (uint64_t at = offset, end = offset + length; at < end; at += CLIENT_IO_MAX)
+		if (!fetch(m, h, at, MIN(end - at, CLIENT_IO_MAX), &bytes))
+			break;
+	buf_free(&bytes);
+}
+
+/* Bytes that would leave a gap in the page are not kept, and a page that is not there must be filled. */
+static void patch_page(struct page *page, uint64_t page_start, uint64_t offset, struct slice data)
+{
+	uint64_t start = MAX(offset, page_start), end = MIN(offset + data.len, page_start + PAGE_BYTES);
+
+	if (start >= end || start - page_start > page->bytes.len ||
+	    (!page->bytes.len && end - start < PAGE_BYTES))
+		return;
+	if (end - page_start > page->bytes.len)
+		buf_extend(&page->bytes, end - page_start - page->bytes.len);
+	memcpy(page->bytes.data + (start - page_start), data.data + (start - offset), end - start);
+}
+
+static ssize_t write_through(struct mount *m, const struct handle *h, uint64_t offset, struct slice data)
+{
+	size_t first = offset / PAGE_BYTES, end = h->direct ? 0 : (offset + data.len - 1) / PAGE_BYTES + 1;
+
+	for (size_t i = first; i < end; i++)
+		kernel_page(h->vnode, i);
+	ssize_t rc = client_write(m->client, h->file, offset, data, h->append ? WRITE_APPEND : 0);
+
+	kernel_await_reply();
+	for (size_t i = first; i < end; i++) {
+		struct page *page = h->vnode->pages[i];
+
+		if (rc > 0)
+			patch_page(page, i * PAGE_BYTES, offset, (struct slice){data.data, (size_t)rc});
+		else
+			page->bytes.len = 0;
+		rwlock_drop(&page->lock);
+	}
+	return rc;
+}
+
+void sys_write(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
+{
+	static unsigned writes;
+	struct vnode *v = h->vnode;
+
+	if (++objects[v->object].writes > WRITES_PER_FILE)
+		return;
+	uint64_t *words = mem_alloc(length), number = ++writes;
+
+	for (uint64_t i = 0; i < length / WORD_SIZE; i++)
+		words[i] = number << 32 | i;
+	rwlock_take(&v->lock, true);
+	struct op *op = op_begin(m, (struct op){.kind = OP_WRITE,
+						.object = v->object,
+						.offset = offset,
+						.length = length,
+						.number = number,
+						.handle = h->number,
+						.append = h->append});
+	ssize_t rc = write_through(m, h, offset, (struct slice){(const uint8_t *)words, length});
+
+	kernel_outdate(v);
+	op_end(m, op, (int)MIN(rc, 0));
+	rwlock_drop(&v->lock);
+	free(words);
+	op->ignored = rc < 0 && !op->unknown;
+	if (rc == -ENOSPC && world.cramped)
+		tally->refusals++;
+	else
+		require_success(op, h);
+	if (rc >= 0 && (uint64_t)rc != length)
+		sim_fail("only %zd bytes came of %s", rc, op_describe(op));
+}

@@ -1,0 +1,22 @@
+/* workload.h: mounts, and programs that make random system calls on few names. */
+#pragma once
+
+#include "sim/mount.h"
+
+/* Starts a client in this slot, whose programs use up what is left of the slot's actions. */
+void workload_mount(unsigned index);
+/* Ends the client, as far as it goes, and its programs. */
+void workload_kill(unsigned index, bool with_its_machine);
+/* Waits until this many actions have begun in all, or every program has finished. */
+void workload_await(unsigned actions);
+/* Runs job on the mount's node, and waits for it. */
+void workload_run_on(unsigned index, void (*job)(void *mount));
+/* Jobs: look at every name and byte; remove them all; close the client. */
+void workload_read_all(void *mount);
+void workload_remove_all(void *mount);
+void workload_unmount(void *mount);
+
+#define ACTIONS_PER_MOUNT 100
+
+/* program.c: one thread's actions, for as long as more returns true. */
+void program_run(struct mount *m, bool (*more)(struct mount *m));

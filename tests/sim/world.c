@@ -1,0 +1,113 @@
+/* One seed's run: its choices, the workload among faults, and what must hold when they are over. */
+#include "sim/world.h"
+
+#include "rpc/grant.h"
+#include "sim/engine.h"
+#include "sim/faults.h"
+#include "sim/servers.h"
+#include "sim/workload.h"
+
+#include <limits.h>
+
+#define RUN_LIMIT (3600 * SECOND)
+
+struct world world;
+struct tally *tally;
+
+static void choose_world(void)
+{
+	static const int64_t delays[] = {100 * MICROSECOND, MILLISECOND, 10 * MILLISECOND, 50 * MILLISECOND};
+	static const int64_t pauses[] = {MILLISECOND, 20 * MILLISECOND, 200 * MILLISECOND, 2 * SECOND};
+
+	key_generate("sim", &world.admin);
+	world.kernel = !one_in(4);
+	world.cramped = one_in(6);
+	world.target_size = world.cramped ? 256 * KIB + roll(MIB) : one_in(2) ? 16 * MIB : GIB;
+	world.threads = 1 + roll(3);
+	world.latency = delays[roll(COUNT_OF(delays))];
+	world.disk_latency = delays[roll(COUNT_OF(delays))];
+	world.pause = pauses[roll(COUNT_OF(pauses))];
+	world.preemption = 2U << roll(3) * 2;
+	world.wandering = 2U << roll(3) * 2;
+	world.calm = one_in(4);
+	sim_trace("kernel %d, cramped %d, calm %d, %u threads", world.kernel, world.cramped, world.calm,
+		  world.threads);
+}
+
+static void watch(void *arg)
+{
+	(void)arg;
+	while (clock_now() < RUN_LIMIT) {
+		clock_sleep(LEASE_TERM);
+		history_check_progress();
+	}
+	sim_fail("the run does not end");
+}
+
+static void run_workload(void)
+{
+	if (!world.calm) {
+		world.faults = roll(6);
+		world.cut = one_in(2) ? 40 << roll(4) : 0;
+		world.bad_commit = one_in(2) ? 40 << roll(4) : 0;
+	}
+	for (unsigned i = 0; i < MOUNTS; i++)
+		workload_mount(i);
+	faults_run();
+	workload_await(UINT_MAX);
+	world.cut = world.bad_commit = 0;
+	for (unsigned i = 0; i < MOUNTS; i++)
+		workload_run_on(i, workload_read_all);
+}
+
+static void require_rows(enum record_table table, size_t count)
+{
+	if (sim_engine_rows(table) != count)
+		sim_fail("table '%c' is left with %zu rows, not %zu", table, sim_engine_rows(table), count);
+}
+
+static void check_nothing_is_left(void)
+{
+	static const enum record_table emptied[] = {TABLE_ENTRY,    TABLE_PARENT,  TABLE_MAP,
+						    TABLE_ORPHAN,   TABLE_SEGMENT, TABLE_REFERENCE,
+						    TABLE_UNSEALED, TABLE_GARBAGE};
+
+	/* By then every server is back, and every client that was to be evicted has rejoined. */
+	clock_sleep(world.calm ? 0 : 4 * LEASE_TERM);
+	workload_run_on(roll(MOUNTS), workload_remove_all);
+	clock_sleep(LEASE_TERM);
+	/* A write that was given up may land for as long as its grant lasts. */
+	if (!world.calm) {
+		world.wall_offset += 2 * GRANT_LIFETIME * SECOND;
+		clock_sleep(LEASE_TERM);
+	}
+	for (size_t i = 0; i < COUNT_OF(emptied); i++)
+		require_rows(emptied[i], 0);
+	require_rows(TABLE_INODE, 1);
+	require_rows(TABLE_USAGE, USAGE_KINDS);
+	if (servers_segment_files())
+		sim_fail("%u segments are left on the targets", servers_segment_files());
+	for (unsigned i = 0; i < MOUNTS; i++)
+		workload_run_on(i, workload_unmount);
+	require_rows(TABLE_SESSION, 0);
+	require_rows(TABLE_ANSWER, 0);
+}
+
+static void run(void *arg)
+{
+	(void)arg;
+	choose_world();
+	servers_start();
+	fiber_start(node_self(), "watch", watch, NULL);
+	run_workload();
+	check_nothing_is_left();
+}
+
+void world_run(uint64_t seed, const char *scratch, struct tally *out)
+{
+	world.scratch = scratch;
+	tally = out;
+	sim_run(seed, run);
+	tally->digest = sim_digest();
+	history_check();
+}

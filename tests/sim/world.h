@@ -1,0 +1,37 @@
+/* world.h: what a seed has chosen for its run, and what the run has met with. */
+#pragma once
+
+#include "rpc/key.h"
+#include "sim/fibers.h"
+
+#define MOUNTS 3
+#define LEASE_TERM (10 * SECOND)
+
+/* A field named for an event makes it happen once in that many chances, or never if it is 0. */
+struct world {
+	struct key admin;
+	const char *scratch;
+	int64_t wall_offset;
+
+	bool kernel; /* mounts have a caching front */
+	bool cramped;
+	uint64_t target_size;
+	unsigned threads;
+	int64_t latency, disk_latency, pause; /* the most, for a message, a disk and between system calls */
+	unsigned preemption, wandering;
+
+	unsigned faults;
+	bool calm; /* there are none of any kind */
+	unsigned cut, bad_commit;
+};
+
+struct tally {
+	uint64_t digest;
+	uint64_t operations, cache_hits, cuts, bad_commits, restarts, torn_writes, lost_sessions, refusals;
+};
+
+extern struct world world;
+extern struct tally *tally;
+
+/* Runs and checks one seed, with its targets under scratch. Once per process; a failure ends that. */
+void world_run(uint64_t seed, const char *scratch, struct tally *out);
