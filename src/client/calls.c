@@ -124,13 +124,13 @@ void call_start(struct client *c, struct call *call)
 	send_call(c, call);
 }
 
-/* Only a wait for a lock gives way to a signal that the caller survives. */
+/* Only a wait for a lock gives way to a signal that the caller survives. Nobody would repeat an unlock. */
 static void cancel_if_signalled(struct client *c, struct call *call)
 {
 	struct buf none = {0};
 
-	if (call->op != MDS_LOCK || call->done || call->cancelled || !c->front ||
-	    c->front->interrupted(c->front->context) == NOT_INTERRUPTED)
+	if (call->op != MDS_LOCK || call->lock.mode == LOCK_MODE_NONE || call->done || call->cancelled ||
+	    !c->front || c->front->interrupted(c->front->context) == NOT_INTERRUPTED)
 		return;
 	call->cancelled = true;
 	outbox_post(c, MDS_CANCEL, call->id, &none);
