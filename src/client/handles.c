@@ -155,6 +155,8 @@ static int sync_file(struct client *c, struct client_file *f)
 				 NULL);
 	if (f->error)
 		return report_error(f);
+	if (rc == -ENOENT)
+		return -EIO; /* our hold on it ended with a session */
 	return rc < 0 ? rc : inode_report_loss(inode);
 }
 
