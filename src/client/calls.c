@@ -55,10 +55,16 @@ void outbox_clear(struct client *c)
 		free_outgoing(out);
 }
 
+/* The server remembers its answers to these, since doing one twice would show or leak. */
+static bool happens_once(enum mds_op op)
+{
+	return op == MDS_CHANGE || op == MDS_SEGMENT;
+}
+
 static uint64_t oldest_change(const struct client *c, uint64_t otherwise)
 {
 	LIST_EACH(call, &c->session.calls, struct call, link)
-		if (call->op == MDS_CHANGE)
+		if (happens_once(call->op))
 			return call->id;
 	return otherwise;
 }
@@ -72,7 +78,7 @@ struct call *call_new(struct client *c, enum mds_op op, struct mds_request *args
 	call->id = ++c->session.next_call;
 	list_init(&call->link);
 	cond_init(&call->answered);
-	if (op == MDS_CHANGE)
+	if (happens_once(op))
 		args->oldest = oldest_change(c, call->id);
 	wire_mds_request(&w, op, args);
 	return call;

@@ -1,5 +1,6 @@
 #include "mds/segments.h"
 
+#include "mds/changes.h"
 #include "mds/collector.h"
 #include "mds/rows.h"
 #include "rpc/grant.h"
@@ -13,7 +14,8 @@ static int64_t grant_expiry(void)
 
 int segment_create(struct mdt *m, struct request *r)
 {
-	uint64_t id = m->record.next_segment;
+	struct row_key answer = row_key2(TABLE_ANSWER, r->session->id, r->id);
+	struct record stored;
 	struct grant grant = {.rights = GRANT_WRITER, .expires = grant_expiry()};
 	struct segment_record segment = {
 		.writer = r->session->id,
@@ -25,14 +27,24 @@ int segment_create(struct mdt *m, struct request *r)
 		return -EROFS;
 	if (r->args.target >= collector_count_targets(m))
 		return -EINVAL;
-	m->record.next_segment++;
-	mdt_record_save(m);
+	/* A segment whose naming was never heard of would stay unsealed for as long as the session. */
+	int rc = row_get(m, answer, &stored);
+
+	if (rc == -ENOENT) {
+		stored = (struct record){.answer = {{m->record.next_segment++}}};
+		mdt_record_save(m);
+		row_put(m, answer, &stored);
+	} else if (rc < 0) {
+		return rc;
+	}
+	uint64_t id = stored.answer.ino[0];
+
 	row_put(m, row_key1(TABLE_SEGMENT, id), &(struct record){.segment = segment});
 	row_mark(m, row_key2(TABLE_UNSEALED, r->session->id, id));
 	grant_sign(m->signer, id, &grant);
 	r->reply.segment = id;
 	r->reply.grant = grant;
-	return 0;
+	return change_forget_answers(m, r->session, MIN(r->args.oldest, r->id));
 }
 
 static int get_written(struct mdt *m, const struct session *s, uint64_t segment, struct record *out)

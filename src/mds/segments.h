@@ -3,7 +3,7 @@
 
 #include "mds/state.h"
 
-/* Handles MDS_SEGMENT. */
+/* Handles MDS_SEGMENT. A request that is sent again gets the same segment. */
 int segment_create(struct mdt *m, struct request *r);
 /* 0 if s is writing this segment, else -EPERM or -EIO. */
 int segment_check_writer(struct mdt *m, const struct session *s, uint64_t segment);

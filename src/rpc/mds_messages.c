@@ -128,6 +128,7 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		wire_require(w, r->change.kind <= CHANGE_LINK);
 		break;
 	case MDS_SEGMENT:
+		wire_u64(w, &r->oldest);
 		wire_u32(w, &r->target);
 		break;
 	case MDS_SPACE:

@@ -94,7 +94,7 @@ struct mds_request {
 	uint64_t start, end; /* LIST: a cookie. MAP: an offset. ACQUIRE: a range */
 	bool whole;	     /* ACQUIRE: a range will not do */
 	struct change change;
-	uint64_t oldest;	   /* CHANGE: no earlier request will be sent again */
+	uint64_t oldest;	   /* CHANGE, SEGMENT: no earlier request will be sent again */
 	uint32_t target;	   /* SEGMENT */
 	uint64_t held, need, want; /* SPACE: bytes still counted on; the least and most to add */
 	struct file_lock lock;
