@@ -150,10 +150,12 @@ int recall_receive(struct client *c, struct slice body)
 	if (wire_end(&w) < 0)
 		return -EBADMSG;
 	if (recall.what & RECALL_IDLE) {
-		struct inode *inode = inode_find(c, recall.ino);
+		struct inode *inode = inode_get(c, recall.ino);
 
-		if (inode)
-			inode_release_idle(c, inode);
+		/* The server may count a hold that we never heard of, and so would never release. */
+		if (!is_dir(inode) && !(inode->leases & LEASE_HOLD))
+			inode_rehold(c, inode);
+		inode_release_idle(c, inode);
 		return 0;
 	}
 	struct job *job = mem_zalloc(sizeof(*job));

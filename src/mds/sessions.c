@@ -205,8 +205,13 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 	/* Like a renewal, it proves that this epoch is still the current one. */
 	channel_post(m, ch, (struct rpc_header){.op = MDS_REPLY, .id = id, .status = rc}, &body,
 		     store_open_group(m->store));
-	if (s)
-		recalls_resend(m, s);
+	if (!s)
+		return;
+	recalls_resend(m, s);
+	/* Nothing recalls a hold, so one whose grant was lost with the connection would never end. */
+	LIST_EACH(held, &s->leases, struct lease_held, in_session)
+		if (held->bits & LEASE_HOLD)
+			recall_idle(m, s, held->object->link.key);
 }
 
 static bool any_answer_due(const struct mdt *m)
