@@ -18,12 +18,14 @@ static const char help[] =
 	"  -r, --recursive     everything below it too\n"
 	"  -R, --raw           a directory's own default, with unset values as 0 or -1\n"
 	"  -q, --quiet         only the objects\n"
+	"  -v, --verbose       with the magic number and a file's FID\n"
 	"  -y, --yaml          as YAML\n"
 	"      --json          as one JSON object per line\n"
 	"\n"
 	"One of these prints the bare value, and several print labels too:\n"
 	"  -c, --stripe-count    -S, --stripe-size    -i, --stripe-index    -L, --layout\n"
 	"  -p, --pool            -m, --mdt-index      -N, --mirror-count    --component-count\n"
+	"  -F, --fid\n"
 	"\n"
 	"Example:\n"
 	"  lfs getstripe -c /mnt/sheen/model.bin\n";
@@ -35,6 +37,7 @@ static const struct option words[] = {
 	{"recursive", no_argument, NULL, 'r'},
 	{"raw", no_argument, NULL, 'R'},
 	{"quiet", no_argument, NULL, 'q'},
+	{"verbose", no_argument, NULL, 'v'},
 	{"yaml", no_argument, NULL, 'y'},
 	{"json", no_argument, NULL, CLI_JSON},
 	{"stripe-count", no_argument, NULL, 'c'},
@@ -42,6 +45,7 @@ static const struct option words[] = {
 	{"stripe-index", no_argument, NULL, 'i'},
 	{"layout", no_argument, NULL, 'L'},
 	{"pool", no_argument, NULL, 'p'},
+	{"fid", no_argument, NULL, 'F'},
 	{"mdt-index", no_argument, NULL, 'm'},
 	{"mirror-count", no_argument, NULL, 'N'},
 	{"component-count", no_argument, NULL, COMPONENT_COUNT},
@@ -56,6 +60,7 @@ static const struct {
 } field_options[] = {
 	{'c', STRIPE_COUNT}, {'S', STRIPE_SIZE}, {'i', STRIPE_OFFSET},	{'L', STRIPE_PATTERN},
 	{'p', STRIPE_POOL},  {'m', STRIPE_MDT},	 {'N', STRIPE_MIRRORS}, {COMPONENT_COUNT, STRIPE_COMPONENTS},
+	{'F', STRIPE_FID},
 };
 
 struct walk {
@@ -144,7 +149,7 @@ int lfs_getstripe(int argc, char **argv)
 	struct fault f;
 	int option;
 
-	while ((option = cli_option(argc, argv, ":drRqycSiLpmNh", words, &f)) != -1) {
+	while ((option = cli_option(argc, argv, ":drRqvycSiLpFmNh", words, &f)) != -1) {
 		if (option == '?' || option == 'h')
 			return option == 'h' ? cli_help(help) : cli_fail(LFS_USAGE, "%s", f.text);
 		w.alone |= option == 'd';
@@ -152,6 +157,7 @@ int lfs_getstripe(int argc, char **argv)
 		w.json |= option == CLI_JSON;
 		w.style.raw |= option == 'R';
 		w.style.objects_only |= option == 'q';
+		w.style.verbose |= option == 'v';
 		w.style.yaml |= option == 'y';
 		for (size_t i = 0; i < COUNT_OF(field_options); i++)
 			if (option == field_options[i].option)
@@ -159,7 +165,7 @@ int lfs_getstripe(int argc, char **argv)
 	}
 	if (w.alone && w.recursive)
 		return cli_fail(LFS_USAGE, "-d and -r contradict each other; give one");
-	if (w.json && (w.style.fields || w.style.yaml || w.style.objects_only))
+	if (w.json && (w.style.fields || w.style.yaml || w.style.objects_only || w.style.verbose))
 		return cli_fail(LFS_USAGE, "--json shows the whole layout; it goes only with -d, -r and -R");
 	if (optind == argc)
 		return cli_fail(LFS_USAGE, "give a file or directory; see lfs getstripe --help");

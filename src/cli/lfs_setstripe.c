@@ -79,8 +79,10 @@ static int set_one(const char *path, const struct stripe_flags *flags, struct fa
 	const struct layout *l = &flags->layout;
 	struct stat st;
 
+	if (!flags->remove && lstat(path, &st) < 0 && errno == ENOENT)
+		return create_file(path, l, f);
 	if (stat(path, &st) < 0)
-		return errno == ENOENT && !flags->remove ? create_file(path, l, f) : from_errno(f);
+		return from_errno(f);
 	if (S_ISDIR(st.st_mode))
 		return set_existing(path, stripe_flags_unset(l) ? NULL : l, f);
 	if (flags->remove)

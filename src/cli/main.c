@@ -48,6 +48,8 @@ static int dispatch(int argc, char **argv)
 		fputs(help, stderr);
 		return CLI_USAGE;
 	}
+	if (argc == 3 && strcmp(argv[1], "help") == 0)
+		return dispatch(argc, (char *[]){argv[0], argv[2], (char[]){"--help"}, NULL});
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		return cli_help(help);
 	if (!strcmp(argv[1], "--version"))

@@ -54,6 +54,14 @@ struct statedir_file statedir_target(const struct statedir *d, uint32_t index)
 	return statedir_file(d, name);
 }
 
+bool statedir_reserves(const struct statedir *d, const char *path)
+{
+	for (uint32_t i = 0; i < SETTINGS_TARGETS_MAX; i++)
+		if (path_within(path, statedir_target(d, i).path))
+			return true;
+	return path_within(path, statedir_file(d, STATEDIR_MDT).path);
+}
+
 static int failure(const struct statedir *d, const char *verb, const char *name, int rc, struct fault *f)
 {
 	return fault_set(f, rc, "cannot %s %s%s%s: %s%s", verb, d->path, *name ? "/" : "", name,

@@ -39,6 +39,8 @@ struct statedir_file {
 int statedir_locate(const char *given, struct statedir *out, struct fault *f);
 struct statedir_file statedir_file(const struct statedir *d, const char *name);
 struct statedir_file statedir_target(const struct statedir *d, uint32_t index);
+/* Whether the resolved path is, or lies in, the directory of the metadata or of a target. */
+bool statedir_reserves(const struct statedir *d, const char *path);
 
 /* Changes nothing. out is incomplete for a missing, empty or half-made directory. Refuses one that
  * is not ours, or is of a newer format. */

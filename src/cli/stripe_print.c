@@ -8,6 +8,9 @@
 #include <sys/stat.h>
 
 #define STRIPE_USUAL (STRIPE_COUNT | STRIPE_SIZE | STRIPE_PATTERN | STRIPE_OFFSET)
+#define PLAIN_MAGIC "0x0BD10BD0"
+#define COMPOSITE_MAGIC "0x0BD60BD0"
+#define FILE_SEQUENCE UINT64_C(0x200000400)
 #define OBJECT_SEQUENCE UINT64_C(0x100000000)
 
 /* One component's figures: a directory's wishes, or for a file that has reached it, its targets. */
@@ -81,10 +84,24 @@ static FILE *field(struct line *l, const char *label)
 	return l->out;
 }
 
+/* A FID is the inode number, split between the sequence and the object id. */
+static void print_identity(struct line *l, uint64_t ino, bool verbose)
+{
+	uint64_t sequence = FILE_SEQUENCE + (ino >> 32);
+
+	if (verbose) {
+		fputs(PLAIN_MAGIC, field(l, "magic:"));
+		fprintf(field(l, "seq:"), "%#" PRIx64, sequence);
+		fprintf(field(l, "object_id:"), "0x%x", (uint32_t)ino);
+	}
+	fprintf(field(l, "fid:"), "[%#" PRIx64 ":0x%x:0x0]", sequence, (uint32_t)ino);
+}
+
 static void print_fields(FILE *out, const struct view *v, const struct stripe_style *style,
 			 const char *indent)
 {
 	unsigned fields = style->fields ? style->fields : STRIPE_USUAL;
+	bool verbose = style->verbose && !style->fields && !v->directory;
 	struct line l = {
 		.out = out,
 		.indent = indent,
@@ -93,6 +110,8 @@ static void print_fields(FILE *out, const struct view *v, const struct stripe_st
 		.shared = v->directory && !style->yaml,
 	};
 
+	if (verbose || fields & STRIPE_FID)
+		print_identity(&l, v->of->attr.ino, verbose);
 	if (fields & STRIPE_MDT)
 		fputs("0", field(&l, "mdt_index:"));
 	if (fields & STRIPE_MIRRORS)
@@ -161,6 +180,8 @@ static void print_whole(FILE *out, const struct control_stripes *s, const struct
 	const char *indent = s->layout.composite ? "      " : "";
 	struct view last = last_view(s, style->raw);
 
+	if (s->layout.composite && !style->objects_only && style->verbose)
+		fputs("  lcm_magic:         " COMPOSITE_MAGIC "\n", out);
 	if (s->layout.composite && !style->objects_only)
 		fprintf(out, "  lcm_layout_gen:    %u\n  lcm_mirror_count:  1\n  lcm_entry_count:   %u\n",
 			last.directory ? 0 : s->layout.count + last.index, s->layout.count);

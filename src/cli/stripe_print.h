@@ -14,12 +14,13 @@ enum stripe_field {
 	STRIPE_SIZE = 1 << 4,
 	STRIPE_PATTERN = 1 << 5,
 	STRIPE_OFFSET = 1 << 6,
-	STRIPE_POOL = 1 << 7
+	STRIPE_POOL = 1 << 7,
+	STRIPE_FID = 1 << 8
 };
 
 struct stripe_style {
 	unsigned fields; /* 0 for the whole layout */
-	bool no_path, objects_only, yaml, raw;
+	bool no_path, objects_only, yaml, raw, verbose;
 };
 
 void stripe_print(FILE *out, const char *path, const struct control_stripes *s,

@@ -230,6 +230,9 @@ static int locate(struct up *u, const char *point, struct fault *f)
 		return fault_set(f, -EINVAL,
 				 "a mount on %s would hide its own state, %s; choose another --dir", u->asked,
 				 u->dir.path);
+	if (point && statedir_reserves(&u->dir, u->asked))
+		return fault_set(f, -EINVAL, "%s is part of the server's state; choose another mount point",
+				 u->asked);
 	return statedir_examine(&u->dir, &u->stored, f);
 }
 

@@ -18,7 +18,8 @@ static int lock_directory(const char *path, struct fault *f)
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		return fault_set(f, -errno, "cannot open the target %s: %m", path);
+		return fault_set(f, -errno, "cannot open the target %s: %m%s", path,
+				 errno == ENOENT ? "; check that its disk is mounted" : "");
 	if (flock(fd, LOCK_EX | LOCK_NB) == 0)
 		return fd;
 	int rc = -errno;

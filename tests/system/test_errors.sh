@@ -107,6 +107,28 @@ test_a_directory_that_is_not_ours() {
 	equal "$(ls -A "$FS")" thesis.txt
 }
 
+test_a_mount_point_that_would_hide_the_state() {
+	local point
+	up
+	down
+	for point in "$FS" "$FS/mdt0" "$FS/ost3" "$FS/ost0/00"; do
+		refuses 1 state sheen up "$point" --dir "$FS"
+	done
+}
+
+test_a_missing_target() {
+	up
+	down
+	mv "$FS/ost1" away
+	refuses 1 'ost1.*disk is mounted' up
+}
+
+test_help_takes_a_command() {
+	equal "$(sheen help up)" "$(sheen up --help)"
+	equal "$(sheen help help)" "$(sheen --help)"
+	refuses 2 frobnicate sheen help frobnicate
+}
+
 test_a_second_serve_on_a_directory() {
 	up
 	refuses 1 "$FS" sheen serve --dir "$FS"

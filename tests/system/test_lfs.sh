@@ -40,6 +40,23 @@ test_getstripe_prints_a_plain_layout_as_lustre_does() {
 	equal "$(sheen lfs getstripe -i "$B/file")" 3
 }
 
+test_getstripe_shows_the_magic_number_and_fid() {
+	local id
+	up
+	lfs setstripe -c 1 "$A/file"
+	id=$(printf %#x "$(stat -c %i "$A/file")")
+	equal "$(lfs getstripe -F "$A/file")" "[0x200000400:$id:0x0]"
+	{
+		printf '%s\n' "$A/file" 'lmm_magic:         0x0BD10BD0' 'lmm_seq:           0x200000400' \
+			"lmm_object_id:     $id" "lmm_fid:           [0x200000400:$id:0x0]"
+		lfs getstripe "$A/file" | tail -n +2
+	} >wanted
+	lfs getstripe -v "$A/file" | diff wanted -
+	touch "$A/composite"
+	equal "$(lfs getstripe -v "$A/composite" | awk '/magic:/ { print $2 }' | xargs)" \
+		'0x0BD60BD0 0x0BD10BD0 0x0BD10BD0'
+}
+
 test_stripes_land_on_the_targets_named() {
 	up
 	lfs setstripe -c 2 -S 1M -i 3 "$A/pair"
@@ -140,6 +157,8 @@ test_setstripe_refuses_and_creates_nothing() {
 	fails_with 9 lfs setstripe -o 0,9 "$A/new"
 	fails_with 'end' lfs setstripe -E 4M -c 1 -E 2M -c 2 "$A/new"
 	equal "$(ls "$A")" written
+	ln -s nowhere "$A/dangling"
+	fails_with 'No such file' lfs setstripe -c 2 "$A/dangling"
 	fails_with Sheen lfs setstripe -c 2 "$T/outside"
 	absent "$T/outside"
 }
