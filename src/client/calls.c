@@ -156,6 +156,9 @@ int call_run(struct client *c, struct call *call, int64_t deadline)
 	}
 	if (!call->done)
 		return rc;
+	/* A later reply need not count what other writers have buffered, as this one may have. */
+	if (call->subject && !call->subject->valid)
+		call->subject->attr.size = MAX(call->subject->attr.size, call->size);
 	if (call->subject && wants_lease(call) && --call->subject->granted == 0 && call->subject->recalling)
 		note_progress(c);
 	return call->status;
@@ -218,6 +221,7 @@ static int take_reply(struct client *c, struct call *call, struct buf *body)
 	call->subject = inode_find(c, call->reply.ino);
 	if (call->subject) {
 		inode_pin(call->subject);
+		call->size = call->subject->attr.size;
 		call->subject->granted += wants_lease(call) && !call->abandoned;
 	}
 	return 0;

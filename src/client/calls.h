@@ -22,6 +22,7 @@ struct call {
 	int status;
 	struct mds_reply reply; /* points into response */
 	struct inode *subject;	/* reply.ino, pinned until the call is freed */
+	uint64_t size;		/* the subject's, when the answer came */
 	bool outdated;		/* we have since changed, through the log, a directory that it tells of */
 };
 

@@ -87,7 +87,7 @@ static void glimpse(struct client *c, struct inode *inode, struct change *ack)
 {
 	if (inode->unlogged) {
 		ack->flags = CHANGE_UNFLUSHED;
-		ack->size = inode->attr.size;
+		ack->size = runs_end(inode);
 		ack->mtime = inode->attr.mtime;
 		ack->when = inode->attr.ctime;
 	}

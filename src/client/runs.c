@@ -110,6 +110,15 @@ void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t of
 		advance(c, inode);
 }
 
+uint64_t runs_end(const struct inode *inode)
+{
+	uint64_t end = 0;
+
+	LIST_EACH(run, &inode->runs, struct run, in_file)
+		end = MAX(end, run->offset + run->length);
+	return end;
+}
+
 static void free_run(struct client *c, struct run *run)
 {
 	struct inode *inode = run->inode;

@@ -23,6 +23,9 @@ struct run {
 void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at,
 	     uint32_t length, bool inlined);
 
+/* Where the furthest of them ends, or 0. */
+uint64_t runs_end(const struct inode *inode);
+
 enum runs_goal { RUNS_LOGGED, RUNS_COMMITTED };
 
 /* Each may wait, until the runs that exist now have got that far or been lost. */

@@ -8,6 +8,7 @@
 #include "client/inodes.h"
 #include "client/names.h"
 #include "client/recalls.h"
+#include "client/runs.h"
 
 static uint64_t home_of(const struct attr *a)
 {
@@ -54,10 +55,12 @@ static void merge_attr(struct inode *inode, const struct update *u, bool edited_
 		ours->parent = theirs->parent;
 	}
 	ours->ctime = stamp_later(ours->ctime, theirs->ctime);
-	if (!edited_since && (inode->leases & LEASE_RANGE)) {
-		ours->size = MAX(ours->size, theirs->size);
+	if (edited_since)
+		return;
+	/* Not from the size that we had, which may count writes that another client has since lost. */
+	ours->size = MAX(theirs->size, runs_end(inode));
+	if (!inode_owned(inode))
 		ours->mtime = stamp_later(ours->mtime, theirs->mtime);
-	}
 }
 
 static void take_inode(struct client *c, const struct update *u, uint64_t applied)
