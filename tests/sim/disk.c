@@ -32,6 +32,8 @@ struct sim_disk {
 	size_t root_count;
 };
 
+struct list sim_disk_watchers = {&sim_disk_watchers, &sim_disk_watchers};
+
 static ino_t identify(int fd, const char *path)
 {
 	struct stat st;
@@ -92,6 +94,7 @@ static int disk_write(struct disk *d, int fd, const void *data, size_t len, uint
 	clock_sleep(roll_scale(world.disk_latency));
 	struct unsynced *u = remember(d, fd, "");
 
+	fiber_wake_all(&sim_disk_watchers);
 	u->offset = offset;
 	memset(buf_extend(&u->before, len), 0, len);
 	if (file_pread_all(fd, u->before.data, len, offset) < 0)

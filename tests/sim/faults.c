@@ -1,5 +1,6 @@
 #include "sim/faults.h"
 
+#include "sim/disk.h"
 #include "sim/net.h"
 #include "sim/servers.h"
 #include "sim/workload.h"
@@ -78,11 +79,20 @@ static void freeze_server(struct mount *m)
 	fiber_wait(NULL, n->frozen_until);
 }
 
-static void lose_all_power(struct mount *m)
+/* Soon after a write, when it matters most. */
+static void lose_storage_power(struct mount *m)
 {
 	(void)m;
-	for (unsigned i = 0; i < SERVERS; i++)
+	fiber_wait(&sim_disk_watchers, clock_now() + 2 * SECOND);
+	clock_sleep(roll_scale(8 * world.disk_latency));
+	for (unsigned i = 1; i < SERVERS; i++)
 		server_end(i, POWERED_OFF);
+}
+
+static void lose_all_power(struct mount *m)
+{
+	lose_storage_power(m);
+	server_end(0, POWERED_OFF);
 	for (unsigned i = 0; i < MOUNTS; i++) {
 		workload_kill(i, true);
 		workload_mount(i);
@@ -91,9 +101,10 @@ static void lose_all_power(struct mount *m)
 
 void faults_run(void)
 {
-	static void (*const faults[])(struct mount *) = {
-		freeze_client, isolate_client, isolate_client, swallow_messages, kill_client,
-		end_server,    end_server,     end_server,     freeze_server,	 lose_all_power};
+	static void (*const faults[])(struct mount *) = {freeze_client,	   isolate_client,    isolate_client,
+							 swallow_messages, kill_client,	      end_server,
+							 end_server,	   end_server,	      freeze_server,
+							 lose_all_power,   lose_storage_power};
 	unsigned actions = 0;
 
 	for (unsigned i = 0; i < world.faults; i++) {

@@ -100,21 +100,11 @@ void op_end(struct mount *m, struct op *op, int result)
 		sim_trace("end   %s", op_describe(op));
 }
 
-/* A kernel answers from its cache until the call that outdates it has returned, whoever has seen more. */
-static int64_t earliest_in_flight(const struct op *hit)
-{
-	for (const struct op *op = ops; op < hit; op++)
-		if (op->end == UNFINISHED && op->last_life == hit->last_life && op_changes(op) &&
-		    op_subject(op) == op_subject(hit))
-			return op->begin;
-	return NEVER;
-}
-
 void op_observe(struct mount *m, int64_t begin, struct op seen)
 {
 	struct op *op = add(m, seen);
 
-	op->begin = op->cached ? MIN(begin, earliest_in_flight(op)) : begin;
+	op->begin = begin;
 	/* It may have begun in the life before. */
 	for (const struct op *earlier = op - 1; earlier >= ops; earlier--) {
 		if (earlier->mount == op->mount && earlier->begin <= op->begin) {
@@ -197,6 +187,20 @@ void history_check_progress(void)
 			sim_fail("stuck: %s", op_describe(op));
 }
 
+/*
+ * A mount's caches learn of its own change when that returns, and another mount may see it sooner.
+ * So an answer from them may be as old as the oldest such change that was under way.
+ */
+static void allow_for_own_changes(struct op *seen)
+{
+	int64_t begin = seen->begin;
+
+	for (const struct op *op = ops; op < seen; op++)
+		if (op->last_life == seen->last_life && op->end > begin && op_changes(op) &&
+		    op_subject(op) == op_subject(seen))
+			seen->begin = MIN(seen->begin, op->begin);
+}
+
 void history_check(void)
 {
 	for (unsigned i = 1; i <= life_count; i++)
@@ -206,6 +210,8 @@ void history_check(void)
 		if (op->end == UNFINISHED)
 			op->end = MAX(op->begin + 1, lives[op->last_life].ended);
 		op->ignored |= op->unknown && !op_changes(op);
+		if (op->cached || (op->kind <= OP_STAT && !op_changes(op)))
+			allow_for_own_changes(op);
 	}
 	search_check(&names_model, 0);
 	for (unsigned object = ROOT_OBJECT + 1; object < OBJECTS; object++)

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define ASKED_KEPT 256
+/* Nothing can be finished on a network that never lets a backlog of messages through. */
+#define CUTS_MAX 60
 
 struct message {
 	struct list link;
@@ -93,8 +95,12 @@ static void swallow(struct rpc_conn *c)
 /* The two ends learn of it at different times, and each may first get what was already on its way. */
 static void cut(struct rpc_conn *c)
 {
+	static unsigned cuts;
+
 	sim_trace("the connection to %s is cut", c->far->name);
 	tally->cuts++;
+	if (++cuts == CUTS_MAX)
+		world.cut = 0;
 	swallow(c);
 	reset(c, roll_scale(100 * MILLISECOND));
 	reset(c->peer, roll_scale(SECOND));

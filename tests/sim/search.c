@@ -29,11 +29,13 @@ struct search {
 	struct buf trail; /* of steps, to take them back */
 	struct table visited;
 	const struct op *furthest; /* the latest call that has stood in the way */
+	const struct op *lossless; /* the same, among orders in which nothing is lost */
 };
 
 struct position {
 	size_t first;		/* every call before it has finished */
 	int64_t cut[LIVES_MAX]; /* when the earliest change that each life lost had ended, or 0 */
+	uint64_t has_lost;
 	uint64_t state[];
 };
 
@@ -133,7 +135,7 @@ static bool try_move(struct search *s, const struct position *from, size_t i, ui
 		if (s->model->lose)
 			s->model->lose(at->state, op, &p, lost_in);
 		at->cut[lost_in] = at->cut[lost_in] ? MIN(at->cut[lost_in], op->end) : op->end;
-		p.finished = true;
+		at->has_lost = p.finished = true;
 	}
 	if (lost_in || s->model->change(at->state, op, &p, stop)) {
 		advance(s, i, p);
@@ -180,6 +182,8 @@ static bool explore(struct search *s, struct position *at)
 		return true;
 	if (!s->furthest || urgent->end > s->furthest->end)
 		s->furthest = urgent;
+	if (!at->has_lost && (!s->lossless || urgent->end > s->lossless->end))
+		s->lossless = urgent;
 	if (!first_visit(s, at))
 		return false;
 	/* The call that ends first is the likeliest to have come first. */
@@ -210,6 +214,8 @@ static void report(const struct search *s)
 	for (size_t i = start; i < end; i++)
 		if (op_changes(s->calls[i]))
 			fprintf(stderr, "  after %s\n", op_describe(s->calls[i]));
+	if (s->lossless != s->furthest)
+		fprintf(stderr, "  only a loss explains %s\n", op_describe(s->lossless));
 	sim_fail("nothing explains %s", op_describe(s->furthest));
 }
 

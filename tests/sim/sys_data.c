@@ -27,8 +27,18 @@ static void observe_bytes(struct mount *m, const struct handle *h, int64_t begin
 			seen.seen = mem_resize(seen.seen, ++seen.seen_count, sizeof(*seen.seen));
 		seen.seen[seen.seen_count - 1] = (struct stretch){position + 1, origin};
 	}
-	if (bytes.len)
+	if (bytes.len && !cached)
 		op_observe(m, begin, seen);
+	/* A page that is about to be dropped still takes this mount's writes, so its parts differ in age. */
+	for (size_t i = 0; cached && i < seen.seen_count; i++) {
+		struct op part = seen;
+
+		part.offset = i ? seen.seen[i - 1].end * WORD_SIZE : offset;
+		part.length = seen.seen[i].end * WORD_SIZE - part.offset;
+		part.seen += i;
+		part.seen_count = 1;
+		op_observe(m, begin, part);
+	}
 }
 
 /* Replaces into's contents. Returns whether it got all that was asked for. */

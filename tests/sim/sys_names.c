@@ -114,6 +114,12 @@ struct vnode *sys_create(struct mount *m, struct vnode *dir, unsigned name, bool
 	return v;
 }
 
+/* A call that would publish a file fails once if an earlier life has lost writes. */
+static void allow_loss_report(const struct mount *m, struct op *op)
+{
+	op->ignored = op->result == -EIO && !op->unknown && op->life != m->first_life;
+}
+
 void sys_link(struct mount *m, struct vnode *v, struct vnode *dir, unsigned name)
 {
 	struct client_entry e = {0};
@@ -126,6 +132,7 @@ void sys_link(struct mount *m, struct vnode *v, struct vnode *dir, unsigned name
 	struct vnode *linked = enter_name(m, dir, op, &e, kernel_await_reply());
 
 	op_end(m, op, rc);
+	allow_loss_report(m, op);
 	kernel_outdate(v);
 	end_change(dir, linked);
 }
@@ -156,8 +163,7 @@ static void rename_locked(struct mount *m, struct vnode *dir, struct vnode *to_d
 
 	kernel_await_reply();
 	op_end(m, op, rc);
-	/* It reports, and does not publish, a file whose writes an earlier life has lost. */
-	op->ignored = rc == -EIO && !op->unknown && op->life != m->first_life;
+	allow_loss_report(m, op);
 	struct dentry moved = *from;
 
 	*from = rc == 0 && op->flags == RENAME_EXCHANGE ? *to : (struct dentry){0};

@@ -23,7 +23,7 @@
 #define SOAK_SEEDS 100000
 #define SOAK_SECONDS 3000
 #define SECONDS_PER_SEED 120
-#define FAILURES_MAX 10
+#define FAILURES_MAX 40
 #define TAIL_BYTES 2500
 
 static struct tally *shared;
@@ -104,7 +104,7 @@ static void every_result_agrees_with_the_model(void **state)
 	assert_int_equal(failed, 0);
 	if (ran >= SEEDS)
 		assert_true(shared->cache_hits && shared->cuts && shared->bad_commits && shared->restarts &&
-			    shared->lost_sessions);
+			    shared->lost_sessions && shared->torn_writes && shared->refusals);
 }
 
 /* In this process, so that a debugger can follow it. */

@@ -22,7 +22,7 @@ static void choose_world(void)
 	key_generate("sim", &world.admin);
 	world.kernel = !one_in(4);
 	world.cramped = one_in(6);
-	world.target_size = world.cramped ? 256 * KIB + roll(MIB) : one_in(2) ? 16 * MIB : GIB;
+	world.target_size = world.cramped ? 160 * KIB + roll(400 * KIB) : one_in(2) ? 16 * MIB : GIB;
 	world.threads = 1 + roll(3);
 	world.latency = delays[roll(COUNT_OF(delays))];
 	world.disk_latency = delays[roll(COUNT_OF(delays))];
