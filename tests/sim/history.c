@@ -162,6 +162,38 @@ const char *op_describe(const struct op *op)
 	return line;
 }
 
+void history_note_close(unsigned handle)
+{
+	for (struct op *op = ops; op < ops + op_count; op++)
+		if (op->kind == OP_WRITE && op->handle == handle)
+			op->closed = clock_now();
+}
+
+/* Whether the file was made in dir, and nothing can have taken it away. */
+static bool surely_in(unsigned object, unsigned dir)
+{
+	const struct op *made = NULL;
+
+	for (const struct op *op = ops; op < ops + op_count; op++)
+		if (op->kind == OP_CREATE && op->object == object && op_changes(op))
+			made = op;
+	if (!made || made->dir != dir)
+		return false;
+	for (const struct op *op = ops; op < ops + op_count; op++)
+		if ((op->kind == OP_REMOVE || op->kind == OP_RENAME) && op_changes(op) &&
+		    op->end > made->begin &&
+		    ((op->dir == dir && op->name == made->name) ||
+		     (op->to_dir == dir && op->to_name == made->name)))
+			return false;
+	return true;
+}
+
+static bool closed_before(const struct op *op, const struct op *later)
+{
+	return op->closed && op->closed < later->begin && op->life == later->last_life && op_changes(op) &&
+	       !op->unknown;
+}
+
 static bool covers(const struct op *sync, const struct op *op)
 {
 	/* A handle must own up to a loss even after its client has rejoined. */
@@ -169,6 +201,8 @@ static bool covers(const struct op *sync, const struct op *op)
 		return true;
 	if (op->life != sync->last_life || sync->life != sync->last_life)
 		return false;
+	if (objects[sync->object].is_dir && closed_before(op, sync))
+		return surely_in(op->object, sync->object);
 	return !sync->object || op->object == sync->object || op->dir == sync->object ||
 	       op->to_dir == sync->object;
 }
@@ -177,6 +211,14 @@ void history_note_sync(const struct op *sync)
 {
 	for (struct op *op = ops; op < sync; op++)
 		op->durable |= op->end < sync->begin && !op->unknown && op_changes(op) && covers(sync, op);
+	/* No rename overtakes a close. */
+	for (const struct op *op = sync; op >= ops; op--) {
+		if (op->kind != OP_RENAME || !op->durable || op->life != sync->life)
+			continue;
+		for (struct op *write = ops; write < op; write++)
+			write->durable |= closed_before(write, op);
+		break;
+	}
 }
 
 void history_check_progress(void)

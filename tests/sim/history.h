@@ -55,6 +55,7 @@ struct op {
 	uint64_t ino;		 /* LOOKUP */
 	uint64_t offset, length; /* TRUNCATE, SIZE: length is the size */
 	unsigned number, handle; /* WRITE */
+	int64_t closed;		 /* WRITE: when its handle was, or 0 */
 	bool append;
 	bool at_most; /* SIZE: a read has met the end */
 	struct stretch *seen;
@@ -99,6 +100,7 @@ unsigned op_subject(const struct op *op);
 /* Valid until the next call. */
 const char *op_describe(const struct op *op);
 
+void history_note_close(unsigned handle);
 /* sync has succeeded, on an object and through a handle or, if those are 0, on everything. */
 void history_note_sync(const struct op *sync);
 /* Fails if a call has been running for too long. */

@@ -42,7 +42,7 @@ static struct vnode *find_dir(struct program *p)
 	struct vnode *dir = use(&p->mount->vnodes[ROOT_OBJECT]);
 
 	for (unsigned tries = roll(5); tries > 0; tries--) {
-		struct vnode *next = sys_lookup(p->mount, dir, roll(NAMES));
+		struct vnode *next = sys_lookup(p->mount, dir, roll(world.names));
 
 		vnode_put(next && is_dir(next) ? dir : next);
 		if (next && is_dir(next))
@@ -59,7 +59,7 @@ static void change_dir(struct program *p, struct vnode *dir)
 
 static void open_in(struct program *p, struct vnode *dir, struct handle *h)
 {
-	unsigned name = roll(NAMES);
+	unsigned name = roll(world.names);
 	struct vnode *v = one_in(4) ? NULL : sys_lookup(p->mount, dir, name);
 
 	sys_close(p->mount, h);
@@ -96,7 +96,7 @@ static void act_close(struct program *p, struct vnode *dir)
 
 static void act_mkdir(struct program *p, struct vnode *dir)
 {
-	struct vnode *made = sys_create(p->mount, dir, roll(NAMES), true);
+	struct vnode *made = sys_create(p->mount, dir, roll(world.names), true);
 
 	if (made && !one_in(3))
 		change_dir(p, made);
@@ -105,7 +105,7 @@ static void act_mkdir(struct program *p, struct vnode *dir)
 
 static void act_chdir(struct program *p, struct vnode *dir)
 {
-	struct vnode *v = sys_lookup(p->mount, dir, roll(NAMES));
+	struct vnode *v = sys_lookup(p->mount, dir, roll(world.names));
 
 	change_dir(p, v && is_dir(v) ? v : one_in(3) ? &p->mount->vnodes[ROOT_OBJECT] : dir);
 	vnode_put(v);
@@ -113,13 +113,13 @@ static void act_chdir(struct program *p, struct vnode *dir)
 
 static void act_remove(struct program *p, struct vnode *dir)
 {
-	sys_remove(p->mount, dir, roll(NAMES), one_in(4));
+	sys_remove(p->mount, dir, roll(world.names), one_in(4));
 }
 
 static void act_rename(struct program *p, struct vnode *dir)
 {
 	struct vnode *to_dir = find_dir(p);
-	unsigned name = roll(NAMES), to_name = roll(NAMES);
+	unsigned name = roll(world.names), to_name = roll(world.names);
 	unsigned flags = one_in(8) ? RENAME_EXCHANGE : one_in(8) ? RENAME_NOREPLACE : 0;
 
 	sys_rename(p->mount, dir, name, to_dir, to_name, flags);
@@ -131,12 +131,12 @@ static void act_link(struct program *p, struct vnode *dir)
 	const struct handle *h = some_handle(p, dir);
 
 	if (h)
-		sys_link(p->mount, h->vnode, dir, roll(NAMES));
+		sys_link(p->mount, h->vnode, dir, roll(world.names));
 }
 
 static void act_on_name(struct program *p, struct vnode *dir)
 {
-	struct vnode *v = sys_lookup(p->mount, dir, roll(NAMES));
+	struct vnode *v = sys_lookup(p->mount, dir, roll(world.names));
 
 	if (v && one_in(4))
 		sys_chmod(p->mount, v, 0400 | roll(0400));
@@ -188,7 +188,7 @@ static void act_sync(struct program *p, struct vnode *dir)
 {
 	struct handle of_dir = {0}, *h = &p->handles[roll(HANDLES)];
 
-	if (h->vnode) {
+	if (h->vnode && !one_in(3)) {
 		sys_fsync(p->mount, h);
 	} else if (one_in(3)) {
 		sys_sync(p->mount);
@@ -216,6 +216,26 @@ static void act_lock(struct program *p, struct vnode *dir)
 	sys_unlock(p->mount, h, locked, one_in(3));
 }
 
+/* How a careful program replaces a file. */
+static void act_publish(struct program *p, struct vnode *dir)
+{
+	unsigned name = roll(NAMES), to_name = roll(world.names);
+	struct vnode *v = sys_create(p->mount, dir, name, false);
+	struct handle h = {.writable = true, .direct = true}, of_dir = {0};
+
+	if (v && sys_open(p->mount, v, &h)) {
+		sys_write(p->mount, &h, 0, WORD_SIZE + roll_words(100 * KIB));
+		sys_close(p->mount, &h);
+		if (one_in(2))
+			sys_rename(p->mount, dir, name, dir, to_name, 0);
+	}
+	vnode_put(v);
+	if (one_in(2) && sys_open(p->mount, dir, &of_dir)) {
+		sys_fsync(p->mount, &of_dir);
+		sys_close(p->mount, &of_dir);
+	}
+}
+
 static void act_evict(struct program *p, struct vnode *dir)
 {
 	(void)dir;
@@ -229,7 +249,7 @@ static const struct action {
 	unsigned weight;
 } actions[] = {{act_open, 8},	{act_close, 4},	   {act_mkdir, 3}, {act_chdir, 3},  {act_remove, 7},
 	       {act_rename, 7}, {act_link, 2},	   {act_list, 3},  {act_write, 16}, {act_read, 14},
-	       {act_sync, 3},	{act_on_name, 10}, {act_lock, 3},  {act_evict, 2}};
+	       {act_sync, 3},	{act_on_name, 10}, {act_lock, 3},  {act_evict, 2},  {act_publish, 2}};
 
 /* Each seed stresses some actions and all but leaves out others. */
 static const struct action *choose(void)
@@ -249,7 +269,7 @@ void program_run(struct mount *m, bool (*more)(struct mount *m))
 {
 	struct program p = {.mount = m, .cwd = use(&m->vnodes[ROOT_OBJECT])};
 
-	if (one_in(2))
+	if (world.names > 1 && one_in(2))
 		act_mkdir(&p, &m->vnodes[ROOT_OBJECT]);
 	while (more(m)) {
 		struct vnode *dir = find_dir(&p);

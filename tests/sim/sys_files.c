@@ -53,6 +53,7 @@ void sys_close(struct mount *m, struct handle *h)
 	client_file_close(m->client, h->file);
 	op_end(m, op, rc);
 	require_success(op, h);
+	history_note_close(h->number);
 	vnode_put(h->vnode);
 	h->vnode = NULL;
 }

@@ -16,7 +16,7 @@ struct world {
 	bool kernel; /* mounts have a caching front */
 	bool cramped;
 	uint64_t target_size;
-	unsigned threads;
+	unsigned threads, names;
 	int64_t latency, disk_latency, pause; /* the most, for a message, a disk and between system calls */
 	unsigned preemption, wandering;
 
