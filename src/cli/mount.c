@@ -30,6 +30,7 @@ static const char help[] =
 	"  port=N                      the manager's port (9988)\n"
 	"  log=FILE                    the log (in /var/log/sheen for root, else ~/.local/state/sheen)\n"
 	"  rw, ro                      read-write (the default) or read-only\n"
+	"  nouser_xattr, noacl         no user.* attributes; no ACLs (user_xattr and acl are the defaults)\n"
 	"  flock, localflock, noflock  file locks span all clients (the default), this mount, or fail\n"
 	"  suid, dev, noexec           as for any file system; the defaults are nosuid, nodev and exec\n"
 	"  allow_other                 open an ordinary user's mount to other users\n"

@@ -9,36 +9,70 @@
 #include "client/lookup.h"
 #include "client/runs.h"
 #include "client/write.h"
+#include "client/xattrs.h"
 #include "format/layout.h"
+#include "format/xattr.h"
 
 #include <errno.h>
 
-static void log_edit(struct client *c, struct inode *inode, struct change *change)
+static struct change change_of(const struct inode *inode, const struct attr_edit *edit)
 {
-	const struct attr_edit *edit = &change->edit;
-
-	attr_apply_edit(&inode->attr, edit, change->when);
-	if (edit->fields & SET_SIZE)
-		extents_put_hole(c, &inode->map, edit->size, FILE_SIZE_MAX);
-	if (edit->fields & SET_LAYOUT)
-		inode_set_extra(inode, edit->layout);
-	inode->edited = log_add(c, inode, change);
+	return (struct change){.kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = *edit, .when = stamp_now()};
 }
 
-static int edit_dir(struct client *c, struct inode *dir, struct change *change)
+static bool needs_xattrs(const struct inode *inode, const struct attr_edit *edit)
+{
+	return xattrs_touched(&inode->attr, edit) && !xattrs_known(inode);
+}
+
+int edit_log(struct client *c, struct inode *inode, const struct attr_edit *edit)
+{
+	struct change change = change_of(inode, edit);
+	bool touched = xattrs_touched(&inode->attr, edit);
+	struct buf set = {0};
+	int rc = touched ? xattrs_edit(buf_slice(&inode->xattrs), &inode->attr, edit, &set) : 0;
+
+	if (rc < 0) {
+		buf_free(&set);
+		return rc;
+	}
+	attr_apply_edit(&inode->attr, edit, change.when);
+	if (edit->fields & SET_SIZE)
+		extents_put_hole(c, &inode->map, edit->size, FILE_SIZE_MAX);
+	if (edit->fields & EDIT_CLONE)
+		extents_forget(c, &inode->map, edit->start, edit->end);
+	else if (edit->fields & EDIT_HOLE)
+		extents_put_hole(c, &inode->map, edit->start, edit->end);
+	if (edit->fields & SET_LAYOUT)
+		inode_set_extra(inode, edit->layout);
+	inode->edited = log_add(c, inode, &change);
+	if (touched) {
+		xattrs_keep(c, inode, &set);
+		inode->xattrs_edited = inode->edited;
+	}
+	return 0;
+}
+
+static void dir_edited(struct client *c, struct call *call)
+{
+	xattrs_forget(c, call->involved[0]);
+}
+
+static int edit_dir(struct client *c, struct inode *dir, const struct attr_edit *edit)
 {
 	/* Every client must hear of a new default for the root, and only a request tells them. */
-	bool announce = ino_of(dir) == INO_ROOT && (change->edit.fields & SET_LAYOUT);
-	int rc = change->edit.fields & SET_SIZE ? -EISDIR : log_wait_room(c);
+	bool announce = ino_of(dir) == INO_ROOT && (edit->fields & SET_LAYOUT);
+	int rc = edit->fields & EDIT_REMAPS ? -EISDIR : log_wait_room(c);
 
+	if (rc == 0 && inode_owned(dir) && needs_xattrs(dir, edit))
+		rc = xattrs_fetch(c, dir);
 	if (rc < 0)
 		return rc;
-	if (inode_owned(dir) && !announce) {
-		log_edit(c, dir, change);
-		return 0;
-	}
-	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = *change});
+	if (inode_owned(dir) && !announce && !needs_xattrs(dir, edit))
+		return edit_log(c, dir, edit);
+	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = change_of(dir, edit)});
 
+	call->finish = dir_edited;
 	call_involve(c, call, dir);
 	rc = call_run(c, call, NEVER);
 	call_free(c, call);
@@ -47,62 +81,67 @@ static int edit_dir(struct client *c, struct inode *dir, struct change *change)
 
 static int check_file_edit(const struct inode *inode, const struct attr_edit *edit)
 {
-	if ((edit->fields & (SET_SIZE | SET_LAYOUT)) && !S_ISREG(inode->attr.mode))
+	if ((edit->fields & (EDIT_REMAPS | SET_LAYOUT)) && !S_ISREG(inode->attr.mode))
 		return -EINVAL;
 	if ((edit->fields & SET_LAYOUT) && (inode->attr.size || (inode->attr.flags & ATTR_LAYOUT_CHOSEN)))
 		return -EEXIST;
 	return 0;
 }
 
-static int edit_file(struct client *c, struct inode *inode, struct change *change)
+int edit_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
 	int rc = write_begin(c, inode, 0, 0);
 
 	if (rc < 0)
 		return rc;
-	rc = check_file_edit(inode, &change->edit);
+	rc = check_file_edit(inode, edit);
 	/* Earlier writes must not come after the cut, in the log or in our map. */
-	if (rc == 0 && (change->edit.fields & SET_SIZE))
+	if (rc == 0 && (edit->fields & EDIT_REMAPS))
 		rc = runs_flush(c, inode, RUNS_COMMITTED);
-	if (rc == 0 && !inode->valid)
+	if (rc == 0 && inode->valid && needs_xattrs(inode, edit))
+		rc = xattrs_fetch(c, inode);
+	if (rc == 0 && (!inode->valid || needs_xattrs(inode, edit)))
 		rc = -EIO; /* those writes, or the session, were lost */
-	change->when = stamp_now();
-	if (rc == 0)
-		log_edit(c, inode, change);
+	if (rc < 0)
+		write_end(c, inode);
+	return rc;
+}
+
+static int edit_file(struct client *c, struct inode *inode, const struct attr_edit *edit, bool *privileged)
+{
+	int rc = edit_begin(c, inode, edit);
+
+	if (rc < 0)
+		return rc;
+	*privileged = attr_privileged(&inode->attr, edit->fields);
+	rc = edit_log(c, inode, edit);
 	write_end(c, inode);
 	return rc;
 }
 
-int edit_drop_setid(struct client *c, struct inode *inode)
+int edit_contents(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
-	int rc = write_begin(c, inode, 0, 0);
+	bool privileged = false;
+	int rc = edit_file(c, inode, edit, &privileged);
 
-	if (rc < 0)
-		return rc;
-	struct attr_edit edit = {.fields = SET_MODE, .mode = inode->attr.mode & ~setid_bits(inode)};
-
-	log_edit(c, inode,
-		 &(struct change){
-			 .kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = edit, .when = stamp_now()});
-	write_end(c, inode);
-	front_revoke_attr(c, inode);
-	return 0;
+	if (privileged)
+		front_revoke_attr(c, inode);
+	return rc;
 }
 
 static int edit_inode(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
-	struct change change = {
-		.kind = CHANGE_EDIT, .ino = ino_of(inode), .edit = *edit, .when = stamp_now()};
 	struct layout layout;
+	bool privileged;
 
 	if (c->config.read_only)
 		return -EROFS;
 	if ((edit->fields & SET_SIZE) && edit->size > FILE_SIZE_MAX)
 		return -EFBIG;
-	if ((edit->fields & ~SET_ALL) || edit->atime.nsec >= SECOND || edit->mtime.nsec >= SECOND ||
-	    (edit->layout.len && layout_decode(edit->layout, &layout) < 0))
+	if (!edit_valid(edit) || (edit->fields & EDIT_CLONE) || edit->atime.nsec >= SECOND ||
+	    edit->mtime.nsec >= SECOND || (edit->layout.len && layout_decode(edit->layout, &layout) < 0))
 		return -EINVAL;
-	return is_dir(inode) ? edit_dir(c, inode, &change) : edit_file(c, inode, &change);
+	return is_dir(inode) ? edit_dir(c, inode, edit) : edit_file(c, inode, edit, &privileged);
 }
 
 int client_edit(struct client *c, uint64_t ino, const struct attr_edit *edit, struct client_entry *out)

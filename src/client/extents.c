@@ -51,7 +51,7 @@ static void remove_extent(struct client *c, struct tree *t, struct extent *e)
 	free(e);
 }
 
-static void make_room(struct client *c, struct tree *t, uint64_t start, uint64_t end)
+void extents_forget(struct client *c, struct tree *t, uint64_t start, uint64_t end)
 {
 	for (struct extent *e = extent_from(t, start), *next; e && e->start < end; e = next) {
 		next = extent_of(tree_next(&e->node));
@@ -73,7 +73,7 @@ static void make_room(struct client *c, struct tree *t, uint64_t start, uint64_t
 
 static void put(struct client *c, struct tree *t, const struct extent *like, const struct located_piece *p)
 {
-	make_room(c, t, like->start, like->end);
+	extents_forget(c, t, like->start, like->end);
 	add(c, t, like, p);
 }
 

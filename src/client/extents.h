@@ -27,4 +27,5 @@ void extents_put_run(struct client *c, struct tree *t, struct run *run, uint64_t
 /* Removes what is left of a run that was put in [start, end). */
 void extents_remove_run(struct client *c, struct tree *t, const struct run *run, uint64_t start,
 			uint64_t end);
+void extents_forget(struct client *c, struct tree *t, uint64_t start, uint64_t end);
 void extents_clear(struct client *c, struct tree *t);

@@ -46,10 +46,13 @@ int client_lookup(struct client *c, uint64_t dir, struct slice name, struct clie
 bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, struct client_entry *out);
 void client_forget(struct client *c, uint64_t ino, uint64_t references);
 int client_getattr(struct client *c, uint64_t ino, struct client_entry *out);
+/* What the front was last told, or later. Never waits. */
+int client_peek_attr(struct client *c, uint64_t ino, struct attr *out);
 int client_readlink(struct client *c, uint64_t ino, char target[SYMLINK_MAX + 1]);
 
 struct client_new {
 	uint32_t mode, uid, gid, rdev;
+	uint32_t umask;	     /* counts unless the directory has a default ACL */
 	struct slice target; /* of a symbolic link */
 };
 
@@ -60,8 +63,12 @@ int client_remove(struct client *c, uint64_t dir, struct slice name, bool as_dir
 /* flags are RENAME_NOREPLACE or RENAME_EXCHANGE. No file closed earlier can be lost once it shows. */
 int client_rename(struct client *c, uint64_t dir, struct slice name, uint64_t to_dir, struct slice to_name,
 		  unsigned flags);
-/* Adds no reference. */
+/* Adds no reference. Sets and removes extended attributes too, but does not clone. */
 int client_edit(struct client *c, uint64_t ino, const struct attr_edit *edit, struct client_entry *out);
+
+/* Appends to the caller's buffer: a value, or else gives -ENODATA; the whole set, as in format/xattr.h. */
+int client_get_xattr(struct client *c, uint64_t ino, struct slice name, struct buf *value);
+int client_list_xattrs(struct client *c, uint64_t ino, struct buf *out);
 
 enum client_open_flag {
 	OPEN_WRITE = 1,
@@ -103,6 +110,19 @@ enum client_write_flag {
 /* Up to CLIENT_IO_MAX bytes. Every client sees them once this returns. */
 ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, struct slice data,
 		     unsigned flags);
+
+enum client_allocate_flag { ALLOCATE_KEEP_SIZE = 1, ALLOCATE_ZERO = 2, ALLOCATE_DROP_SETID = 4 };
+
+/* Lengthens the file to cover the range, and can make that a hole. Reserves no space. This and
+ * client_clone leave it to the front to write back and drop its pages in the ranges. */
+int client_allocate(struct client *c, struct client_file *f, uint64_t offset, uint64_t length,
+		    unsigned flags);
+/* Copies a range without moving its bytes, and returns how much of it; 0 at the end of the source.
+ * -EOPNOTSUPP if the caller should read and write them instead. */
+int64_t client_clone(struct client *c, struct client_file *from, uint64_t from_offset, struct client_file *to,
+		     uint64_t offset, uint64_t length, bool drop_setid);
+/* The first hole, or data, at or after offset; or -ENXIO. The end of the file is a hole. */
+int64_t client_seek(struct client *c, struct client_file *f, uint64_t offset, bool to_hole);
 
 struct client_dirent {
 	struct slice name;

@@ -60,7 +60,8 @@ void front_hand_attr(struct client *c, struct inode *inode, struct client_entry 
 
 	out->attr = inode->attr;
 	out->attr.stored = MIN(inode->attr.size, inode->attr.stored + inode->dirty_bytes);
-	out->attr_timeout = inode->valid && !inode->invalidating ? timeout_from(c, now) : 0;
+	out->attr_timeout =
+		inode->valid && !inode->invalidating && !inode->front_acl_stale ? timeout_from(c, now) : 0;
 	if (out->attr_timeout)
 		inode->attr_until = now + out->attr_timeout;
 	inode->handed = now;
@@ -173,6 +174,7 @@ static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
 	uint64_t ino = ino_of(inode);
 	int64_t until = inode->attr_until, safe_at = until + FRONT_MARGIN;
 
+	inode->front_has_acl = inode->front_acl_stale = false;
 	for (int rc = -ENOENT; rc == -ENOENT && inode->references;) {
 		const struct client_front *front = enter_front(c);
 
@@ -203,7 +205,8 @@ void front_revoke_inode(struct client *c, struct inode *inode)
 	/* From here a read has to ask for attributes first, and is held there until the pages are gone. */
 	inode->has_pages = false;
 	inode->invalidating += pages;
-	if (pages || (inode->attr_until && clock_now() < inode->attr_until + FRONT_TIMEOUT))
+	if (pages || inode->front_has_acl ||
+	    (inode->attr_until && clock_now() < inode->attr_until + FRONT_TIMEOUT))
 		revoke_attr(c, inode, read_from ? inode->attr.size : 0);
 	if (!pages)
 		return;

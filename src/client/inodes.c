@@ -4,6 +4,7 @@
 #include "client/log.h"
 #include "client/names.h"
 #include "client/recalls.h"
+#include "client/xattrs.h"
 
 #define CACHE_LIMIT (256 * MIB)
 #define TRIM_AT_ONCE 8192
@@ -75,6 +76,7 @@ void client_forget(struct client *c, uint64_t ino, uint64_t references)
 		if (inode->references == 0) {
 			c->cache_bytes += sizeof(*inode);
 			inode->has_pages = inode->pages_unchecked = false;
+			inode->front_has_acl = inode->front_acl_stale = false;
 			inode_settle(c, inode);
 		}
 	}
@@ -127,8 +129,10 @@ void inode_invalidate(struct client *c, struct inode *inode)
 {
 	inode->valid = false;
 	inode->cover = NULL;
+	inode->front_acl_stale = inode->front_has_acl;
 	list_remove(&inode->in_cover);
 	extents_clear(c, &inode->map);
+	xattrs_forget(c, inode);
 }
 
 void inode_mark_busy(struct client *c, struct inode *inode)
@@ -311,6 +315,8 @@ static void trim_inode(struct client *c, struct inode *inode)
 	list_move(&c->inode_lru, &inode->in_lru);
 	if (!inode->pins)
 		extents_clear(c, &inode->map);
+	if (!inode->pins && !inode->writing)
+		xattrs_forget(c, inode);
 	if (disposable(c, inode))
 		free_inode(c, inode);
 	else if (!inode->references && inode->leases && !inode->names.count && list_empty(&inode->covered))

@@ -172,11 +172,24 @@ int client_getattr(struct client *c, uint64_t ino, struct client_entry *out)
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, ino, &inode);
 
+	if (rc == 0)
+		inode->front_acl_stale = false; /* the front drops its ACLs before it asks */
 	if (rc == 0 && (rc = getattr(c, inode)) == 0)
 		front_hand_attr(c, inode, out);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;
+}
+
+int client_peek_attr(struct client *c, uint64_t ino, struct attr *out)
+{
+	lock_take(&c->lock);
+	const struct inode *inode = inode_find(c, ino);
+
+	if (inode)
+		*out = inode->attr;
+	lock_drop(&c->lock);
+	return inode ? 0 : -ESTALE;
 }
 
 int client_readlink(struct client *c, uint64_t ino, char target[SYMLINK_MAX + 1])

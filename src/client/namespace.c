@@ -12,6 +12,8 @@
 #include "client/placement.h"
 #include "client/runs.h"
 #include "client/wait.h"
+#include "client/xattrs.h"
+#include "format/xattr.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,7 +35,7 @@ static int begin(struct client *c, struct operation *op)
 		rc = lookup_referenced(c, change->dir, &op->dir);
 	if (rc == 0 && change->to_dir)
 		rc = lookup_referenced(c, change->to_dir, &op->to_dir);
-	return rc < 0 ? rc : log_wait_room(c);
+	return rc != 0 ? rc : log_wait_room(c);
 }
 
 static int end(struct client *c, struct operation *op, int rc)
@@ -141,9 +143,12 @@ static void create_here(struct client *c, struct operation *op)
 	struct change *change = &op->change;
 	struct inode_record dir = {op->dir->attr, buf_slice(&op->dir->extra)};
 	struct inode *inode = inode_pin(inode_get(c, change->created.attr.ino));
+	struct buf xattrs = {0};
 
 	change->when = stamp_now();
 	inode_record_begin(&change->created, &dir, buf_slice(&c->root_layout), change->when);
+	xattrs_inherit(buf_slice(&op->dir->xattrs), &change->created.attr, change->umask, &xattrs);
+	xattrs_keep(c, inode, &xattrs);
 	inode->attr = change->created.attr;
 	inode_set_extra(inode, change->created.extra);
 	inode_validate(inode, is_dir(inode) ? NULL : op->dir);
@@ -158,6 +163,11 @@ static void create_here(struct client *c, struct operation *op)
 	log_operation(c, op);
 }
 
+static bool default_acl_known(const struct inode *dir)
+{
+	return !(dir->attr.flags & ATTR_DEFAULT_ACL) || xattrs_known(dir);
+}
+
 static int create(struct client *c, struct operation *op)
 {
 	struct attr *a = &op->change.created.attr;
@@ -169,11 +179,13 @@ static int create(struct client *c, struct operation *op)
 	if (rc < 0 || (rc = take_ino(c, &a->ino)) < 0)
 		return rc;
 	a->seed = (uint32_t)a->ino << 16 | placement_pack_target(c);
+	if (inode_owned(op->dir) && !default_acl_known(op->dir) && (rc = xattrs_fetch(c, op->dir)) < 0)
+		return rc;
 	if (inode_owned(op->dir) && (rc = lookup_name(c, op->dir, op->change.name, &op->victim)) < 0)
 		return rc;
 	if (op->victim)
 		return -EEXIST;
-	if (!ours(c, op->dir, op->change.name, NULL))
+	if (!ours(c, op->dir, op->change.name, NULL) || !default_acl_known(op->dir))
 		return request(c, op);
 	create_here(c, op);
 	return 0;
@@ -187,6 +199,8 @@ int client_create(struct client *c, uint64_t dir, struct slice name, const struc
 	op.change.created.attr =
 		(struct attr){.mode = what->mode, .uid = what->uid, .gid = what->gid, .rdev = what->rdev};
 	op.change.created.extra = what->target;
+	op.change.flags = what->umask ? CHANGE_MASKED : 0;
+	op.change.umask = what->umask;
 	lock_take(&c->lock);
 	int rc = begin(c, &op);
 

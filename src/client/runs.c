@@ -13,7 +13,6 @@
 
 /* A flush this small costs one commit instead of a write to a target and then a commit. */
 #define INLINE_FLUSH_MAX (16 * KIB)
-#define INLINE_PER_FILE_MAX (4 * MIB)
 
 static struct run *run_after(const struct run *run)
 {

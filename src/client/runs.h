@@ -9,6 +9,9 @@
 
 #include "client/chunks.h"
 
+/* Beyond this, no more of a file goes to the metadata server unless its layout says so. */
+#define INLINE_PER_FILE_MAX (4 * MIB)
+
 struct run {
 	struct list in_file, in_chunk, in_logged;
 	struct inode *inode;

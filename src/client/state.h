@@ -37,7 +37,8 @@ struct inode {
 	struct list in_busy; /* while open, being written, held or nameless */
 	struct attr attr;    /* the latest known; mode is 0 if none is */
 	struct buf extra;
-	bool valid; /* attr, map and the front's pages are under a lease */
+	struct buf xattrs; /* see xattrs.h */
+	bool valid;	   /* attr, map and the front's pages are under a lease */
 	uint8_t leases;
 	struct ranges ranges; /* of LEASE_RANGE */
 	struct inode *cover;  /* the directory whose lease makes it valid */
@@ -50,12 +51,15 @@ struct inode {
 	bool recalling;
 	/* Log positions: its last entry of any kind, and the last change other than a write. */
 	uint64_t logged, edited, released[RELEASED_KINDS];
+	uint64_t xattrs_edited;
 
 	/* The front's part. */
 	uint64_t references;
 	int64_t handed;	    /* when the front last got it, or for a directory anything under its lease */
 	int64_t attr_until; /* when the last timeout that it got ends */
 	unsigned invalidating;
+	bool front_has_acl;   /* it may have one cached, which no timeout ends */
+	bool front_acl_stale; /* that has outlived its lease: no timeouts until the front asks afresh */
 	bool has_pages;
 	bool pages_unchecked; /* kept without a lease: good if data_version is still pages_version */
 	uint64_t pages_version;

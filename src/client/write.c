@@ -141,14 +141,15 @@ static ssize_t write_all(struct client *c, struct writing *w, unsigned flags)
 	return rc < 0 && (w->rest.len == length || rc == -EIO) ? rc : (ssize_t)(length - w->rest.len);
 }
 
-/* As write_begin. Only under the lease is the mode known. */
-static int begin_unprivileged(struct client *c, struct inode *inode, uint64_t start, uint64_t end)
+/* As write_begin, once the privileges that drops names are gone. Only under the lease are they known. */
+static int begin_unprivileged(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
+			      uint32_t drops)
 {
 	int rc;
 
-	while ((rc = write_begin(c, inode, start, end)) == 0 && setid_bits(inode)) {
+	while ((rc = write_begin(c, inode, start, end)) == 0 && attr_privileged(&inode->attr, drops)) {
 		write_end(c, inode);
-		if ((rc = edit_drop_setid(c, inode)) < 0)
+		if ((rc = edit_contents(c, inode, &(struct attr_edit){.fields = drops})) < 0)
 			break;
 	}
 	return rc;
@@ -175,8 +176,8 @@ static ssize_t write_reserved(struct client *c, struct client_file *f, struct wr
 	/* Stores through a mapping must be written back before these bytes, not over them. */
 	if ((f->flags & OPEN_UNCACHED) && !(flags & WRITE_FROM_MAPPING))
 		front_revoke_range(c, inode, asked, w->rest.len);
-	rc = flags & WRITE_DROP_SETID ? begin_unprivileged(c, inode, asked, end)
-				      : write_begin(c, inode, asked, end);
+	rc = begin_unprivileged(c, inode, asked, end,
+				flags & WRITE_FROM_MAPPING ? 0 : edit_drops(flags & WRITE_DROP_SETID));
 	if (rc < 0)
 		return rc;
 	inode->has_pages |= !(f->flags & OPEN_UNCACHED);

@@ -1,6 +1,7 @@
 #include "format/attr.h"
 
 #include "base/hash.h"
+#include "base/mem.h"
 #include "base/sys.h"
 #include "format/layout.h"
 #include "format/piece.h"
@@ -40,16 +41,59 @@ void attr_spread(struct attr *a)
 	a->seed = (a->seed >> 16) * 0x10001;
 }
 
+/* Without the group's execute bit, setgid gives no privilege. */
+static uint32_t setid_bits(uint32_t mode)
+{
+	return mode & (S_ISUID | (mode & S_IXGRP ? S_ISGID : 0));
+}
+
+bool attr_privileged(const struct attr *a, uint32_t fields)
+{
+	return ((fields & EDIT_DROP_SETID) && setid_bits(a->mode)) ||
+	       ((fields & EDIT_DROP_CAPABILITY) && (a->flags & ATTR_CAPABILITY));
+}
+
+static bool xattr_name_valid(struct slice name)
+{
+	return name.len > 0 && name.len <= XATTR_NAME_LENGTH_MAX && !memchr(name.data, 0, name.len);
+}
+
+bool edit_valid(const struct attr_edit *e)
+{
+	if ((e->fields & ~EDIT_ALL) || e->size > FILE_SIZE_MAX)
+		return false;
+	if (e->fields & EDIT_XATTR)
+		return e->fields == EDIT_XATTR && xattr_name_valid(e->name) &&
+		       e->value.len <= XATTR_VALUE_MAX && (e->how & ~XATTR_HOW_ALL) == 0;
+	if ((e->fields & EDIT_HOLE) && (e->start >= e->end || e->end > FILE_SIZE_MAX))
+		return false;
+	return !(e->fields & EDIT_CLONE) ||
+	       ((e->fields & EDIT_REMAPS) == (EDIT_HOLE | EDIT_GROW) && e->size == e->end &&
+		e->source_start <= FILE_SIZE_MAX - (e->end - e->start));
+}
+
+bool edit_overlaps_source(const struct attr_edit *e, uint64_t ino)
+{
+	return e->source == ino && e->source_start < e->end &&
+	       e->start < e->source_start + (e->end - e->start);
+}
+
 void attr_apply_edit(struct attr *a, const struct attr_edit *edit, struct stamp when)
 {
 	if (edit->fields & SET_MODE)
 		a->mode = (a->mode & S_IFMT) | (edit->mode & 07777);
+	if (edit->fields & EDIT_DROP_SETID)
+		a->mode &= ~setid_bits(a->mode);
 	if (edit->fields & SET_UID)
 		a->uid = edit->uid;
 	if (edit->fields & SET_GID)
 		a->gid = edit->gid;
 	if (edit->fields & SET_SIZE) {
 		a->size = edit->size;
+		a->mtime = when;
+	}
+	if (edit->fields & EDIT_GROW) {
+		a->size = MAX(a->size, edit->size);
 		a->mtime = when;
 	}
 	if (edit->fields & SET_ATIME)
@@ -101,6 +145,12 @@ void wire_name(struct wire *w, struct slice *name)
 	wire_require(w, name_check(*name) == 0);
 }
 
+void wire_xattr_name(struct wire *w, struct slice *name)
+{
+	wire_slice(w, name, XATTR_NAME_LENGTH_MAX);
+	wire_require(w, xattr_name_valid(*name));
+}
+
 bool mode_valid(uint32_t mode)
 {
 	bool typed = S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode) || S_ISCHR(mode) || S_ISBLK(mode) ||
@@ -142,5 +192,18 @@ void wire_attr_edit(struct wire *w, struct attr_edit *e)
 	wire_stamp(w, &e->atime);
 	wire_stamp(w, &e->mtime);
 	wire_slice(w, &e->layout, LAYOUT_ENCODED_MAX);
-	wire_require(w, (e->fields & ~SET_ALL) == 0 && e->size <= FILE_SIZE_MAX);
+	if (e->fields & EDIT_HOLE) {
+		wire_u64(w, &e->start);
+		wire_u64(w, &e->end);
+	}
+	if (e->fields & EDIT_CLONE) {
+		wire_u64(w, &e->source);
+		wire_u64(w, &e->source_start);
+	}
+	if (e->fields & EDIT_XATTR) {
+		wire_u8(w, &e->how);
+		wire_xattr_name(w, &e->name);
+		wire_slice(w, &e->value, XATTR_VALUE_MAX);
+	}
+	wire_require(w, edit_valid(e));
 }

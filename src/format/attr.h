@@ -8,6 +8,8 @@
 #define NAME_LENGTH_MAX 255
 #define SYMLINK_MAX 4095
 #define LINKS_MAX 65000
+#define XATTR_NAME_LENGTH_MAX 255
+#define XATTR_VALUE_MAX 65536
 
 struct stamp {
 	int64_t sec;
@@ -30,7 +32,13 @@ struct attr {
 };
 
 enum attr_flag {
-	ATTR_LAYOUT_CHOSEN = 1 /* a file's layout was set for it, not inherited */
+	ATTR_LAYOUT_CHOSEN = 1, /* a file's layout was set for it, not inherited */
+	/* It has extended attributes; and among them these, which the kernel often asks about. */
+	ATTR_XATTRS = 2,
+	ATTR_ACL = 4,
+	ATTR_DEFAULT_ACL = 8,
+	ATTR_CAPABILITY = 16,
+	ATTR_XATTR_FLAGS = 30
 };
 
 enum attr_field {
@@ -41,7 +49,24 @@ enum attr_field {
 	SET_ATIME = 1 << 4,
 	SET_MTIME = 1 << 5,
 	SET_LAYOUT = 1 << 6,
-	SET_ALL = (1 << 7) - 1
+	SET_ALL = (1 << 7) - 1,
+	/* What these do depends on the inode. */
+	EDIT_HOLE = 1 << 7,   /* [start, end) becomes a hole */
+	EDIT_GROW = 1 << 8,   /* the contents have changed, and the size becomes at least size */
+	EDIT_CLONE = 1 << 9,  /* with both of those: the hole gets source's pieces from source_start on */
+	EDIT_XATTR = 1 << 10, /* alone: name gets value */
+	EDIT_DROP_SETID = 1 << 11,
+	EDIT_DROP_CAPABILITY = 1 << 12,
+	EDIT_ALL = (1 << 13) - 1,
+	EDIT_REMAPS = SET_SIZE | EDIT_HOLE | EDIT_GROW
+};
+
+enum xattr_how {
+	XATTR_MUST_BE_NEW = 1,
+	XATTR_MUST_EXIST = 2,
+	XATTR_REMOVING = 4,
+	XATTR_DROP_SETGID = 8, /* if it is an access ACL: its setter is not in the inode's group */
+	XATTR_HOW_ALL = 15
 };
 
 struct attr_edit {
@@ -50,6 +75,9 @@ struct attr_edit {
 	uint64_t size;
 	struct stamp atime, mtime;
 	struct slice layout; /* encoded; empty removes a directory's default */
+	uint64_t start, end, source, source_start;
+	struct slice name, value;
+	uint8_t how;
 };
 
 struct stamp stamp_now(void);
@@ -66,6 +94,13 @@ uint64_t name_hash(uint64_t hash_key, struct slice name);
  * start on one of its own instead, as a file with a layout must. */
 void attr_spread(struct attr *a);
 
+/* Whether a has a privilege that the EDIT_DROP fields among these take away. */
+bool attr_privileged(const struct attr *a, uint32_t fields);
+/* Whether its fields go together, and their values are in range. */
+bool edit_valid(const struct attr_edit *e);
+/* Whether, as an edit of ino, it would clone a range over itself. */
+bool edit_overlaps_source(const struct attr_edit *e, uint64_t ino);
+
 /* What each change does to attributes. The client and the MDS both use these, and so agree. */
 void attr_apply_edit(struct attr *a, const struct attr_edit *edit, struct stamp when);
 /* An entry of this mode was added to dir (delta 1) or removed from it (-1). */
@@ -75,5 +110,6 @@ void attr_drop_link(struct attr *a, struct stamp when);
 
 void wire_stamp(struct wire *w, struct stamp *s);
 void wire_name(struct wire *w, struct slice *name);
+void wire_xattr_name(struct wire *w, struct slice *name);
 void wire_attr(struct wire *w, struct attr *a);
 void wire_attr_edit(struct wire *w, struct attr_edit *e);

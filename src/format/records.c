@@ -1,5 +1,7 @@
 #include "format/records.h"
 
+#include "format/xattr.h"
+
 #include <assert.h>
 #include <endian.h>
 #include <errno.h>
@@ -147,6 +149,9 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 		break;
 	case TABLE_MAP:
 		wire_piece(w, &r->piece);
+		break;
+	case TABLE_XATTRS:
+		wire_xattrs(w, &r->xattrs);
 		break;
 	case TABLE_SEGMENT:
 		wire_segment(w, &r->segment);

@@ -17,6 +17,7 @@ enum record_table {
 	TABLE_ENTRY = 'd',     /* directory, name hash, name */
 	TABLE_PARENT = 'p',    /* inode, directory, name */
 	TABLE_MAP = 'm',       /* inode, end of the piece */
+	TABLE_XATTRS = 'x',    /* inode */
 	TABLE_ORPHAN = 'o',    /* inode */
 	TABLE_SEGMENT = 's',   /* segment */
 	TABLE_REFERENCE = 'r', /* segment, inode */
@@ -118,6 +119,7 @@ struct record {
 		struct inode_record inode;
 		struct entry_record entry;
 		struct piece piece;
+		struct slice xattrs; /* see xattr.h */
 		struct segment_record segment;
 		struct reference_record reference;
 		struct garbage_record garbage;

@@ -41,7 +41,7 @@ int filemap_punch(struct mdt *m, struct attr *a, uint64_t start, uint64_t end)
 	for (uint64_t at = start; at < MIN(end, a->size); at = piece_end(&p)) {
 		int rc = filemap_next(m, a->ino, at, &p);
 
-		if (rc < 0)
+		if (rc != 0)
 			return rc == -ENOENT ? 0 : rc;
 		if (p.offset >= end)
 			break;
@@ -83,4 +83,36 @@ int filemap_write(struct mdt *m, struct attr *a, const struct piece *p)
 	add_piece(m, a, *p);
 	a->size = MAX(a->size, piece_end(p));
 	return p->kind == PIECE_SEGMENT ? note_reference(m, a->ino, p) : 0;
+}
+
+static int add_shared(struct mdt *m, struct attr *a, const struct piece *p)
+{
+	add_piece(m, a, *p);
+	if (p->kind != PIECE_SEGMENT)
+		return 0;
+	int rc = segment_share(m, p->frame.segment);
+
+	return rc < 0 ? rc : note_reference(m, a->ino, p);
+}
+
+int filemap_clone(struct mdt *m, struct attr *a, uint64_t start, uint64_t end, uint64_t source,
+		  uint64_t source_start)
+{
+	uint64_t source_end = source_start + (end - start);
+	struct piece p;
+
+	for (uint64_t at = source_start; at < source_end; at = piece_end(&p)) {
+		int rc = filemap_next(m, source, at, &p);
+
+		if (rc != 0)
+			return rc == -ENOENT ? 0 : rc;
+		if (p.offset >= source_end)
+			break;
+		struct piece copy = piece_cut(&p, at, source_end);
+
+		copy.offset = start + (copy.offset - source_start);
+		if ((rc = add_shared(m, a, &copy)) < 0)
+			return rc;
+	}
+	return 0;
 }

@@ -9,3 +9,7 @@ int filemap_next(struct mdt *m, uint64_t ino, uint64_t offset, struct piece *out
 int filemap_punch(struct mdt *m, struct attr *a, uint64_t start, uint64_t end);
 /* Puts p over whatever was there. The caller has checked that its sender may use its segment. */
 int filemap_write(struct mdt *m, struct attr *a, const struct piece *p);
+/* Fills the hole [start, end) with source's pieces from source_start on, and leaves the size alone. If
+ * source is a itself, the ranges must not overlap. */
+int filemap_clone(struct mdt *m, struct attr *a, uint64_t start, uint64_t end, uint64_t source,
+		  uint64_t source_start);

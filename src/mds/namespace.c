@@ -6,6 +6,7 @@
 #include "mds/filemap.h"
 #include "mds/leases.h"
 #include "mds/rows.h"
+#include "mds/xattrs.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -170,6 +171,18 @@ static int plan_rename(struct mdt *m, struct request *r, struct plan *p)
 	return check_removable(m, victim, S_ISDIR(moved->mode));
 }
 
+static int check_source(struct mdt *m, const struct attr_edit *edit, uint64_t ino)
+{
+	struct inode_record source;
+	int rc = inode_row_get(m, edit->source, &source);
+
+	if (rc < 0)
+		return rc;
+	bool within = edit->source_start + (edit->end - edit->start) <= source.attr.size;
+
+	return S_ISREG(source.attr.mode) && within && !edit_overlaps_source(edit, ino) ? 0 : -EINVAL;
+}
+
 static int plan_edit(struct mdt *m, struct request *r, struct plan *p)
 {
 	const struct attr_edit *edit = &p->change->edit;
@@ -180,8 +193,11 @@ static int plan_edit(struct mdt *m, struct request *r, struct plan *p)
 		return rc;
 	if (r && !S_ISDIR(a->mode))
 		return -EINVAL; /* its owner edits a file, in order with the writes */
-	if ((edit->fields & SET_SIZE) && !S_ISREG(a->mode))
+	if ((edit->fields & EDIT_REMAPS) && !S_ISREG(a->mode))
 		return S_ISDIR(a->mode) ? -EISDIR : -EINVAL;
+	if (((edit->fields & EDIT_CLONE) && (rc = check_source(m, edit, a->ino)) < 0) ||
+	    (rc = xattr_row_check(m, a, edit)) < 0)
+		return rc;
 	if (!(edit->fields & SET_LAYOUT))
 		return 0;
 	return S_ISREG(a->mode) || S_ISDIR(a->mode) ? check_layout(edit->layout) : -EINVAL;
@@ -260,17 +276,20 @@ static int apply_rename(struct mdt *m, struct plan *p)
 static int apply_edit(struct mdt *m, struct plan *p)
 {
 	const struct attr_edit *edit = &p->change->edit;
-	struct attr before = p->subject.attr;
+	struct attr *a = &p->subject.attr, before = *a;
+	int rc = xattr_row_edit(m, a, edit);
 
-	if (edit->fields & SET_SIZE) {
-		int rc = filemap_punch(m, &p->subject.attr, edit->size, FILE_SIZE_MAX);
-
-		if (rc < 0)
-			return rc;
-	}
+	if (rc == 0 && (edit->fields & SET_SIZE))
+		rc = filemap_punch(m, a, edit->size, FILE_SIZE_MAX);
+	if (rc == 0 && (edit->fields & EDIT_HOLE))
+		rc = filemap_punch(m, a, edit->start, edit->end);
+	if (rc == 0 && (edit->fields & EDIT_CLONE))
+		rc = filemap_clone(m, a, edit->start, edit->end, edit->source, edit->source_start);
+	if (rc < 0)
+		return rc;
 	if (edit->fields & SET_LAYOUT)
 		p->subject.extra = edit->layout;
-	attr_apply_edit(&p->subject.attr, edit, p->change->when);
+	attr_apply_edit(a, edit, p->change->when);
 	return inode_row_replace(m, &before, &p->subject);
 }
 
@@ -280,6 +299,8 @@ static int apply_kind(struct mdt *m, struct plan *p)
 
 	switch (c->kind) {
 	case CHANGE_CREATE:
+		if (xattr_row_inherit(m, &p->dir.attr, &p->subject.attr, c->umask) < 0)
+			return -EIO;
 		add_name(m, &p->dir.attr, c->name, &p->subject.attr, c->when);
 		return inode_row_replace(m, NULL, &p->subject);
 	case CHANGE_LINK:

@@ -5,6 +5,7 @@
 #include "mds/namespace.h"
 #include "mds/rows.h"
 #include "mds/updates.h"
+#include "mds/xattrs.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -33,6 +34,20 @@ static int describe(struct mdt *m, struct request *r, uint64_t ino)
 int query_getattr(struct mdt *m, struct request *r)
 {
 	return describe(m, r, r->args.ino);
+}
+
+int query_xattrs(struct mdt *m, struct request *r)
+{
+	struct inode_record inode;
+	struct slice set;
+	int rc = describe(m, r, r->args.ino);
+
+	if (rc != 0 || (rc = inode_row_get(m, r->args.ino, &inode)) < 0 ||
+	    (rc = xattr_row_get(m, &inode.attr, &set)) < 0)
+		return rc;
+	buf_append(&r->text, set.data, set.len);
+	r->reply.text = buf_slice(&r->text);
+	return 0;
 }
 
 int query_lookup(struct mdt *m, struct request *r)

@@ -5,6 +5,7 @@
 
 int query_lookup(struct mdt *m, struct request *r);
 int query_getattr(struct mdt *m, struct request *r);
+int query_xattrs(struct mdt *m, struct request *r);
 int query_list(struct mdt *m, struct request *r);
 int query_map(struct mdt *m, struct request *r);
 int query_acquire(struct mdt *m, struct request *r);

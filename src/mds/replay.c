@@ -137,7 +137,8 @@ static int replay_changes(struct mdt *m, struct session *s, struct wire *in, str
 		wire_change(in, &c);
 		if (in->bad)
 			break;
-		bool remaps = c.kind == CHANGE_WRITE || (c.kind == CHANGE_EDIT && (c.edit.fields & SET_SIZE));
+		bool remaps =
+			c.kind == CHANGE_WRITE || (c.kind == CHANGE_EDIT && (c.edit.fields & EDIT_REMAPS));
 
 		if (remaps && c.ino != mapped) {
 			report_totals(m, mapped, totals);

@@ -27,7 +27,7 @@ static int (*const handlers[])(struct mdt *, struct request *) = {
 	[MDS_LIST] = query_list,       [MDS_MAP] = query_map,	      [MDS_ACQUIRE] = query_acquire,
 	[MDS_CHANGE] = change_request, [MDS_INOS] = space_grant_inos, [MDS_SEGMENT] = segment_create,
 	[MDS_SPACE] = space_request,   [MDS_STATFS] = query_statfs,   [MDS_PATH] = query_path,
-	[MDS_LOCK] = locks_request,
+	[MDS_LOCK] = locks_request,    [MDS_XATTRS] = query_xattrs,
 };
 
 void request_abandon(struct mdt *m, struct request *r)

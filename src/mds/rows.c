@@ -128,6 +128,8 @@ int inode_row_replace(struct mdt *m, const struct attr *before, const struct ino
 		inode_row_put(m, after);
 	else if (before)
 		row_erase(m, row_key1(TABLE_INODE, before->ino));
+	if (!after && before && (before->flags & ATTR_XATTRS))
+		row_erase(m, row_key1(TABLE_XATTRS, before->ino));
 	return 0;
 }
 

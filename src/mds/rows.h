@@ -17,7 +17,8 @@ int inode_row_get(struct mdt *m, uint64_t ino, struct inode_record *out);
 int inode_row_get_dir(struct mdt *m, uint64_t ino, struct inode_record *out);
 /* For a change that leaves the owners and the stored bytes alone. */
 void inode_row_put(struct mdt *m, const struct inode_record *inode);
-/* Also keeps the usage counts. before is NULL for a new inode, and after for one that is gone. */
+/* Also keeps the usage counts. before is NULL for a new inode, and after for one that is gone,
+ * which takes its extended attributes with it. */
 int inode_row_replace(struct mdt *m, const struct attr *before, const struct inode_record *after);
 
 /* A missing name is no error: out->ino is then 0. */

@@ -97,6 +97,16 @@ void segment_queue(struct mdt *m, uint64_t segment)
 	collector_note(m);
 }
 
+int segment_share(struct mdt *m, uint64_t segment)
+{
+	struct record r;
+	int rc = row_get(m, row_key1(TABLE_GARBAGE, segment), &r);
+
+	if (rc == 0)
+		segment_queue(m, segment);
+	return rc == -ENOENT ? 0 : rc;
+}
+
 int segment_locate(struct mdt *m, struct located_piece *out)
 {
 	const struct piece *p = &out->piece;

@@ -7,10 +7,12 @@
 int segment_create(struct mdt *m, struct request *r);
 /* 0 if s is writing this segment, else -EPERM or -EIO. */
 int segment_check_writer(struct mdt *m, const struct session *s, uint64_t segment);
-/* From here on no new piece can name the segment, so the collector may take it. */
+/* From here on no more of the segment can enter a map, so the collector may take it. */
 int segment_seal(struct mdt *m, const struct session *s, uint64_t segment, bool doubtful);
 int segment_seal_all(struct mdt *m, const struct session *s);
 /* Has the collector look at it. */
 void segment_queue(struct mdt *m, uint64_t segment);
+/* A piece of it is being cloned: keeps a sweep that began earlier from dropping the new reference. */
+int segment_share(struct mdt *m, uint64_t segment);
 /* Adds to out->piece where it is, and a grant to read it. */
 int segment_locate(struct mdt *m, struct located_piece *out);

@@ -2,7 +2,9 @@
  * sweep.h: freeing the parts of segments that no map uses.
  *
  * What is live is read from one committed view of the engine, so a piece whose removal could still
- * be lost counts as live. Only a sealed segment is taken, and no piece can be added to one.
+ * be lost counts as live. Only a sealed segment is taken. A new piece can name one only as a clone
+ * of a live piece, so what was dead in the view stays dead. But an inode that had no use for the segment
+ * may have gained one, so references are dropped only if the segment has not been queued again since.
  */
 #pragma once
 

@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -32,7 +33,7 @@ struct loop {
 	struct crew *workers;
 	struct pool *buffers;
 	unsigned attentive_max;
-	bool spin;
+	bool spin, long_setxattr;
 	atomic_uint attentive; /* threads that will look at the device soon; never 0 while it runs */
 	atomic_bool stopping;
 	/* For draining: threads that may be holding a RELEASE, counted by the phase they began in. */
@@ -43,6 +44,7 @@ struct loop {
 
 static _Thread_local struct loop *own_loop;
 static _Thread_local bool counted; /* in own_loop->attentive */
+static _Thread_local bool drops_setid;
 
 static void work(void *arg);
 
@@ -74,6 +76,46 @@ static bool is_bulk(const struct fuse_in_header *in, size_t size)
 				    read_in->size >= BULK_MIN);
 }
 
+bool loop_drops_setid(void)
+{
+	return drops_setid;
+}
+
+static bool asks_to_drop_setid(const struct loop *l, const struct fuse_in_header *in)
+{
+	const void *args = in + 1;
+
+	switch (in->opcode) {
+	case FUSE_WRITE:
+		return ((const struct fuse_write_in *)args)->write_flags & FUSE_WRITE_KILL_SUIDGID;
+	case FUSE_SETATTR:
+		return ((const struct fuse_setattr_in *)args)->valid & FATTR_KILL_SUIDGID;
+	case FUSE_CREATE:
+		return ((const struct fuse_create_in *)args)->open_flags & FUSE_OPEN_KILL_SUIDGID;
+	case FUSE_SETXATTR:
+		return l->long_setxattr && (((const struct fuse_setxattr_in *)args)->setxattr_flags &
+					    FUSE_SETXATTR_ACL_KILL_SGID);
+	default:
+		return false;
+	}
+}
+
+static void process(struct loop *l, struct fuse_in_header *in, size_t size)
+{
+	struct fuse_buf request = {.mem = in, .size = size};
+
+	drops_setid = asks_to_drop_setid(l, in);
+	/* libfuse knows only the short form, which lacks the last fields before the name. */
+	if (in->opcode == FUSE_SETXATTR && l->long_setxattr) {
+		const size_t extra = sizeof(struct fuse_setxattr_in) - FUSE_COMPAT_SETXATTR_IN_SIZE;
+
+		in->len -= extra;
+		request.size -= extra;
+		request.mem = memmove((char *)in + extra, in, sizeof(*in) + FUSE_COMPAT_SETXATTR_IN_SIZE);
+	}
+	fuse_session_process_buf(l->fuse, &request);
+}
+
 /* Handles one request. -EAGAIN if there is none. */
 static int take(struct loop *l, void *buffer)
 {
@@ -94,7 +136,7 @@ static int take(struct loop *l, void *buffer)
 	l->taken++;
 	if (is_bulk(in, (size_t)size))
 		loop_step_aside();
-	fuse_session_process_buf(l->fuse, &(struct fuse_buf){.mem = buffer, .size = (size_t)size});
+	process(l, buffer, (size_t)size);
 	if (release)
 		--*holding;
 	return 0;
@@ -167,7 +209,7 @@ void loop_drain(struct loop *l)
 	lock_drop(&l->drain_lock);
 }
 
-int loop_new(struct fuse_session *fuse, int ended_fd, struct loop **out)
+int loop_new(struct fuse_session *fuse, bool long_setxattr, int ended_fd, struct loop **out)
 {
 	int fd = fuse_session_fd(fuse), flags = fcntl(fd, F_GETFL);
 
@@ -182,6 +224,7 @@ int loop_new(struct fuse_session *fuse, int ended_fd, struct loop **out)
 
 	l->fuse = fuse;
 	l->fd = fd;
+	l->long_setxattr = long_setxattr;
 	l->ended_fd = ended_fd;
 	l->stop_fd = stop_fd;
 	l->attentive_max = MAX(1, MIN(cores / 2, 8));

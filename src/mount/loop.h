@@ -12,7 +12,7 @@ struct fuse_session;
 struct loop;
 
 /* Writes to the eventfd ended_fd when the kernel ends the connection. Borrows both. */
-int loop_new(struct fuse_session *fuse, int ended_fd, struct loop **out);
+int loop_new(struct fuse_session *fuse, bool long_setxattr, int ended_fd, struct loop **out);
 void loop_run(struct loop *l);
 /* Waits for the requests in hand. */
 void loop_stop(struct loop *l);
@@ -22,5 +22,8 @@ void loop_free(struct loop *l);
 /* The calling thread, if it is one of a loop's, will not be back for a while. */
 void loop_step_aside(void);
 bool loop_is_worker(void);
+/* Whether the kernel asks for setuid and setgid to be cleared by this thread's WRITE, SETATTR or CREATE,
+ * or setgid by its SETXATTR. libfuse does not pass that on. */
+bool loop_drops_setid(void);
 /* Returns once every RELEASE that the kernel has queued has been handled. */
 void loop_drain(struct loop *l);

@@ -108,7 +108,9 @@ static int start_session(struct running *m, struct fault *f)
 
 	if (fd < 0)
 		return fd;
-	rc = mount_session_start(m->client, fd, r->options.locks, &m->session, f);
+	struct mount_features features = {r->options.locks, r->options.user_xattr, r->options.acl};
+
+	rc = mount_session_start(m->client, fd, features, &m->session, f);
 	if (rc < 0)
 		attach_unmount(r->point, true, NULL);
 	else if (mountinfo_of(r->point, &m->mount) == 0)

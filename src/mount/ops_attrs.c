@@ -1,5 +1,6 @@
 /* Requests about attributes: an inode's, the file system's, and those that commands ask by ioctl. */
 #include "mount/control.h"
+#include "mount/loop.h"
 #include "mount/serving.h"
 
 #include <stdlib.h>
@@ -19,6 +20,16 @@ static struct stamp stamp_of(struct timespec t, bool now)
 	return now ? stamp_now() : (struct stamp){t.tv_sec, (uint32_t)t.tv_nsec};
 }
 
+/* chown(-1, -1) arrives as a SETATTR that sets nothing, and that the kernel has let anyone make. */
+static bool empty_chown_drops(fuse_req_t req, fuse_ino_t node)
+{
+	struct attr a;
+	uid_t caller = fuse_req_ctx(req)->uid;
+
+	return client_peek_attr(serving(req), ino_of_node(req, node), &a) == 0 && !S_ISDIR(a.mode) &&
+	       (caller == 0 || caller == a.uid);
+}
+
 static void op_setattr(fuse_req_t req, fuse_ino_t node, struct stat *st, int set, struct fuse_file_info *fi)
 {
 	struct attr_edit edit = {.mode = st->st_mode, .uid = st->st_uid, .gid = st->st_gid};
@@ -29,6 +40,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t node, struct stat *st, int set
 		      (set & FUSE_SET_ATTR_GID ? SET_GID : 0) | (set & FUSE_SET_ATTR_SIZE ? SET_SIZE : 0) |
 		      (set & FUSE_SET_ATTR_ATIME ? SET_ATIME : 0) |
 		      (set & FUSE_SET_ATTR_MTIME ? SET_MTIME : 0);
+	if (loop_drops_setid() || (set == 0 && empty_chown_drops(req, node)))
+		edit.fields |= EDIT_DROP_SETID | EDIT_DROP_CAPABILITY;
 	if (edit.fields & SET_SIZE)
 		edit.size = (uint64_t)st->st_size;
 	if (edit.fields & SET_ATIME)

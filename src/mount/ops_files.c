@@ -1,4 +1,5 @@
 /* Requests on open files. */
+#include "mount/loop.h"
 #include "mount/serving.h"
 
 #include <errno.h>
@@ -36,7 +37,7 @@ static void op_open(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
 		client_file_close(c, file_of(fi));
 }
 
-/* Supplementary groups are unknown here, so this errs towards no. */
+/* Supplementary groups are unknown here, and ACLs are left to the kernel, so this errs towards no. */
 static bool surely_permitted(const struct attr *a, const struct client_new *who, int flags)
 {
 	int access = flags & O_ACCMODE;
@@ -45,7 +46,8 @@ static bool surely_permitted(const struct attr *a, const struct client_new *who,
 			 : who->gid == a->gid ? a->mode >> 3
 					      : a->mode & a->mode >> 3;
 
-	return who->uid == 0 || (given & wanted) == wanted;
+	return who->uid == 0 ||
+	       ((given & wanted) == wanted && (who->uid == a->uid || !(a->flags & ATTR_ACL)));
 }
 
 /*
@@ -60,12 +62,13 @@ static int take_existing(struct client *c, uint64_t dir, struct slice name, cons
 	if (rc < 0 || !e->attr.ino)
 		return rc < 0 ? rc : -EEXIST;
 	uint64_t ino = e->attr.ino;
+	uint32_t drops = EDIT_DROP_CAPABILITY | (loop_drops_setid() ? EDIT_DROP_SETID : 0);
 
 	e->attr_timeout = 0; /* the kernel would take these even after an invalidation */
 	if (!S_ISREG(e->attr.mode) || !surely_permitted(&e->attr, who, flags))
 		rc = -ESTALE;
 	else if (flags & O_TRUNC)
-		rc = client_edit(c, ino, &(struct attr_edit){.fields = SET_SIZE}, e);
+		rc = client_edit(c, ino, &(struct attr_edit){.fields = SET_SIZE | drops}, e);
 	if (rc < 0)
 		client_forget(c, ino, 1);
 	return rc;
@@ -76,7 +79,8 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
 {
 	struct client_new what = {.mode = S_IFREG | (mode & 07777),
 				  .uid = fuse_req_ctx(req)->uid,
-				  .gid = fuse_req_ctx(req)->gid};
+				  .gid = fuse_req_ctx(req)->gid,
+				  .umask = fuse_req_ctx(req)->umask};
 	struct client *c = serving(req);
 	uint64_t dir = ino_of_node(req, parent);
 	struct client_entry e;
@@ -126,7 +130,7 @@ static void op_write(fuse_req_t req, fuse_ino_t node, const char *bytes, size_t 
 	(void)node;
 	if (fi->writepage)
 		flags = WRITE_FROM_MAPPING;
-	else if (fuse_req_ctx(req)->uid != 0)
+	else if (loop_drops_setid())
 		flags |= WRITE_DROP_SETID;
 	ssize_t rc = client_write(serving(req), file_of(fi), (uint64_t)offset,
 				  (struct slice){(const uint8_t *)bytes, size}, flags);

@@ -8,9 +8,9 @@ static bool refused(fuse_req_t req)
 {
 	const struct mount_session *s = fuse_req_userdata(req);
 
-	if (s->locks == MOUNT_NOFLOCK)
+	if (s->features.locks == MOUNT_NOFLOCK)
 		reply_status(req, -ENOSYS);
-	return s->locks == MOUNT_NOFLOCK;
+	return s->features.locks == MOUNT_NOFLOCK;
 }
 
 static struct file_lock range_lock(const struct fuse_file_info *fi, const struct flock *l)

@@ -28,6 +28,7 @@ static void make(fuse_req_t req, fuse_ino_t parent, const char *name, struct cli
 
 	what.uid = fuse_req_ctx(req)->uid;
 	what.gid = fuse_req_ctx(req)->gid;
+	what.umask = fuse_req_ctx(req)->umask;
 	reply_entry(req, client_create(serving(req), ino_of_node(req, parent), slice_of(name), &what, &e),
 		    &e);
 }

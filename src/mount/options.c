@@ -18,6 +18,8 @@ static const struct {
 	{"dev", "nodev", SWITCH(dev)},
 	{"noexec", "exec", SWITCH(noexec)},
 	{"allow_other", NULL, SWITCH(allow_other)},
+	{"user_xattr", "nouser_xattr", SWITCH(user_xattr)},
+	{"acl", "noacl", SWITCH(acl)},
 };
 
 static const char *const lock_words[] = {
@@ -28,15 +30,13 @@ static const char *const lock_words[] = {
 
 /* Lists of words, each with a space on both sides. */
 static const char always_true[] = " noatime nodiratime norelatime nostrictatime async checksum lazystatfs"
-				  " nouser_xattr noacl noencrypt nouser_fid2path ";
+				  " noencrypt nouser_fid2path ";
 static const char for_mount_8[] = " defaults _netdev nofail auto noauto user users nouser owner group ";
 
 static const struct {
 	const char *words, *why;
 } refusals[] = {
 	{" atime diratime strictatime lazytime ", "Sheen never updates access times on reads"},
-	{" user_xattr ", "Sheen has no extended attributes yet"},
-	{" acl ", "Sheen has no ACLs yet"},
 	{" nochecksum ", "Sheen always checks its data"},
 	{" nolazystatfs ", "statfs never waits for a silent server"},
 	{" sync dirsync ", "only fsync, O_SYNC and O_DSYNC wait for the disks"},
@@ -129,7 +129,8 @@ static int apply(struct mount_options *o, const char *word, bool sloppy, struct 
 
 void mount_options_init(struct mount_options *o)
 {
-	*o = (struct mount_options){.locks = MOUNT_FLOCK, .port = RPC_DEFAULT_PORT};
+	*o = (struct mount_options){
+		.user_xattr = true, .acl = true, .locks = MOUNT_FLOCK, .port = RPC_DEFAULT_PORT};
 }
 
 int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, struct fault *f)

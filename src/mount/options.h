@@ -6,7 +6,7 @@
 #include <limits.h>
 
 struct mount_options {
-	bool read_only, suid, dev, noexec, allow_other;
+	bool read_only, suid, dev, noexec, allow_other, user_xattr, acl;
 	enum mount_locks locks;
 	uint16_t port;
 	char keyfile[PATH_MAX], log[PATH_MAX]; /* empty if not given */

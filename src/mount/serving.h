@@ -9,8 +9,9 @@
 
 struct mount_session {
 	struct client *client;
-	enum mount_locks locks;
-	uint64_t root; /* the inode that the kernel knows as FUSE_ROOT_ID */
+	struct mount_features features;
+	bool long_setxattr; /* FUSE_SETXATTR_EXT was agreed */
+	uint64_t root;	    /* the inode that the kernel knows as FUSE_ROOT_ID */
 	struct fuse_session *fuse;
 	struct loop *loop;
 	struct client_front front;
@@ -39,6 +40,8 @@ void reply_attr(fuse_req_t req, int rc, const struct client_entry *e);
 void ops_add_names(struct fuse_lowlevel_ops *ops);
 void ops_add_attrs(struct fuse_lowlevel_ops *ops);
 void ops_add_files(struct fuse_lowlevel_ops *ops);
+void ops_add_xattrs(struct fuse_lowlevel_ops *ops);
+void ops_add_maps(struct fuse_lowlevel_ops *ops);
 void ops_add_dirs(struct fuse_lowlevel_ops *ops);
 void ops_add_locks(struct fuse_lowlevel_ops *ops);
 /* Makes s->front speak to the kernel. */

@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "format/layout.h"
+#include "format/xattr.h"
 #include "rpc/conn.h"
 
 #include <limits.h>
@@ -48,6 +49,8 @@ void wire_change(struct wire *w, struct change *c)
 	case CHANGE_CREATE:
 		wire_entry_place(w, &c->dir, &c->name);
 		wire_inode(w, &c->created);
+		if (c->flags & CHANGE_MASKED)
+			wire_u32(w, &c->umask);
 		break;
 	case CHANGE_REMOVE:
 		wire_entry_place(w, &c->dir, &c->name);
@@ -107,6 +110,7 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		wire_entry_place(w, &r->ino, &r->name);
 		break;
 	case MDS_GETATTR:
+	case MDS_XATTRS:
 	case MDS_PATH:
 		wire_u64(w, &r->ino);
 		break;
@@ -188,6 +192,9 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		wire_u64(w, &r->inodes);
 		wire_u64(w, &r->used);
 		wire_u64(w, &r->available);
+		break;
+	case MDS_XATTRS:
+		wire_xattrs(w, &r->text);
 		break;
 	case MDS_PATH:
 		wire_slice(w, &r->text, PATH_MAX);

@@ -35,6 +35,7 @@ enum mds_op {
 	MDS_STATFS,
 	MDS_PATH,
 	MDS_LOCK,
+	MDS_XATTRS,
 	/* From the client, with no reply. */
 	MDS_LOG = 64,
 	MDS_RECLAIM,
@@ -68,6 +69,8 @@ enum change_flag {
 	CHANGE_SHARED = 8,     /* WRITE: others may be writing too, so times only move forward */
 	CHANGE_DOUBTFUL = 16,  /* SEAL: a write was given up, and may still land */
 	CHANGE_UNFLUSHED = 32, /* ACK: size, mtime and when tell of writes not yet logged */
+	CHANGE_MASKED =
+		64, /* CREATE: there is a umask, which counts unless the directory has a default ACL */
 };
 
 struct change {
@@ -77,6 +80,7 @@ struct change {
 	uint64_t dir, to_dir;	     /* CREATE, REMOVE, RENAME, LINK */
 	struct slice name, to_name;  /* likewise */
 	struct inode_record created; /* CREATE */
+	uint32_t umask;		     /* CREATE */
 	struct attr_edit edit;	     /* EDIT */
 	struct piece piece;	     /* WRITE */
 	struct stamp mtime;	     /* WRITE, ACK */
@@ -118,7 +122,7 @@ struct mds_reply {
 	uint64_t session, epoch, hash_key; /* OPEN */
 	int64_t term;			   /* OPEN */
 	bool reclaim;			   /* OPEN: the server has forgotten the session's leases */
-	struct slice text;		   /* OPEN: the root's layout. PATH: the path */
+	struct slice text;		   /* OPEN: the root's layout. PATH: the path. XATTRS: the set */
 	uint64_t map_version;		   /* RENEW */
 	uint64_t segment;		   /* SEGMENT */
 	struct grant grant;		   /* SEGMENT */

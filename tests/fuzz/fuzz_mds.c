@@ -79,6 +79,20 @@ static struct file_lock draw_lock(struct rig *g)
 	return l;
 }
 
+static void draw_relative_edit(struct rig *g, struct attr_edit *e)
+{
+	static const uint32_t fields[] = {EDIT_XATTR, EDIT_HOLE, EDIT_HOLE | EDIT_GROW | EDIT_CLONE,
+					  EDIT_GROW | EDIT_DROP_SETID | EDIT_DROP_CAPABILITY};
+
+	e->fields = fields[draw(g, COUNT_OF(fields))];
+	e->start = draw_offset(g);
+	e->size = e->end = e->start + 1 + draw(g, 7);
+	e->source = draw_ino(g);
+	e->source_start = draw_offset(g);
+	e->name = e->value = draw_name(g);
+	e->how = draw(g, XATTR_HOW_ALL + 1);
+}
+
 static struct change draw_change(struct rig *g, const struct peer *p, unsigned kinds)
 {
 	static const uint32_t types[] = {S_IFREG, S_IFDIR, S_IFLNK};
@@ -94,6 +108,8 @@ static struct change draw_change(struct rig *g, const struct peer *p, unsigned k
 	c.edit.fields = draw(g, SET_ALL + 1);
 	c.created.attr.mode = types[c.edit.fields % COUNT_OF(types)];
 	c.leases = c.edit.fields & LEASE_ALL;
+	if (c.kind == CHANGE_EDIT && (c.flags & 1))
+		draw_relative_edit(g, &c.edit);
 	c.piece.kind = PIECE_INLINE;
 	c.piece.length = 1 + c.edit.fields % 8;
 	c.piece.data = (const uint8_t *)"contents";
@@ -219,7 +235,7 @@ static void take_turn(struct rig *g)
 				       MDS_LOG,	    MDS_LOOKUP,	 MDS_GETATTR, MDS_LIST,	 MDS_MAP,
 				       MDS_LOCK,    MDS_ACQUIRE, MDS_PATH,    MDS_INOS,	 MDS_SPACE,
 				       MDS_SEGMENT, MDS_RENEW,	 MDS_OPEN,    MDS_CLOSE, MDS_RECLAIM,
-				       MDS_CANCEL,  MDS_STATFS,	 RESTART,     RECONNECT};
+				       MDS_CANCEL,  MDS_STATFS,	 MDS_XATTRS,  RESTART,	 RECONNECT};
 	unsigned how = draw(g, 256);
 	struct peer *p = &g->peers[how % PEERS];
 	struct rpc_header h = {.op = ops[draw(g, COUNT_OF(ops))], .id = ++p->requests};

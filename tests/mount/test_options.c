@@ -22,6 +22,7 @@ static void fstab_words_leave_the_defaults(void **state)
 
 	(void)state;
 	assert_false(o.read_only || o.suid || o.dev || o.noexec || o.allow_other);
+	assert_true(o.user_xattr && o.acl);
 	assert_int_equal(o.locks, MOUNT_FLOCK);
 	assert_int_equal(o.port, 9988);
 	assert_string_equal(o.keyfile, "");
@@ -41,6 +42,16 @@ static void each_option_takes_effect(void **state)
 	assert_string_equal(o.log, "l=1");
 }
 
+static void attributes_and_acls_can_be_turned_off(void **state)
+{
+	struct mount_options o = parsed("nouser_xattr,noacl,acl", false);
+
+	(void)state;
+	assert_true(!o.user_xattr && o.acl);
+	o = parsed("nouser_xattr,noacl,user_xattr", false);
+	assert_true(o.user_xattr && !o.acl);
+}
+
 static void the_later_word_wins(void **state)
 {
 	struct mount_options o = parsed("ro,suid,dev,noexec,noflock,rw,nosuid,nodev,exec,localflock", false);
@@ -53,9 +64,19 @@ static void the_later_word_wins(void **state)
 static void what_is_not_implemented_is_refused_by_name(void **state)
 {
 	static const char *const words[] = {
-		"atime", "strictatime", "user_xattr", "acl",	    "nochecksum",
-		"sync",	 "remount",	"port=0",     "port=65536", "port=1x",
-		"port",	 "keyfile=",	"ro=1",	      "noatim",	    "noatime nodiratime",
+		"atime",
+		"strictatime",
+		"nochecksum",
+		"sync",
+		"remount",
+		"port=0",
+		"port=65536",
+		"port=1x",
+		"port",
+		"keyfile=",
+		"ro=1",
+		"noatim",
+		"noatime nodiratime",
 	};
 	struct mount_options o;
 	struct fault f;
@@ -77,7 +98,7 @@ static void nothing_is_dropped_in_silence(void **state)
 	assert_true(o.read_only);
 	assert_contains(o.warning.text, "'relatime'");
 	assert_contains(o.warning.text, "'frobnicate'");
-	assert_int_equal(mount_options_parse(&o, "acl", true, NULL), -EINVAL);
+	assert_int_equal(mount_options_parse(&o, "sync", true, NULL), -EINVAL);
 }
 
 int main(void)
@@ -85,6 +106,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(fstab_words_leave_the_defaults),
 		cmocka_unit_test(each_option_takes_effect),
+		cmocka_unit_test(attributes_and_acls_can_be_turned_off),
 		cmocka_unit_test(the_later_word_wins),
 		cmocka_unit_test(what_is_not_implemented_is_refused_by_name),
 		cmocka_unit_test(nothing_is_dropped_in_silence),

@@ -122,6 +122,7 @@ static long perform(const struct operation *op, const struct step *step, unsigne
 						   slot < 0 ? NULL : &kept[mount][slot][side], &seen[side]});
 	snprintf(line + length, 32, " = %ld", result[LOCAL]);
 	compare(result);
+	worked[op - operations] += result[LOCAL] >= (op->traits & MOVES ? 1 : 0);
 	return result[LOCAL];
 }
 
@@ -192,7 +193,7 @@ static void take_step(unsigned scene, unsigned mount)
 
 	if (!(op->traits & KEPT) || ((op->traits & OPENS) && (!kept[mount][slot][LOCAL].open || roll(2))))
 		slot = -1;
-	worked[op - operations] += perform(op, &step, mount, slot) >= (op->traits & MOVES ? 1 : 0);
+	perform(op, &step, mount, slot);
 }
 
 /* Compares all that is at and under path, and perhaps removes it. */
@@ -206,6 +207,8 @@ static void walk(const char *path, unsigned mount, bool removing)
 	perform_named("stat", &step, mount);
 	if (S_ISLNK(mode))
 		perform_named("readlink", &step, mount);
+	else
+		perform_named("getxattrs", &step, mount);
 	while (S_ISREG(mode) && perform_named("read", &step, mount) == LENGTH_MAX)
 		step.offset += LENGTH_MAX;
 	if (S_ISDIR(mode)) {

@@ -14,6 +14,7 @@
 #include <stdarg.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/xattr.h>
 
 #define KIB 1024L
 #define MIB (1024 * KIB)
@@ -319,6 +320,104 @@ static long op_map_store(struct call *c)
 		       : length;
 }
 
+static long op_fallocate(struct call *c)
+{
+	const struct step *s = c->step;
+	int fd = c->handle->fd, keep = s->choice & 1 ? FALLOC_FL_KEEP_SIZE : 0;
+	const int punch = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+
+	if (!(s->choice & 2))
+		return fallocate(fd, s->choice & 4 ? keep : punch, s->offset, s->length);
+	if (!c->local)
+		return fallocate(fd, FALLOC_FL_ZERO_RANGE | keep, s->offset, s->length);
+	/* Not every local file system can zero a range. */
+	return fallocate(fd, punch, s->offset, s->length) < 0 ? -1
+							      : fallocate(fd, keep, s->offset, s->length);
+}
+
+/* File systems differ over where holes are, so this reads round them and compares the bytes. */
+static long op_read_sparse(struct call *c)
+{
+	int fd = c->handle->fd;
+	struct stat st = stat_in(fd, "");
+	off_t end = !S_ISREG(st.st_mode) ? 0 : st.st_size < LENGTH_MAX ? st.st_size : LENGTH_MAX;
+
+	if ((c->handle->flags & O_ACCMODE) == O_WRONLY || (c->handle->flags & O_DIRECT))
+		return 0;
+	memset(c->seen->bytes, 0, c->seen->length = end);
+	for (off_t at = 0, hole; at < end; at = hole) {
+		if ((at = lseek(fd, at, SEEK_DATA)) < 0)
+			return errno == ENXIO ? end : -1;
+		CHECK((hole = lseek(fd, at, SEEK_HOLE)) > at);
+		if (at < end && pread(fd, c->seen->bytes + at, (hole < end ? hole : end) - at, at) < 0)
+			return -1;
+	}
+	return end;
+}
+
+static long op_clone(struct call *c)
+{
+	int from = openat(c->root, c->step->other, O_RDONLY);
+	off_t at = c->step->choice & 1 ? c->step->choice % 5000 : 0, to_at = c->step->offset;
+	long done = 0, rc = -1;
+
+	if (from < 0)
+		return -1;
+	/* The kernel cuts the range at the size that it last heard of. */
+	if (stat_in(from, "").st_ino == stat_in(c->handle->fd, "").st_ino)
+		to_at += at + c->step->length;
+	while ((rc = copy_file_range(from, &at, c->handle->fd, &to_at, c->step->length - done, 0)) > 0)
+		done += rc;
+	int error = errno;
+
+	close(from);
+	errno = error;
+	return rc < 0 ? -1 : done;
+}
+
+static const char *const xattr_names[] = {"user.a", "user.b", "system.posix_acl_access",
+					  "system.posix_acl_default"};
+
+static long op_setxattr(struct call *c)
+{
+	return fsetxattr(c->handle->fd, xattr_names[c->step->choice & 1], c->step->data,
+			 c->step->length % 200, (c->step->choice >> 1) % 3);
+}
+
+/* The owner keeps every right, so that the test also runs without root. */
+static long op_setacl(struct call *c)
+{
+	uint32_t bits = c->step->choice;
+	const uint32_t acl[] = {2,  1 | 7 << 16,
+				-1, 2 | (bits & 7) << 16,
+				7,  4 | (bits >> 3 & 7) << 16,
+				-1, 16 | (bits >> 6 & 7) << 16,
+				-1, 32 | (bits >> 9 & 7) << 16,
+				-1};
+
+	return fsetxattr(c->handle->fd, xattr_names[2 + (bits >> 12 & 1)], acl, sizeof(acl), 0);
+}
+
+static long op_removexattr(struct call *c)
+{
+	return fremovexattr(c->handle->fd, xattr_names[c->step->choice % COUNT_OF(xattr_names)]);
+}
+
+static long op_getxattrs(struct call *c)
+{
+	long total = 0;
+
+	for (size_t i = 0; i < COUNT_OF(xattr_names); i++) {
+		ssize_t length =
+			fgetxattr(c->handle->fd, xattr_names[i], c->seen->bytes + c->seen->length, KIB);
+
+		c->seen->length += length < 0 ? 0 : length;
+		total += length < 0 ? 0 : length;
+		note(c, " %s %d\n", xattr_names[i], length < 0 ? errno : 0);
+	}
+	return total;
+}
+
 enum trait {
 	OPENS = 1,  /* c->handle is the path, opened with the row's flags */
 	KEPT = 2,   /* c->handle is a kept one: always or, with OPENS, sometimes */
@@ -338,8 +437,8 @@ static const struct operation {
 	{"keep_open", op_keep_open, 6, KEPT, 0},
 	{"close", op_close, 2, KEPT, 0},
 	{"mkdir", op_mkdir, 6, DIRS, 0},
-	{"symlink", op_symlink, 2, 0, 0},
-	{"readlink", op_readlink, 3, 0, 0},
+	{"symlink", op_symlink, 3, 0, 0},
+	{"readlink", op_readlink, 6, 0, 0},
 	{"link", op_link, 3, 0, 0},
 	{"unlink", op_unlink, 6, 0, 0},
 	{"rmdir", op_rmdir, 2, DIRS, 0},
@@ -361,5 +460,12 @@ static const struct operation {
 	{"read_direct", op_read, 3, OPENS | MOVES, O_RDWR | O_DIRECT},
 	{"map_load", op_map_load, 5, OPENS | KEPT | MOVES, O_RDONLY},
 	{"map_store", op_map_store, 4, OPENS | KEPT | MOVES, O_RDWR},
+	{"fallocate", op_fallocate, 4, OPENS | KEPT, O_WRONLY},
+	{"read_sparse", op_read_sparse, 3, OPENS | KEPT | MOVES, O_RDONLY},
+	{"clone", op_clone, 6, OPENS | KEPT | MOVES, O_WRONLY | O_CREAT},
+	{"setxattr", op_setxattr, 4, OPENS | KEPT | MIXED, O_RDONLY},
+	{"setacl", op_setacl, 3, OPENS | KEPT | MIXED, O_RDONLY},
+	{"removexattr", op_removexattr, 2, OPENS | KEPT | MIXED, O_RDONLY},
+	{"getxattrs", op_getxattrs, 6, OPENS | KEPT | MIXED | MOVES, O_RDONLY},
 	{"fsync", op_fsync, 2, OPENS | KEPT | MIXED, O_RDONLY},
 };

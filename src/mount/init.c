@@ -1,0 +1,84 @@
+#include "mount/init.h"
+
+#include "base/mem.h"
+#include "base/sys.h"
+
+#include <errno.h>
+#include <linux/fuse.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define PROTOCOL_MINOR 33
+#define BACKGROUND_MAX 128
+#define INIT_PATIENCE (10 * SECOND)
+#define NO_SUCH_REQUEST (UINT64_MAX - 1)
+
+struct init_request {
+	struct fuse_in_header header;
+	struct fuse_init_in in;
+	uint8_t room[FUSE_MIN_READ_BUFFER];
+};
+
+/* No write-back cache, which trusts its own idea of a file's size. Without HANDLE_KILLPRIV_V2 the kernel
+ * would ask for a file's capabilities before every write. */
+static uint32_t wanted(const struct mount_features *features)
+{
+	uint32_t flags = FUSE_ASYNC_READ | FUSE_BIG_WRITES | FUSE_MAX_PAGES | FUSE_ASYNC_DIO |
+			 FUSE_AUTO_INVAL_DATA | FUSE_DO_READDIRPLUS | FUSE_PARALLEL_DIROPS |
+			 FUSE_HAS_IOCTL_DIR | FUSE_CACHE_SYMLINKS | FUSE_HANDLE_KILLPRIV_V2;
+
+	if (features->locks != MOUNT_LOCALFLOCK)
+		flags |= FUSE_POSIX_LOCKS | FUSE_FLOCK_LOCKS;
+	if (features->acl)
+		flags |= FUSE_POSIX_ACL | FUSE_DONT_MASK | FUSE_SETXATTR_EXT;
+	return flags;
+}
+
+static int reply(struct mount_session *s, uint64_t unique, const struct fuse_init_in *in)
+{
+	struct {
+		struct fuse_out_header header;
+		struct fuse_init_out out;
+	} message = {
+		.header = {.len = sizeof(message), .unique = unique},
+		.out = {.major = FUSE_KERNEL_VERSION,
+			.minor = PROTOCOL_MINOR,
+			.max_readahead = in->max_readahead,
+			.flags = wanted(&s->features) & in->flags,
+			.max_background = BACKGROUND_MAX,
+			.congestion_threshold = BACKGROUND_MAX * 3 / 4,
+			.max_write = CLIENT_IO_MAX,
+			.time_gran = 1,
+			.max_pages = (uint16_t)(CLIENT_IO_MAX / sysconf(_SC_PAGESIZE))},
+	};
+
+	s->long_setxattr = message.out.flags & FUSE_SETXATTR_EXT;
+	return write(fuse_session_fd(s->fuse), &message, sizeof(message)) < 0 ? -errno : 0;
+}
+
+/* The kernel sends INIT as it mounts, and nothing else until that is answered. */
+int init_answer(struct mount_session *s)
+{
+	struct pollfd device = {fuse_session_fd(s->fuse), POLLIN, 0};
+	struct init_request request = {0};
+
+	if (poll(&device, 1, INIT_PATIENCE / MILLISECOND) <= 0)
+		return -ETIMEDOUT;
+	ssize_t size = read(device.fd, &request, sizeof(request));
+
+	if (size < 0)
+		return -errno;
+	if (request.header.opcode != FUSE_INIT || request.in.major != FUSE_KERNEL_VERSION ||
+	    request.in.minor < PROTOCOL_MINOR)
+		return -EPROTO;
+	uint64_t unique = request.header.unique;
+	struct fuse_init_in offered = request.in;
+
+	/* libfuse serves nothing before it has seen INIT. It is offered no feature, so it expects the
+	 * plainest form of each request, and the kernel throws its answer away. */
+	request.header.unique = NO_SUCH_REQUEST;
+	request.in.minor = PROTOCOL_MINOR;
+	request.in.flags = 0;
+	fuse_session_process_buf(s->fuse, &(struct fuse_buf){.mem = &request, .size = (size_t)size});
+	return fuse_session_exited(s->fuse) ? -EPROTO : reply(s, unique, &offered);
+}
