@@ -28,6 +28,16 @@ struct extent *extent_at(const struct tree *t, uint64_t offset)
 	return e && e->start <= offset ? e : NULL;
 }
 
+const struct extent *extent_showing(const struct inode *inode, uint64_t offset, uint64_t *end)
+{
+	const struct extent *dirty = extent_from(&inode->dirty, offset);
+	const struct extent *e = dirty && dirty->start <= offset ? dirty : extent_at(&inode->map, offset);
+
+	if (e)
+		*end = MIN(*end, dirty && dirty != e ? MIN(e->end, dirty->start) : e->end);
+	return e;
+}
+
 static void add(struct client *c, struct tree *t, const struct extent *like, const struct located_piece *p)
 {
 	size_t inline_bytes = p && p->piece.kind == PIECE_INLINE ? p->piece.length : 0;

@@ -20,6 +20,10 @@ struct extent *extent_from(const struct tree *t, uint64_t offset);
 /* The extent that holds offset, or NULL. */
 struct extent *extent_at(const struct tree *t, uint64_t offset);
 
+/* What a reader of the file sees at offset: a run, or else the map. Lowers *end to where that stops
+ * being so. NULL if the map there is not known. */
+const struct extent *extent_showing(const struct inode *inode, uint64_t offset, uint64_t *end);
+
 /* Each replaces what was in its range. A piece is copied. */
 void extents_put_hole(struct client *c, struct tree *t, uint64_t start, uint64_t end);
 void extents_put_piece(struct client *c, struct tree *t, const struct located_piece *p);

@@ -31,15 +31,11 @@ int client_allocate(struct client *c, struct client_file *f, uint64_t offset, ui
 /* Returns where the stretch at offset ends, or 0 if the map there is not known. */
 static uint64_t stretch_at(const struct inode *inode, uint64_t offset, bool *hole)
 {
-	const struct extent *dirty = extent_from(&inode->dirty, offset), *e = extent_at(&inode->map, offset);
+	uint64_t end = FILE_SIZE_MAX;
+	const struct extent *e = extent_showing(inode, offset, &end);
 
-	*hole = false;
-	if (dirty && dirty->start <= offset)
-		return dirty->end;
-	if (!e)
-		return 0;
-	*hole = e->kind == EXTENT_HOLE;
-	return dirty ? MIN(e->end, dirty->start) : e->end;
+	*hole = e && e->kind == EXTENT_HOLE;
+	return e ? end : 0;
 }
 
 static int64_t seek(struct client *c, struct inode *inode, uint64_t offset, bool to_hole)

@@ -128,6 +128,7 @@ void inode_validate(struct inode *inode, struct inode *home)
 void inode_invalidate(struct client *c, struct inode *inode)
 {
 	inode->valid = false;
+	inode->turns++;
 	inode->cover = NULL;
 	inode->front_acl_stale = inode->front_has_acl;
 	list_remove(&inode->in_cover);

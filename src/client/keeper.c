@@ -10,6 +10,9 @@
 #include "client/readahead.h"
 #include "client/session.h"
 
+#include <malloc.h>
+
+#define SHRUNK_BY 8192 /* inodes */
 #define LOG_DELAY (10 * MILLISECOND)
 #define BUSY_TICK (50 * MILLISECOND)
 #define IDLE_TICK (250 * MILLISECOND)
@@ -36,7 +39,13 @@ static bool tick(struct client *c, int64_t now)
 
 	budget_return_idle(c, now);
 	session_renew(c, now);
+	/* The allocator keeps what a shrinking cache frees, unless it is asked. */
+	bool shrunk = c->inodes.count + SHRUNK_BY < c->inodes_peak && !c->writeback.chunks;
+
+	c->inodes_peak = shrunk ? c->inodes.count : MAX(c->inodes_peak, c->inodes.count);
 	lock_drop(&c->lock);
+	if (shrunk)
+		malloc_trim(0);
 	pool_trim(c->writeback.buffers);
 	pool_trim(c->readahead.buffers);
 	targets_tidy(c->targets);

@@ -90,36 +90,33 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 static int add_next(struct client *c, struct reading *r, struct inode *inode, uint64_t start, uint64_t end,
 		    bool afresh)
 {
-	const struct extent *dirty = extent_from(&inode->dirty, start);
-
-	if (dirty && dirty->start <= start) {
-		struct part *p = add_part(r, MIN(end, dirty->end) - start);
-
-		p->chunk = dirty->run->chunk;
-		p->chunk->holds++;
-		p->bytes = p->chunk->bytes + dirty->run->at + (start - dirty->run->offset);
-		return 0;
-	}
-	const struct extent *e = extent_at(&inode->map, start);
+	const struct extent *e = extent_showing(inode, start, &end);
 
 	if (!e)
 		return -EAGAIN;
-	end = MIN(MIN(end, e->end), dirty ? dirty->start : end);
 	if (e->kind == EXTENT_PIECE)
 		return add_piece(c, r, e->located, start, end, afresh);
-	add_part(r, end - start)->bytes = zeros;
+	struct part *p = add_part(r, end - start);
+
+	p->bytes = zeros;
+	if (e->kind == EXTENT_RUN) {
+		p->chunk = e->run->chunk;
+		p->chunk->holds++;
+		p->bytes = p->chunk->bytes + e->run->at + (start - e->run->offset);
+	}
 	return 0;
 }
 
-static int plan(struct client *c, struct reading *r, struct inode *inode, uint64_t offset, size_t length,
+static int plan(struct client *c, struct reading *r, struct client_file *f, uint64_t offset, size_t length,
 		bool afresh)
 {
+	struct inode *inode = f->inode;
 	int rc = wait_live(c);
 
 	while (rc == 0) {
 		uint64_t at = offset + r->length, end = MIN(offset + length, inode->attr.size);
 
-		inode->has_pages |= inode->valid;
+		inode->has_pages |= inode->valid && !(f->flags & OPEN_BY_CLIENT);
 		if (inode->valid && at >= end)
 			break;
 		rc = inode->valid ? add_next(c, r, inode, at, end, afresh) : -EAGAIN;
@@ -225,11 +222,11 @@ static int read_parts(struct client *c, struct client_file *f, struct reading *r
 		      size_t length)
 {
 	for (int tries = 0, failures = 0;; tries++) {
-		int rc = plan(c, r, f->inode, offset, length, tries > 0);
+		int rc = plan(c, r, f, offset, length, tries > 0);
 
 		if (rc < 0 && rc != -EBADMSG)
 			return rc;
-		if (rc == 0 && tries == 0)
+		if (rc == 0 && tries == 0 && !(f->flags & OPEN_BY_CLIENT))
 			readahead_note(c, f, offset, r->length);
 		if (rc == 0 && ((rc = fetch(c, r)) == 0 || rc == -EINTR))
 			return rc;

@@ -86,6 +86,8 @@ struct inode {
 	uint64_t closed_serial; /* runs up to this one were written before a close */
 	struct list in_closed;
 	int64_t written;
+	uint64_t turns;	 /* rises whenever its contents may have changed */
+	bool unreadable; /* so it is not compacted */
 	bool writing;	 /* one thread is adding runs, or truncating */
 	unsigned queued; /* threads that wait for their turn at that */
 	bool yielding;	 /* no write may start: the lease is being given back */
@@ -97,6 +99,9 @@ struct locker {
 	uint64_t owner;
 	uint8_t family;
 };
+
+/* Beside enum client_open_flag: the client is reading for itself, not for the front. */
+#define OPEN_BY_CLIENT 0x100U
 
 struct client_file {
 	struct list link;
@@ -189,7 +194,7 @@ struct client {
 
 	struct table inodes;
 	struct list inode_lru, name_lru, busy;
-	size_t cache_bytes;
+	size_t cache_bytes, inodes_peak;
 
 	const struct client_front *front;
 	unsigned front_calls;

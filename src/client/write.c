@@ -3,6 +3,7 @@
 #include "client/budget.h"
 #include "client/calls.h"
 #include "client/cluster.h"
+#include "client/compact.h"
 #include "client/edits.h"
 #include "client/front.h"
 #include "client/inodes.h"
@@ -57,9 +58,19 @@ int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t 
 	return rc == -ENOENT ? -ESTALE : rc;
 }
 
+bool write_begin_unchanged(struct client *c, struct inode *inode, uint64_t turn)
+{
+	if (inode->turns != turn || inode->writing || inode->yielding || !inode_owned(inode) ||
+	    clock_now() >= c->session.valid_until)
+		return false;
+	inode->writing = true;
+	return true;
+}
+
 void write_end(struct client *c, struct inode *inode)
 {
 	inode->writing = false;
+	inode->turns++;
 	inode->written = clock_now();
 	if (inode->queued || inode->yielding)
 		note_progress(c);
@@ -87,6 +98,7 @@ struct writing {
 	uint64_t reserved; /* space that is not yet in a chunk */
 	uint64_t generation;
 	unsigned losses;
+	bool again; /* the file already has these bytes, so its times stay */
 };
 
 /* Buffers as much as fits in one chunk. */
@@ -108,7 +120,8 @@ static int write_some(struct client *c, struct writing *w)
 	copy_in(c, k, at, (struct slice){w->rest.data, length});
 	if (w->losses == inode->losses && w->generation == c->session.generation) {
 		inode->attr.size = MAX(inode->attr.size, w->offset + length);
-		inode->attr.mtime = inode->attr.ctime = stamp_now();
+		if (!w->again)
+			inode->attr.mtime = inode->attr.ctime = stamp_now();
 		run_add(c, inode, k, w->offset, at, length, place.on_mdt);
 		w->offset += length;
 		w->rest = (struct slice){w->rest.data + length, w->rest.len - length};
@@ -139,6 +152,16 @@ static ssize_t write_all(struct client *c, struct writing *w, unsigned flags)
 	while (rc == 0 && w->rest.len)
 		rc = write_some(c, w);
 	return rc < 0 && (w->rest.len == length || rc == -EIO) ? rc : (ssize_t)(length - w->rest.len);
+}
+
+int write_again(struct client *c, struct inode *inode, uint64_t offset, struct slice data, uint64_t *reserved)
+{
+	struct writing w = {
+		.inode = inode, .offset = offset, .rest = data, .reserved = *reserved, .again = true};
+	ssize_t written = write_all(c, &w, 0);
+
+	*reserved = w.reserved;
+	return written < 0 ? (int)written : 0;
 }
 
 /* As write_begin, once the privileges that drops names are gone. Only under the lease are they known. */
@@ -212,6 +235,7 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	w.offset = offset;
 	w.rest = data;
 	w.reserved = data.len;
+	w.again = false;
 	lock_take(&c->lock);
 	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
 
@@ -219,6 +243,8 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 		rc = write_reserved(c, f, &w, flags);
 		budget_refund(c, w.reserved);
 	}
+	if (rc > 0 && !(flags & WRITE_FROM_MAPPING))
+		compact_around(c, w.inode, w.offset - (uint64_t)rc, w.offset);
 	lock_drop(&c->lock);
 	return rc;
 }

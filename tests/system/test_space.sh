@@ -71,6 +71,12 @@ test_overwritten_data_leaves_the_disk() {
 	cmp data "$B/file"
 }
 
+test_small_unaligned_overwrites_waste_a_bounded_share() {
+	up_two --target-size "$TARGET_SIZE"
+	tool-posix ragged "$A" "$B"
+	shrinks_to 11
+}
+
 test_deleting_packed_files_frees_their_share_and_spares_the_rest() {
 	up --target-size "$TARGET_SIZE"
 	mkdir local "$A/dir"

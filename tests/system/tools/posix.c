@@ -175,6 +175,25 @@ static void header(int a, int b)
 	CHECK(pread(open_in(b, "file", O_RDONLY), found, 3, 0) == 3 && memcmp(found, "new", 3) == 0);
 }
 
+/* Writes three times the size of a file over it, in parts that fit no block. */
+static void ragged(int a, int b)
+{
+	enum { SIZE = 8 << 20, PART = 3000 };
+	static char wanted[SIZE], found[SIZE];
+	int fd = open_in(a, "file", O_WRONLY | O_CREAT);
+
+	CHECK(write(fd, wanted, SIZE) == SIZE);
+	for (unsigned i = 1; i <= 3 * SIZE / PART; i++) {
+		size_t at = (size_t)i * 2654435761U % (SIZE - PART);
+
+		memset(wanted + at, (int)i, PART);
+		CHECK(pwrite(fd, wanted + at, PART, (off_t)at) == PART);
+		CHECK(i % 500 || fsync(fd) == 0);
+	}
+	CHECK(close(fd) == 0);
+	CHECK(read(open_in(b, "file", O_RDONLY), found, SIZE) == SIZE && memcmp(found, wanted, SIZE) == 0);
+}
+
 /* An entry that is there throughout is listed exactly once, whatever else comes and goes. */
 static void listing(int a, int b)
 {
@@ -211,7 +230,7 @@ int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
 		{"errors", errors}, {"names", names},	  {"times", times},   {"orphan", orphan},
-		{"mmap", mappings}, {"listing", listing}, {"header", header},
+		{"mmap", mappings}, {"listing", listing}, {"header", header}, {"ragged", ragged},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);

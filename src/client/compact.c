@@ -1,0 +1,122 @@
+#include "client/compact.h"
+
+#include "client/budget.h"
+#include "client/calls.h"
+#include "client/extents.h"
+#include "client/inodes.h"
+#include "client/runs.h"
+#include "client/wait.h"
+#include "client/write.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define REGION (256 * KIB)
+#define WASTE_MAX (REGION / 4)
+/* A frame this small is taken to be kept for one piece alone. */
+#define SMALL_FRAME (16 * KIB)
+
+struct survey {
+	struct ranges data; /* what is not a hole */
+	uint64_t waste;
+};
+
+static uint64_t block_waste(uint64_t at, uint64_t length)
+{
+	return ROUND_UP(at % FRAME_BLOCK + length, FRAME_BLOCK) - length;
+}
+
+static uint64_t waste_of(const struct extent *e, uint64_t start, uint64_t end)
+{
+	if (e->kind == EXTENT_RUN)
+		return e->run->inlined ? 0 : block_waste(e->run->at + (start - e->run->offset), end - start);
+	const struct piece *p = &e->located->piece;
+
+	if (p->kind == PIECE_INLINE)
+		return 0;
+	return block_waste(p->skip + (start - p->offset), end - start) +
+	       (p->frame.length <= SMALL_FRAME ? frame_head_size(p->frame.length) : 0);
+}
+
+/* -EAGAIN if the map is not known from *at on. */
+static int survey(const struct inode *inode, uint64_t *at, uint64_t end, struct survey *s)
+{
+	while (*at < end) {
+		uint64_t until = end;
+		const struct extent *e = extent_showing(inode, *at, &until);
+
+		if (!e)
+			return -EAGAIN;
+		if (e->kind != EXTENT_HOLE) {
+			ranges_add(&s->data, *at, until);
+			s->waste += waste_of(e, *at, until);
+		}
+		*at = until;
+	}
+	return 0;
+}
+
+/* Without the lock. */
+static int read_region(struct client *c, struct inode *inode, uint64_t start, size_t length, uint8_t *into)
+{
+	struct client_file reader = {.inode = inode, .flags = OPEN_BY_CLIENT};
+	struct client_data data;
+	ssize_t got = client_read(c, &reader, start, length, &data);
+
+	if (got < 0)
+		return (int)got;
+	for (int i = 0; i < data.count; into += data.parts[i++].iov_len)
+		memcpy(into, data.parts[i].iov_base, data.parts[i].iov_len);
+	client_read_done(c, &data);
+	return (size_t)got == length ? 0 : -EAGAIN;
+}
+
+/* Reading may wait for the server, so it comes before we keep recalls out, and must then be checked. */
+static void rewrite(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
+		    const struct ranges *data)
+{
+	uint64_t turn = inode->turns, reserved = end - start;
+	uint8_t *bytes = mem_alloc(end - start);
+
+	unlock_to_block(c);
+	int rc = read_region(c, inode, start, end - start, bytes);
+
+	lock_take(&c->lock);
+	inode->unreadable |= rc == -EIO;
+	if (rc == 0 && budget_reserve(c, reserved) == 0) {
+		if (write_begin_unchanged(c, inode, turn)) {
+			for (const struct range *r = NULL; rc == 0 && (r = ranges_next(data, r));)
+				rc = write_again(
+					c, inode, r->start,
+					(struct slice){bytes + (r->start - start), r->end - r->start},
+					&reserved);
+			write_end(c, inode);
+		}
+		budget_refund(c, reserved);
+	}
+	free(bytes);
+}
+
+static void compact_region(struct client *c, struct inode *inode, uint64_t start)
+{
+	if (!inode_owned(inode) || inode->unreadable || inode->writing)
+		return;
+	uint64_t at = start, end = MIN(start + REGION, inode->attr.size);
+	struct survey s = {0};
+
+	/* Even rewritten, each range has two ragged ends and perhaps a head of its own. */
+	if (survey(inode, &at, end, &s) < 0)
+		(void)call_simple(c, MDS_MAP, &(struct mds_request){.ino = ino_of(inode), .start = at}, NULL);
+	else if (s.waste > WASTE_MAX + s.data.tree.count * 3 * FRAME_BLOCK)
+		rewrite(c, inode, start, end, &s.data);
+	ranges_clear(&s.data);
+}
+
+void compact_around(struct client *c, struct inode *inode, uint64_t start, uint64_t end)
+{
+	uint64_t first = start / REGION, last = (end - 1) / REGION;
+
+	compact_region(c, inode, first * REGION);
+	if (last != first)
+		compact_region(c, inode, last * REGION);
+}

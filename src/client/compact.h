@@ -1,0 +1,14 @@
+/*
+ * compact.h: rewriting the parts of a file that small writes have left ragged.
+ *
+ * Space is freed in whole blocks, so a few live bytes keep a block, and their frame's head, on the
+ * target. The file's owner writes such a region again, with the same bytes, once the waste in it
+ * passes a quarter. Doing that in the writer's own time keeps it from outrunning the cure.
+ */
+#pragma once
+
+#include "client/state.h"
+
+/* May wait. Looks at the regions in which a write of [start, end) began and ended. A failure costs
+ * only space, and is not reported. */
+void compact_around(struct client *c, struct inode *inode, uint64_t start, uint64_t end);
