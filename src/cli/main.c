@@ -17,6 +17,8 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  serve    run a server in the foreground\n"
 			   "  mount    mount a file system\n"
 			   "  status   report on a mount and its servers\n"
+			   "  locks    show who holds the locks and leases on a file\n"
+			   "  evict    list the clients, or end one's session\n"
 			   "  lfs      setstripe, getstripe and df, as in Lustre\n"
 			   "\n"
 			   "Each command takes --help. sheen --version prints the version.\n"
@@ -33,6 +35,8 @@ static const struct {
 	{"serve", "sheen serve", cmd_serve},
 	{"mount", "sheen mount", cmd_mount},
 	{"status", "sheen status", cmd_status},
+	{"locks", "sheen locks", cmd_locks},
+	{"evict", "sheen evict", cmd_evict},
 	{"lfs", "lfs", cmd_lfs},
 };
 

@@ -39,6 +39,28 @@ json_t *report_text(const char *text)
 	return j;
 }
 
+json_t *report_bytes(struct slice text)
+{
+	struct buf copy = {0};
+
+	buf_append(&copy, text.data, text.len);
+	buf_append(&copy, "", 1);
+	json_t *j = report_text((const char *)copy.data);
+
+	buf_free(&copy);
+	return j;
+}
+
+void report_print_name(struct slice name)
+{
+	for (size_t i = 0; i < name.len; i++) {
+		if (name.data[i] < ' ' || name.data[i] == 0x7f || name.data[i] == '\\')
+			printf("\\x%02x", name.data[i]);
+		else
+			putchar(name.data[i]);
+	}
+}
+
 json_t *report_count(uint64_t n)
 {
 	return json_integer((json_int_t)MIN(n, INT64_MAX));

@@ -7,6 +7,9 @@
 
 /* Any bytes: each that is no part of valid UTF-8 becomes U+FFFD. */
 json_t *report_text(const char *text);
+json_t *report_bytes(struct slice text);
+/* Prints a name on standard output, with control characters and backslashes escaped. */
+void report_print_name(struct slice name);
 /* JSON's integers are signed, so this stops at the largest. */
 json_t *report_count(uint64_t n);
 bool report_all_answered(const struct client_space *space);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "format/attr.h"
+#include "rpc/admin_messages.h"
 #include "rpc/conn.h"
 
 #define CLIENT_SERVERS_MAX 8
@@ -73,3 +74,6 @@ int client_get_layout(struct client *c, uint64_t ino, struct client_layout *out)
 /* Sets a directory's default (empty removes it), or the layout of an empty file.
  * -EEXIST for a file that has data or a chosen layout. ino must be open. */
 int client_set_layout(struct client *c, uint64_t ino, struct slice layout);
+
+/* Appends the metadata server's answer to page. The server checks this client's key. */
+int client_admin(struct client *c, const struct admin_request *request, struct buf *page);

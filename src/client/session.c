@@ -63,6 +63,7 @@ static void reclaim(struct client *c)
 
 void session_forget(struct client *c)
 {
+	c->session.former = c->session.id;
 	c->session.id = 0;
 	c->session.generation++;
 	c->session.valid_until = 0;
@@ -127,6 +128,7 @@ static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_repl
 static int connect_to(struct client *c, size_t server, struct fault *f)
 {
 	struct mds_request args = {.session = c->session.id,
+				   .replaces = c->session.former,
 				   .opening = {.log_applied = c->log.done, .read_only = c->config.read_only}};
 	const struct address *to = &c->config.servers[server];
 	struct rpc_conn *conn = NULL;

@@ -121,6 +121,7 @@ struct session {
 	struct rpc_conn *conn; /* NULL between connections */
 	size_t server;	       /* which of the configured ones */
 	uint64_t id, epoch;
+	uint64_t former;     /* the id before the last eviction */
 	uint64_t generation; /* rises with each eviction */
 	int64_t term, valid_until, renew_at;
 	int64_t heard, lost_at; /* when the server last spoke, and when the last connection ended */

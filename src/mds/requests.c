@@ -1,5 +1,6 @@
 #include "mds/requests.h"
 
+#include "mds/admin.h"
 #include "mds/barriers.h"
 #include "mds/changes.h"
 #include "mds/commit.h"
@@ -27,7 +28,7 @@ static int (*const handlers[])(struct mdt *, struct request *) = {
 	[MDS_LIST] = query_list,       [MDS_MAP] = query_map,	      [MDS_ACQUIRE] = query_acquire,
 	[MDS_CHANGE] = change_request, [MDS_INOS] = space_grant_inos, [MDS_SEGMENT] = segment_create,
 	[MDS_SPACE] = space_request,   [MDS_STATFS] = query_statfs,   [MDS_PATH] = query_path,
-	[MDS_LOCK] = locks_request,    [MDS_XATTRS] = query_xattrs,
+	[MDS_LOCK] = locks_request,    [MDS_XATTRS] = query_xattrs,   [MDS_ADMIN] = admin_request,
 };
 
 void request_abandon(struct mdt *m, struct request *r)
@@ -78,7 +79,7 @@ static void answer(struct mdt *m, struct request *r, int rc, uint64_t needs)
 
 static void run(struct mdt *m, struct request *r)
 {
-	if (m->reclaiming && r->op != MDS_RENEW && r->op != MDS_STATFS) {
+	if (m->reclaiming && r->op != MDS_RENEW && r->op != MDS_STATFS && r->op != MDS_ADMIN) {
 		list_move(&m->after_grace, &r->in_queue);
 		return;
 	}

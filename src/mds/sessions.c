@@ -106,6 +106,15 @@ static void disconnect(struct mdt *m, struct session *s)
 	session_detach(m, s);
 }
 
+void session_banish(struct mdt *m, struct session *s)
+{
+	if (!s->banished)
+		log_warn("the administrator is evicting client %016" PRIx64 " (%s)", s->id, s->record.label);
+	s->banished = true;
+	if (s->channel)
+		disconnect(m, s);
+}
+
 static void release_leases(struct mdt *m, struct session *s)
 {
 	LIST_EACH(held, &s->leases, struct lease_held, in_session) {
@@ -172,7 +181,7 @@ static int resume_session(struct mdt *m, struct channel *ch, const struct mds_re
 {
 	struct session *s = session_find(m, args->session);
 
-	if (!s || s->record.key_id != rpc_peer_key(ch->conn))
+	if (!s || s->banished || s->record.key_id != rpc_peer_key(ch->conn))
 		return -ESTALE;
 	disconnect(m, s);
 	if (s->reclaiming)
@@ -188,7 +197,10 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 		.epoch = store_epoch(m->store), .hash_key = m->record.hash_key, .term = m->term};
 	struct buf body = {0};
 	struct wire w = wire_writer(&body);
-	struct session *s = NULL;
+	struct session *s = NULL, *former = args->replaces ? session_find(m, args->replaces) : NULL;
+
+	if (former && former->banished && former->record.key_id == rpc_peer_key(ch->conn))
+		session_end(m, former, "it has dropped its leases");
 	int rc = namespace_root_layout(m, &reply.text);
 
 	if (rc == 0)

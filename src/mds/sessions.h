@@ -15,6 +15,8 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 void session_reclaimed(struct mdt *m, struct session *s);
 /* Its connection is gone. Its leases stay until it comes back or expires. */
 void session_detach(struct mdt *m, struct session *s);
+/* Cuts s off for good. Its leases stay until its client says that it has dropped them, or it expires. */
+void session_banish(struct mdt *m, struct session *s);
 /* Takes everything from s and frees it. reason is for the log; NULL for a clean end. Is a whole step. */
 void session_end(struct mdt *m, struct session *s, const char *reason);
 

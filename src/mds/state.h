@@ -71,6 +71,7 @@ struct session {
 	struct channel *channel; /* NULL while disconnected */
 	int64_t renewed, disconnected;
 	bool reclaiming;       /* its leases from an earlier epoch are not known yet */
+	bool banished;	       /* it may not come back, and will end when its leases are surely unused */
 	uint64_t last_group;   /* of its log */
 	uint64_t answers_from; /* no stored answer has a lower id */
 	uint64_t space;

@@ -75,6 +75,20 @@ static int answer_set_layout(struct client *c, const struct control_caller *call
 	return rc < 0 ? rc : client_set_layout(c, caller->ino, encoded);
 }
 
+static int answer_admin(struct client *c, const struct control_caller *caller, struct admin_request *request,
+			struct buf *body, struct fault *f)
+{
+	if (request->op != ADMIN_HOLDERS && caller->uid != 0 && caller->uid != geteuid())
+		return fault_set(f, -EPERM, "only root or the mount's owner may do that");
+	request->ino = caller->ino;
+	int rc = client_admin(c, request, body);
+
+	if (rc == -EACCES)
+		return fault_set(f, rc,
+				 "this mount has a client key; use one that was made with the admin key");
+	return rc;
+}
+
 static int answer(struct client *c, const struct control_caller *caller, struct slice request,
 		  struct buf *body, struct fault *f)
 {
@@ -94,6 +108,8 @@ static int answer(struct client *c, const struct control_caller *caller, struct 
 		return answer_set_layout(c, caller, r.layout, f);
 	case CONTROL_SYNC:
 		return client_sync(c);
+	case CONTROL_ADMIN:
+		return answer_admin(c, caller, &r.admin, body, f);
 	default:
 		return fault_set(f, -EPROTONOSUPPORT,
 				 "the mount runs Sheen " SHEEN_VERSION "; use that version, or mount again");

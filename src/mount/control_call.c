@@ -143,3 +143,33 @@ int control_sync(const char *path, struct fault *f)
 
 	return call_path(path, (struct control_request){.op = CONTROL_SYNC}, &call, f);
 }
+
+int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f)
+{
+	struct call call;
+	int rc = call_path(path, (struct control_request){.op = CONTROL_ADMIN, .admin = *request}, &call, f);
+
+	if (page) {
+		page->len = 0;
+		buf_append(page, call.body.data, call.body.len);
+	}
+	return rc;
+}
+
+int control_admin_list(const char *path, enum admin_op op, void (*take)(void *context, struct wire *w),
+		       void *context, struct fault *f)
+{
+	struct admin_request request = {.op = op};
+	struct buf page = {0};
+	int rc = 0;
+
+	while (rc == 0 && (rc = control_admin(path, &request, &page, f)) == 0 && page.len) {
+		struct wire w = wire_reader(buf_slice(&page));
+
+		for (; wire_more(&w); request.from++)
+			take(context, &w);
+		rc = wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
+	}
+	buf_free(&page);
+	return rc;
+}

@@ -27,3 +27,9 @@ int control_get_layout(const char *path, struct control_stripes *out, struct fau
 int control_set_layout(int fd, const struct layout *l, struct fault *f);
 /* On 0, everything written through the mount so far is durable. Waits while a server is away. */
 int control_sync(const char *path, struct fault *f);
+
+/* Replaces the contents of page, which may be NULL, with the metadata server's answer. */
+int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f);
+/* Goes through every page of a list. Each call of take reads one item from w. */
+int control_admin_list(const char *path, enum admin_op op, void (*take)(void *context, struct wire *w),
+		       void *context, struct fault *f);

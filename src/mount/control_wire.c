@@ -7,11 +7,15 @@
 
 #define ERRNO_MAX 4095
 
+_Static_assert(ADMIN_PAGE_MAX <= CONTROL_BODY_MAX, "a page must fit in one reply");
+
 static void wire_request(struct wire *w, struct control_request *r)
 {
 	wire_u16(w, &r->op);
 	wire_u32(w, &r->first_target);
 	wire_slice(w, &r->layout, LAYOUT_ENCODED_MAX);
+	if (r->op == CONTROL_ADMIN)
+		wire_admin_request(w, &r->admin);
 }
 
 void control_put_request(const struct control_request *r, struct buf *out)

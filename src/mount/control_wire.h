@@ -16,12 +16,20 @@
 #define CONTROL_VERSION 1
 #define CONTROL_BODY_MAX (CONTROL_SIZE - sizeof(struct fault) - 16)
 
-enum control_op { CONTROL_STATUS = 1, CONTROL_SPACE, CONTROL_GET_LAYOUT, CONTROL_SET_LAYOUT, CONTROL_SYNC };
+enum control_op {
+	CONTROL_STATUS = 1,
+	CONTROL_SPACE,
+	CONTROL_GET_LAYOUT,
+	CONTROL_SET_LAYOUT,
+	CONTROL_SYNC,
+	CONTROL_ADMIN
+};
 
 struct control_request {
 	uint16_t op;
-	uint32_t first_target; /* CONTROL_SPACE: where the page starts */
-	struct slice layout;   /* CONTROL_SET_LAYOUT */
+	uint32_t first_target;	    /* CONTROL_SPACE: where the page starts */
+	struct slice layout;	    /* CONTROL_SET_LAYOUT */
+	struct admin_request admin; /* CONTROL_ADMIN, whose reply is a page */
 };
 
 struct control_reply {

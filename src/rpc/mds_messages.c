@@ -96,6 +96,7 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 	switch (op) {
 	case MDS_OPEN:
 		wire_u64(w, &r->session);
+		wire_u64(w, &r->replaces);
 		wire_u64(w, &r->opening.log_applied);
 		wire_bool(w, &r->opening.read_only);
 		wire_process_id(w, &r->opening.process);
@@ -140,6 +141,9 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		wire_u64(w, &r->need);
 		wire_u64(w, &r->want);
 		wire_require(w, r->need <= r->want);
+		break;
+	case MDS_ADMIN:
+		wire_admin_request(w, &r->admin);
 		break;
 	case MDS_LOCK:
 		wire_u64(w, &r->ino);
@@ -198,6 +202,9 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		break;
 	case MDS_PATH:
 		wire_slice(w, &r->text, PATH_MAX);
+		break;
+	case MDS_ADMIN:
+		wire_slice(w, &r->text, ADMIN_PAGE_MAX);
 		break;
 	case MDS_LOCK:
 		wire_file_lock(w, &r->lock);

@@ -3,6 +3,7 @@
 
 #include "format/lockset.h"
 #include "format/records.h"
+#include "rpc/admin_messages.h"
 
 #define LIST_PAGE_ENTRIES 512
 #define MAP_PAGE_PIECES 512
@@ -36,6 +37,7 @@ enum mds_op {
 	MDS_PATH,
 	MDS_LOCK,
 	MDS_XATTRS,
+	MDS_ADMIN,
 	/* From the client, with no reply. */
 	MDS_LOG = 64,
 	MDS_RECLAIM,
@@ -103,7 +105,9 @@ struct mds_request {
 	uint64_t held, need, want; /* SPACE: bytes still counted on; the least and most to add */
 	struct file_lock lock;
 	uint8_t action;
-	uint64_t session;	       /* OPEN: 0 for a new one */
+	uint64_t session;  /* OPEN: 0 for a new one */
+	uint64_t replaces; /* OPEN: a session whose leases the client has stopped using, or 0 */
+	struct admin_request admin;
 	struct session_record opening; /* OPEN: log_applied is what the client knows to be committed */
 };
 
@@ -122,7 +126,7 @@ struct mds_reply {
 	uint64_t session, epoch, hash_key; /* OPEN */
 	int64_t term;			   /* OPEN */
 	bool reclaim;			   /* OPEN: the server has forgotten the session's leases */
-	struct slice text;		   /* OPEN: the root's layout. PATH: the path. XATTRS: the set */
+	struct slice text;		   /* OPEN: the root's layout. PATH, XATTRS, ADMIN: the answer */
 	uint64_t map_version;		   /* RENEW */
 	uint64_t segment;		   /* SEGMENT */
 	struct grant grant;		   /* SEGMENT */

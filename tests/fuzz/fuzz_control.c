@@ -32,6 +32,8 @@ static void read_body(struct slice body)
 	wire_control_status(&w, &status);
 	w = wire_reader(body);
 	wire_control_layout(&w, &layout);
+	for (w = wire_reader(body); wire_more(&w);)
+		wire_admin_holding(&w, &(struct admin_holding){0});
 	for (int page = 0; page < 3 && control_take_space(body, &space) > 0; page++)
 		if (space.target_count == 0 || space.target_count >= TARGETS_MAX)
 			abort();

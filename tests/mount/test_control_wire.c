@@ -7,7 +7,10 @@
 
 static void a_request_is_read_from_the_front_of_its_buffer(void **state)
 {
-	struct control_request sent = {CONTROL_SET_LAYOUT, 9, slice_of("layout")}, got;
+	struct control_request sent = {.op = CONTROL_SET_LAYOUT,
+				       .first_target = 9,
+				       .layout = slice_of("layout")},
+			       got;
 	struct buf b = {0};
 
 	(void)state;

@@ -23,7 +23,7 @@ static const struct sample {
 	size_t size;
 	struct mds_message message;
 } sound[] = {
-	{67, REQUEST(MDS_OPEN, .session = 1, .opening = {.log_applied = 2, .label = "/m"})},
+	{75, REQUEST(MDS_OPEN, .session = 1, .opening = {.log_applied = 2, .label = "/m"})},
 	{0, REQUEST(MDS_CLOSE, 0)},
 	{0, REQUEST(MDS_RENEW, 0)},
 	{13, REQUEST(MDS_LOOKUP, .ino = 1, .name = TEXT("a"))},
@@ -38,6 +38,7 @@ static const struct sample {
 	{24, REQUEST(MDS_SPACE, .held = 1, .need = 2, .want = 2)},
 	{0, REQUEST(MDS_STATFS, 0)},
 	{8, REQUEST(MDS_PATH, .ino = 1)},
+	{26, REQUEST(MDS_ADMIN, .admin = {.op = ADMIN_EVICT, .id = 7, .force = true})},
 	{47, REQUEST(MDS_LOCK, .ino = 1, .action = LOCK_WAIT, .lock = LOCK)},
 	{58, REPLY(MDS_OPEN, .session = 1, .epoch = 2, .hash_key = 3, .term = SECOND, .text = TEXT("l"))},
 	{28, REPLY(MDS_RENEW, .map_version = 1)},

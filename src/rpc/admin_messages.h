@@ -1,0 +1,57 @@
+/*
+ * admin_messages.h: what commands ask the metadata server, through a mount. See docs/formats/admin.md.
+ *
+ * An answer is one page, small enough for the control ioctl. Any request may be repeated.
+ */
+#pragma once
+
+#include "format/lockset.h"
+#include "format/records.h"
+
+#define ADMIN_PAGE_MAX 7168
+#define ADMIN_PATH_MAX 4096
+
+enum admin_op {
+	ADMIN_HOLDERS = 1, /* a run of admin_holding, for ino */
+	/* The rest need the admin key. */
+	ADMIN_LOCKS_BELOW, /* a run of admin_holding: the locks on ino and on all that is under it */
+	ADMIN_CLIENTS,	   /* a run of admin_client */
+	ADMIN_EVICT,	   /* empty. -EINPROGRESS until the client has gone, and then -ENOENT */
+	ADMIN_OPS
+};
+
+struct admin_request {
+	uint8_t op;
+	uint64_t ino;  /* set by the mount */
+	uint64_t from; /* how many items to leave out; an empty page is the end */
+	uint64_t id;   /* EVICT: the session */
+	bool force;    /* EVICT: do not wait for the client to stop using its caches */
+};
+
+struct admin_client {
+	uint64_t session;
+	uint32_t pid;
+	char host[64]; /* empty while it is not connected */
+	char label[SESSION_LABEL_SIZE];
+	int64_t silent_for;
+};
+
+enum holding_kind {
+	HOLDING_LOCK = 1,
+	HOLDING_WAIT,	  /* for a lock */
+	HOLDING_LEASE,	  /* on the inode itself */
+	HOLDING_DIR_LEASE /* on the directory that covers it */
+};
+
+struct admin_holding {
+	struct admin_client client;
+	uint8_t kind;
+	struct file_lock lock; /* LOCK, WAIT */
+	uint8_t lease;	       /* the others: one enum lease */
+	uint64_t start, end;   /* of a LEASE_RANGE */
+	struct slice path;     /* from the file system's root; only for ADMIN_LOCKS_BELOW */
+};
+
+void wire_admin_request(struct wire *w, struct admin_request *r);
+void wire_admin_client(struct wire *w, struct admin_client *c);
+void wire_admin_holding(struct wire *w, struct admin_holding *h);
