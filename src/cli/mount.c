@@ -29,6 +29,7 @@ static const char help[] =
 	"  keyfile=FILE                the key (/etc/sheen/FS.key)\n"
 	"  port=N                      the manager's port (9988)\n"
 	"  log=FILE                    the log (in /var/log/sheen for root, else ~/.local/state/sheen)\n"
+	"  timeout=N                   give EIO after waiting N seconds for a server (wait for ever)\n"
 	"  rw, ro                      read-write (the default) or read-only\n"
 	"  nouser_xattr, noacl         no user.* attributes; no ACLs (user_xattr and acl are the defaults)\n"
 	"  flock, localflock, noflock  file locks span all clients (the default), this mount, or fail\n"

@@ -131,12 +131,12 @@ void call_start(struct client *c, struct call *call)
 }
 
 /* Only a wait for a lock gives way to a signal that the caller survives. Nobody would repeat an unlock. */
-static void cancel_if_signalled(struct client *c, struct call *call)
+static void cancel_if_unwanted(struct client *c, struct call *call, bool leaving)
 {
 	struct buf none = {0};
 
 	if (call->op != MDS_LOCK || call->lock.mode == LOCK_MODE_NONE || call->done || call->cancelled ||
-	    !c->front || c->front->interrupted(c->front->context) == NOT_INTERRUPTED)
+	    !c->front || (!leaving && c->front->interrupted(c->front->context) == NOT_INTERRUPTED))
 		return;
 	call->cancelled = true;
 	outbox_post(c, MDS_CANCEL, call->id, &none);
@@ -150,7 +150,7 @@ int call_run(struct client *c, struct call *call, int64_t deadline)
 	send_call(c, call);
 	while (!call->done && rc == 0) {
 		rc = wait_on(c, &call->answered);
-		cancel_if_signalled(c, call);
+		cancel_if_unwanted(c, call, rc < 0);
 		if (rc == 0 && deadline != NEVER && clock_now() > deadline)
 			rc = -ETIMEDOUT;
 	}

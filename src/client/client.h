@@ -21,6 +21,7 @@ struct client_config {
 	struct key key;
 	const char *subdir; /* from the file system's root; NULL or "" for the root itself */
 	bool read_only;
+	int64_t timeout;   /* after which a call from the front gives up with -EIO; 0 for never */
 	unsigned cores;	   /* that it may use, which sizes its buffers; 0 for the least */
 	const char *label; /* names this client in the server's log: the mount point */
 };

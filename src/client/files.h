@@ -14,7 +14,7 @@
 enum interruption { NOT_INTERRUPTED, CALLER_SIGNALLED, CALLER_DYING };
 
 /* A cache above the client, such as the kernel's. All are called without the client's lock, except
- * blocking and interrupted, which must not call the client. */
+ * blocking, interrupted and waited, which must not call the client. */
 struct client_front {
 	void *context;
 	/* May block for as long as a call in that directory does. */
@@ -30,6 +30,9 @@ struct client_front {
 	void (*blocking)(void *context);
 	/* What has happened to the program that the calling thread is working for. */
 	enum interruption (*interrupted)(void *context);
+	/* How long that program has been kept waiting; 0 if there is none. Only for a client with a timeout.
+	 */
+	int64_t (*waited)(void *context);
 };
 
 /* Borrows front until it is replaced. Waits for calls to the old one. Without one, timeouts are 0. */

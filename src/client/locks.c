@@ -97,7 +97,8 @@ static int take(struct client *c, struct client_file *f, struct file_lock *want,
 
 	if (want->mode != LOCK_MODE_NONE)
 		add_locker(f, who);
-	int rc = ask(c, f->inode, want, wait && want->family == LOCK_FAMILY_RANGE ? LOCK_WAIT : LOCK_TRY);
+	bool converts = want->family == LOCK_FAMILY_FLOCK && lockset_has_owner(&f->inode->locks, want);
+	int rc = ask(c, f->inode, want, wait && !converts ? LOCK_WAIT : LOCK_TRY);
 
 	/* Another thread of the owner may have closed the file while this one waited. */
 	if (rc == 0 && want->mode != LOCK_MODE_NONE)

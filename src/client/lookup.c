@@ -145,7 +145,7 @@ static int getattr_root(struct client *c, struct inode *root)
 	/* A server that is there, but waiting for another client, is waited for. */
 	if (rc == -ETIMEDOUT && s->conn && clock_now() < s->valid_until)
 		return -EAGAIN;
-	return rc == -ETIMEDOUT ? 0 : rc;
+	return rc == -ETIMEDOUT || (rc == -EIO && wait_overdue(c) && root->attr.mode) ? 0 : rc;
 }
 
 static int getattr(struct client *c, struct inode *inode)

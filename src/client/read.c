@@ -229,12 +229,12 @@ static int read_parts(struct client *c, struct client_file *f, struct reading *r
 		if (rc == 0 && tries == 0 && !(f->flags & OPEN_BY_CLIENT))
 			readahead_note(c, f, offset, r->length);
 		if (rc == 0 && ((rc = fetch(c, r)) == 0 || rc == -EINTR))
-			return rc;
+			return rc < 0 && wait_overdue(c) ? -EIO : rc;
 		clear(c, r);
 		/* The grant may be old, or our own overwrite may have freed what we were reading. */
 		extents_clear(c, &f->inode->map);
 		if (rc == -EHOSTUNREACH) {
-			(void)cluster_refresh(c, NULL);
+			cluster_refresh_soon(c);
 			if ((rc = wait_for(c, RETRY_EVERY)) < 0)
 				return rc;
 		} else if (++failures == DAMAGE_TRIES) {

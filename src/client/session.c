@@ -207,6 +207,10 @@ static int take_message(struct client *c, const struct rpc_header *h, struct buf
 		return log_receive_done(c, buf_slice(body));
 	case MDS_RECALL:
 		return recall_receive(c, buf_slice(body));
+	case MDS_NEARLY_FULL:
+		c->next_ino = c->end_ino;
+		c->writeback.space = MIN(c->writeback.space, 0);
+		return 0;
 	case MDS_ROOT_LAYOUT:
 		if (layout_decode(buf_slice(body), &layout) < 0)
 			return -EBADMSG;

@@ -10,6 +10,26 @@ static void announce(struct client *c)
 		c->front->blocking(c->front->context);
 }
 
+static int64_t waited(struct client *c)
+{
+	return c->config.timeout && c->front ? c->front->waited(c->front->context) : 0;
+}
+
+bool wait_overdue(struct client *c)
+{
+	return waited(c) > c->config.timeout;
+}
+
+/* A reply may be waiting for a lock or for another client, so only the server's silence counts. */
+static bool reply_overdue(struct client *c)
+{
+	int64_t silence = MIN(waited(c), clock_now() - c->session.heard);
+
+	if (silence > c->config.timeout / 4)
+		c->session.renew_at = 0; /* a live server answers that */
+	return silence > c->config.timeout;
+}
+
 static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
 {
 	if (c->stopping)
@@ -17,6 +37,8 @@ static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
 	announce(c);
 	cond_wait_until(cond, &c->lock, MIN(deadline, clock_now() + LOOK_EVERY));
 	if (c->give_up && clock_now() > c->give_up)
+		return -EIO;
+	if (cond == &c->progress ? wait_overdue(c) : reply_overdue(c))
 		return -EIO;
 	return c->front && c->front->interrupted(c->front->context) == CALLER_DYING ? -EINTR : 0;
 }

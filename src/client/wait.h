@@ -3,12 +3,15 @@
 
 #include "client/state.h"
 
-/* Waits for a wake-up, or a moment. -EINTR if the caller is dying, -EIO if the client is stopping. */
+/* Waits for a wake-up, or a moment. -EINTR if the caller is dying, -EIO if the client is stopping
+ * or the timeout has passed. */
 int wait_on(struct client *c, struct cond *cond);
 int wait_progress(struct client *c);
 int wait_for(struct client *c, int64_t duration);
 /* May wait, until the session is sure to be alive, so that caches and leases can be trusted. */
 int wait_live(struct client *c);
+/* Whether the caller has been waiting for longer than the timeout. */
+bool wait_overdue(struct client *c);
 void note_progress(struct client *c);
 /* Drops the lock before something slow that is not one of these waits. */
 void unlock_to_block(struct client *c);

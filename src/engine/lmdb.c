@@ -10,10 +10,12 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
 #define NEARLY_FULL (4 * MIB)
+#define HEADROOM (8 * MIB)
 
 struct checksums {
 	uint32_t key, row;
@@ -264,6 +266,16 @@ static int commit(struct engine *e, const struct engine_batch *batch)
 	return rc;
 }
 
+/* Even a removal needs new pages, and others may fill the disk. Where this fails, we go without. */
+static void keep_headroom(const struct lmdb *db, uint64_t end, uint64_t on_disk)
+{
+	int fd;
+
+	mdb_env_get_fd(db->env, &fd);
+	if (on_disk > 4 * HEADROOM)
+		(void)fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)end, HEADROOM);
+}
+
 static int space(struct engine *e, struct engine_space *out)
 {
 	struct lmdb *db = lmdb_of(e);
@@ -282,6 +294,7 @@ static int space(struct engine *e, struct engine_space *out)
 	uint64_t file = (uint64_t)(info.me_last_pgno + 1) * tree.ms_psize;
 	uint64_t capacity = MIN(file + on_disk, info.me_mapsize);
 	out->available = capacity - MIN(out->used, capacity);
+	keep_headroom(db, file, on_disk);
 	return 0;
 }
 

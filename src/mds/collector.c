@@ -128,7 +128,7 @@ static void poll_targets(struct mdt *m, struct sweep *known)
 	lock_take(&m->lock);
 	space_polled(m, known->usage, known->target_count, unpolled);
 	if (rc == 0)
-		m->space.engine = room;
+		space_engine_polled(m, room);
 }
 
 static void wait_for_work(struct mdt *m, int64_t last)

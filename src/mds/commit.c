@@ -2,8 +2,11 @@
 
 #include "mds/channel.h"
 #include "mds/sessions.h"
+#include "mds/space.h"
 
 #include <string.h>
+
+#define POLL_ENGINE_AFTER (512 * KIB)
 
 uint64_t commit_step(struct mdt *m, int rc)
 {
@@ -43,8 +46,26 @@ void commit_stop(struct mdt *m)
 	cond_wake_all(&m->tick);
 }
 
+/* A burst of changes could use up the reserve between two of the collector's polls. */
+static void watch_room(struct mdt *m)
+{
+	struct engine *engine = m->config->engine;
+	struct engine_space room;
+
+	if (m->space.engine_unpolled < POLL_ENGINE_AFTER)
+		return;
+	m->space.engine_unpolled = 0;
+	lock_drop(&m->lock);
+	int rc = engine->ops->space(engine, &room);
+
+	lock_take(&m->lock);
+	if (rc == 0)
+		space_engine_polled(m, room);
+}
+
 static void commit_group(struct mdt *m)
 {
+	m->space.engine_unpolled += store_open_bytes(m->store);
 	uint64_t group = store_seal(m->store);
 
 	m->commit_began = clock_now();
@@ -63,6 +84,7 @@ static void commit_group(struct mdt *m)
 	m->committed = group;
 	channels_wake(m);
 	cond_wake_all(&m->commit_done);
+	watch_room(m);
 }
 
 void commit_run(void *arg)

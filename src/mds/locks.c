@@ -7,12 +7,45 @@
 #include <errno.h>
 
 #define LOCKS_PER_FILE_MAX 65536
+/* Bounded, because the holder that a waiter needs may itself be waiting for the newcomer's process. */
+#define YIELD_FOR SECOND
+#define HAS_YIELDED 1 /* a time long past */
 
-/* They queue again in the same order if they are still blocked. */
+/* They run before anything newer, and so queue again in the same order if they are still blocked. */
 static void wake_waiters(struct mdt *m, struct object *o)
 {
+	struct list *first = m->runnable.next;
+
 	LIST_EACH(r, &o->lock_waiters, struct request, in_queue)
-		list_move(&m->runnable, &r->in_queue);
+		list_move(first, &r->in_queue);
+}
+
+/* Keeps a stream of overlapping readers from starving a writer. */
+static bool must_yield(struct object *o, struct request *r)
+{
+	if (r->yields_until == HAS_YIELDED || lockset_has_owner(&o->locks, &r->args.lock))
+		return false;
+	LIST_EACH(earlier, &o->lock_waiters, struct request, in_queue) {
+		if (!locks_conflict(&earlier->args.lock, &r->args.lock))
+			continue;
+		if (!r->yields_until)
+			r->yields_until = clock_now() + YIELD_FOR;
+		return true;
+	}
+	return false;
+}
+
+void locks_end_yielding(struct mdt *m, struct session *s, int64_t now)
+{
+	LIST_EACH(r, &s->requests, struct request, in_session) {
+		if (r->yields_until <= HAS_YIELDED || now < r->yields_until)
+			continue;
+		struct object *o = object_find(m, r->args.ino);
+
+		r->yields_until = HAS_YIELDED;
+		if (o)
+			wake_waiters(m, o);
+	}
 }
 
 static void settle(struct mdt *m, struct lease_held *held)
@@ -53,6 +86,10 @@ int locks_request(struct mdt *m, struct request *r)
 	want->session = r->session->id;
 	const struct file_lock *blocker = o ? lockset_conflict(&o->locks, want) : NULL;
 
+	if (o && r->args.action == LOCK_WAIT && (blocker || must_yield(o, r))) {
+		list_move(&o->lock_waiters, &r->in_queue);
+		return PARKED;
+	}
 	r->reply.lock = blocker ? *blocker : *want;
 	if (!blocker) {
 		r->reply.lock.mode = LOCK_MODE_NONE;
@@ -61,10 +98,6 @@ int locks_request(struct mdt *m, struct request *r)
 		if (r->args.action != LOCK_TEST)
 			locks_apply(m, r->session, r->args.ino, *want);
 		return 0;
-	}
-	if (r->args.action == LOCK_WAIT) {
-		list_move(&o->lock_waiters, &r->in_queue);
-		return PARKED;
 	}
 	/* close does not wait for the lock's release to reach us, but a refusal must. */
 	if (r->drained != blocker->session) {

@@ -281,6 +281,7 @@ void sessions_watch(void *arg)
 			continue;
 		LIST_EACH(s, &m->sessions, struct session, link) {
 			hint_excess_leases(m, s);
+			locks_end_yielding(m, s, now);
 			end_if_expired(m, s, now);
 		}
 		requests_run(m);

@@ -4,6 +4,7 @@
  */
 #include "mds/space.h"
 
+#include "mds/channel.h"
 #include "mds/collector.h"
 #include "mds/rows.h"
 
@@ -20,6 +21,20 @@ void space_set(struct mdt *m, struct session *s, uint64_t bytes)
 		m->space.unpolled += s->space - bytes;
 	m->space.granted += bytes - s->space;
 	s->space = bytes;
+}
+
+void space_engine_polled(struct mdt *m, struct engine_space room)
+{
+	bool low = room.available < ENGINE_RESERVE;
+
+	if (low && m->space.engine.available >= ENGINE_RESERVE)
+		log_warn("the MDT is nearly full; new files and writes get ENOSPC until there is room");
+	m->space.engine = room;
+	if (!low)
+		return;
+	/* Each time, as a client may have been away for the last. */
+	LIST_EACH(s, &m->sessions, struct session, link)
+		channel_post(m, s->channel, (struct rpc_header){.op = MDS_NEARLY_FULL}, &(struct buf){0}, 0);
 }
 
 void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t count, uint64_t unpolled)

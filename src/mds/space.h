@@ -8,5 +8,7 @@ int space_request(struct mdt *m, struct request *r);
 int space_grant_inos(struct mdt *m, struct request *r);
 /* Sets how much s may still buffer or has not yet stored. */
 void space_set(struct mdt *m, struct session *s, uint64_t bytes);
+/* Takes in the engine's room. When that is low, the clients lose what they were granted. */
+void space_engine_polled(struct mdt *m, struct engine_space room);
 /* Takes in a poll of the targets that began when m->space.unpolled was this much. */
 void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t count, uint64_t unpolled);

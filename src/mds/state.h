@@ -29,6 +29,7 @@ struct space {
 	bool targets_away;
 	bool garbage_unsealed; /* the collector is waiting for a writer to seal */
 	struct engine_space engine;
+	size_t engine_unpolled; /* bytes committed since the committer last asked for that */
 };
 
 struct mdt {
@@ -92,7 +93,8 @@ struct request {
 	struct mds_request args; /* points into body */
 	struct list barriers;
 	struct list recalls;
-	uint64_t drained; /* the session whose closes a lock request has waited for */
+	int64_t yields_until; /* when a lock request stops giving way to earlier ones; 0 if it never has */
+	uint64_t drained;     /* the session whose closes a lock request has waited for */
 	/* Built afresh on each run. */
 	struct mds_reply reply;
 	struct buf updates, text;

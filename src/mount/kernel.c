@@ -1,4 +1,5 @@
 /* The kernel as the client's front: its caches, and the programs that wait in it. */
+#include "base/sys.h"
 #include "mount/loop.h"
 #include "mount/serving.h"
 
@@ -6,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define WATCH_AFTER (500 * MILLISECOND)
+#define TASK_EXITING 4 /* in the flags of /proc/PID/stat */
 
 /* A notice can wait for a request, so none starts once the threads that serve those may be gone. */
 static bool begin_notice(struct mount_session *s)
@@ -60,6 +64,7 @@ static void drain(void *context)
 static void blocking(void *context)
 {
 	(void)context;
+	(void)served_wait();
 	loop_step_aside();
 }
 
@@ -81,12 +86,40 @@ static bool dying(pid_t thread)
 	return killed;
 }
 
+/* It has taken its signal, and is closing its files. */
+static bool exiting(pid_t thread)
+{
+	char path[64], line[512];
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/stat", thread);
+	FILE *stat = fopen(path, "re");
+
+	if (!stat)
+		return false;
+	line[fread(line, 1, sizeof(line) - 1, stat)] = '\0';
+	(void)fclose(stat);
+	const char *field = strrchr(line, ')');
+
+	for (int i = 0; i < 7 && field; i++)
+		field = strchr(field + 1, ' ');
+	return field && (strtoul(field, NULL, 10) & TASK_EXITING);
+}
+
+static int64_t waited(void *context)
+{
+	(void)context;
+	return served_wait();
+}
+
 static enum interruption interrupted(void *context)
 {
 	const struct mount_session *s = context;
 	fuse_req_t req = served_request();
 
 	if (s->stopping && loop_is_worker())
+		return CALLER_DYING;
+	if (req && served_is_watched() && served_wait() > WATCH_AFTER &&
+	    (dying(fuse_req_ctx(req)->pid) || exiting(fuse_req_ctx(req)->pid)))
 		return CALLER_DYING;
 	if (!req || !fuse_req_interrupted(req))
 		return NOT_INTERRUPTED;
@@ -96,5 +129,5 @@ static enum interruption interrupted(void *context)
 void kernel_front(struct mount_session *s)
 {
 	s->front = (struct client_front){s,	forget_name, forget_attr, forget_pages,
-					 drain, blocking,    interrupted};
+					 drain, blocking,    interrupted, waited};
 }

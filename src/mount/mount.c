@@ -84,6 +84,7 @@ static int open_client(const struct mount_request *r, struct client **out, struc
 		.subdir = r->source.subdir,
 		.read_only = r->options.read_only,
 		.cores = process_cores(),
+		.timeout = r->options.timeout * SECOND,
 		.label = r->point,
 	};
 

@@ -108,7 +108,7 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
 
 static void op_read(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset, struct fuse_file_info *fi)
 {
-	struct client *c = serving(req);
+	struct client *c = serving_watched(req);
 	struct client_data data;
 	/* A short answer would be taken for the end of the file. */
 	ssize_t rc = size > CLIENT_IO_MAX ? -EIO : client_read(c, file_of(fi), (uint64_t)offset, size, &data);
@@ -132,8 +132,9 @@ static void op_write(fuse_req_t req, fuse_ino_t node, const char *bytes, size_t 
 		flags = WRITE_FROM_MAPPING;
 	else if (loop_drops_setid())
 		flags |= WRITE_DROP_SETID;
-	ssize_t rc = client_write(serving(req), file_of(fi), (uint64_t)offset,
-				  (struct slice){(const uint8_t *)bytes, size}, flags);
+	/* A mapping's pages outlive the process that happens to be writing them back. */
+	ssize_t rc = client_write(fi->writepage ? serving(req) : serving_watched(req), file_of(fi),
+				  (uint64_t)offset, (struct slice){(const uint8_t *)bytes, size}, flags);
 
 	if (rc < 0)
 		reply_status(req, (int)rc);
@@ -144,7 +145,7 @@ static void op_write(fuse_req_t req, fuse_ino_t node, const char *bytes, size_t 
 static void op_flush(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
 {
 	(void)node;
-	reply_status(req, client_file_flush(serving(req), file_of(fi), fi->lock_owner));
+	reply_status(req, client_file_flush(serving_watched(req), file_of(fi), fi->lock_owner));
 }
 
 static void op_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)

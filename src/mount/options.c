@@ -84,6 +84,18 @@ static int set_path(char path[PATH_MAX], const char *name, const char *value, st
 	return 0;
 }
 
+static int set_timeout(struct mount_options *o, const char *value, struct fault *f)
+{
+	size_t digits = strspn(value, "0123456789");
+
+	if (digits == 0 || digits > 6 || value[digits])
+		return fault_set(f, -EINVAL,
+				 "'timeout=%s' is not valid; give up to 999999 seconds, or 0 for none",
+				 value);
+	o->timeout = (unsigned)strtoul(value, NULL, 10);
+	return 0;
+}
+
 static void warn(struct mount_options *o, const char *word, const char *what)
 {
 	struct fault before = o->warning;
@@ -102,13 +114,15 @@ static int apply(struct mount_options *o, const char *word, bool sloppy, struct 
 		return set_path(o->keyfile, "keyfile", value, f);
 	if ((value = after(word, "log=")))
 		return set_path(o->log, "log", value, f);
+	if ((value = after(word, "timeout=")))
+		return set_timeout(o, value, f);
 	if ((value = after(word, "port="))) {
 		if (!source_parse_port(value, &o->port) || o->port == 0)
 			return fault_set(f, -EINVAL, "'%s' is not a port; give port=N, from 1 to 65535",
 					 word);
 		return 0;
 	}
-	if (among(word, " keyfile log port "))
+	if (among(word, " keyfile log port timeout "))
 		return fault_set(f, -EINVAL, "the mount option '%s' needs a value; write %s=...", word, word);
 	/* Cloud providers put this in the fstab lines that they hand out. */
 	if (strcmp(word, "relatime") == 0) {

@@ -9,6 +9,7 @@ struct mount_options {
 	bool read_only, suid, dev, noexec, allow_other, user_xattr, acl;
 	enum mount_locks locks;
 	uint16_t port;
+	unsigned timeout;		       /* in seconds; 0 for none */
 	char keyfile[PATH_MAX], log[PATH_MAX]; /* empty if not given */
 	struct fault warning;		       /* empty, or a line to show if the mount goes ahead */
 };

@@ -7,6 +7,8 @@
 #define DIRECTORY_SIZE 4096
 
 static _Thread_local fuse_req_t current;
+static _Thread_local int64_t waiting_since; /* 0 until current first waits */
+static _Thread_local bool watched;
 
 static struct mount_session *session_of(fuse_req_t req)
 {
@@ -16,7 +18,31 @@ static struct mount_session *session_of(fuse_req_t req)
 struct client *serving(fuse_req_t req)
 {
 	current = req;
+	waiting_since = 0;
+	watched = false;
 	return session_of(req)->client;
+}
+
+struct client *serving_watched(fuse_req_t req)
+{
+	struct client *c = serving(req);
+
+	watched = true;
+	return c;
+}
+
+bool served_is_watched(void)
+{
+	return watched;
+}
+
+int64_t served_wait(void)
+{
+	if (!current)
+		return 0;
+	if (!waiting_since)
+		waiting_since = clock_now();
+	return clock_now() - waiting_since;
 }
 
 fuse_req_t answering(fuse_req_t req)

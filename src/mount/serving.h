@@ -22,9 +22,14 @@ struct mount_session {
 
 /* Notes that this thread works for req, until it passes req through answering(). */
 struct client *serving(fuse_req_t req);
+/* The same, for a request that the kernel may not interrupt when its caller is killed. */
+struct client *serving_watched(fuse_req_t req);
 fuse_req_t answering(fuse_req_t req);
 /* The request that this thread works for, or NULL. */
 fuse_req_t served_request(void);
+bool served_is_watched(void);
+/* The time since this was first called for that request; 0 if there is none. */
+int64_t served_wait(void);
 
 uint64_t ino_of_node(fuse_req_t req, fuse_ino_t node);
 fuse_ino_t node_of_ino(const struct mount_session *s, uint64_t ino);

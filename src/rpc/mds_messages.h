@@ -46,7 +46,8 @@ enum mds_op {
 	MDS_REPLY = 128,
 	MDS_LOG_DONE,
 	MDS_RECALL,
-	MDS_ROOT_LAYOUT /* the body is the new encoded default */
+	MDS_ROOT_LAYOUT, /* the body is the new encoded default */
+	MDS_NEARLY_FULL	 /* stop using the inode numbers and space that were granted; no body */
 };
 
 enum change_kind {

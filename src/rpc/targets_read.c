@@ -13,7 +13,9 @@
 #include <errno.h>
 #include <string.h>
 
-#define READ_WAIT (10 * SECOND)
+/* A caller cannot leave during this wait, so it is long only for a read that is being tried again. */
+#define READ_WAIT (3 * SECOND)
+#define REREAD_WAIT (10 * SECOND)
 #define WINDOW 32 /* outstanding requests per lane */
 #define LANES_PER_TARGET 4
 #define LANE_LOAD 128 /* work that earns a target another lane, in blocks */
@@ -181,7 +183,7 @@ static int receive_read(struct link *link, struct target_read *r, size_t id)
 	r->result = 0;
 	for (uint32_t done = 0; done < r->block_count;) {
 		struct rpc_header h;
-		int rc = targets_receive(link, OSS_READ, id, READ_WAIT, &h);
+		int rc = targets_receive(link, OSS_READ, id, r->from_disk ? REREAD_WAIT : READ_WAIT, &h);
 
 		if (rc < 0)
 			return rc;

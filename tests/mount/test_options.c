@@ -31,13 +31,14 @@ static void fstab_words_leave_the_defaults(void **state)
 
 static void each_option_takes_effect(void **state)
 {
-	struct mount_options o =
-		parsed("ro,suid,dev,noexec,allow_other,noflock,port=7,keyfile=\"a,b\",log=l=1", false);
+	struct mount_options o = parsed(
+		"ro,suid,dev,noexec,allow_other,noflock,port=7,timeout=30,keyfile=\"a,b\",log=l=1", false);
 
 	(void)state;
 	assert_true(o.read_only && o.suid && o.dev && o.noexec && o.allow_other);
 	assert_int_equal(o.locks, MOUNT_NOFLOCK);
 	assert_int_equal(o.port, 7);
+	assert_int_equal(o.timeout, 30);
 	assert_string_equal(o.keyfile, "a,b");
 	assert_string_equal(o.log, "l=1");
 }

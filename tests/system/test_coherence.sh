@@ -61,6 +61,62 @@ test_a_large_cached_file_follows_overwrites() {
 	cmp local "$B/file"
 }
 
+race() {
+	up_two
+	tool-races "$1" "$A" "$B"
+}
+
+test_racing_mkdir_and_rename_have_one_winner() { race winners; }
+test_a_held_descriptor_follows_every_kind_of_change() { race held; }
+test_hammering_one_directory_neither_deadlocks_nor_keeps_stalling() { race hammer; }
+soak_hammering_one_directory_for_a_minute() { race hammer; }
+
+test_each_line_of_an_open_log_is_seen_at_once() {
+	local i line
+	up_two
+	exec 5>>"$A/log" 6<"$B/log"
+	for i in {1..100}; do
+		echo "line $i" >&5
+		read -r line <&6
+		equal "$line" "line $i"
+	done
+	exec 5>&- 6<&-
+}
+
+test_appends_through_reopened_descriptors_are_all_kept_whole() {
+	local dir i writers=()
+	up_two
+	for dir in "$A" "$B"; do
+		for i in {1..200}; do echo "$dir $i" >>"$dir/log"; done &
+		writers+=($!)
+	done
+	for i in "${writers[@]}"; do wait "$i"; done
+	equal "$(wc -l <"$A/log")" 400
+	for dir in "$A" "$B"; do equal "$(grep "^$dir " "$dir/log")" "$(seq -f "$dir %g" 200)"; done
+}
+
+test_large_disjoint_writes_from_both_mounts_survive() {
+	up_two
+	noise data 24000000
+	head -c 12000001 data | splice /dev/stdin "$A/file" 0 &
+	tail -c +12000002 data | splice /dev/stdin "$B/file" 12000001
+	wait $!
+	cmp data "$A/file"
+	cmp data "$B/file"
+}
+
+targets_are_empty() { (($(disk_use "$FS"/ost*) < MIB)); }
+
+test_a_mapped_file_outlives_its_directory_and_then_frees_its_space() {
+	up_two
+	mkdir "$A/dir"
+	noise data 24M
+	store data "$A/dir/file"
+	tool-races mapped "$A" "$B" >got
+	cmp data got
+	await 20 targets_are_empty
+}
+
 test_a_frozen_client_holds_nobody_up_and_reads_nothing_stale() {
 	local frozen
 	up_two --lease-term 3s

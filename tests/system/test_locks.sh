@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# Waiting for flock, POSIX and OFD locks across mounts.
+# Variants: normal asan tsan
+
+locking() {
+	up_two
+	tool-locking "$1" "$A" "$B"
+}
+
+test_waiters_are_served_in_the_order_in_which_they_came() { locking order; }
+test_overlapping_readers_neither_starve_a_writer_nor_deadlock() { locking starve; }
+test_a_signal_ends_a_wait_and_leaves_no_claim() { locking interrupt; }
