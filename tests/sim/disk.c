@@ -27,7 +27,7 @@ struct unsynced {
 
 struct sim_disk {
 	struct disk base;
-	struct list unsynced;
+	struct list unsynced; /* newest first */
 	int roots[ROOTS_MAX]; /* the server's descriptors of its targets */
 	size_t root_count;
 };
@@ -50,7 +50,7 @@ static struct unsynced *remember(struct disk *d, int fd, const char *cured_by)
 	u->done = clock_now();
 	u->cured_by = identify(fd, cured_by);
 	u->fd = dup(fd);
-	list_append(&((struct sim_disk *)d)->unsynced, &u->link);
+	list_append(((struct sim_disk *)d)->unsynced.next, &u->link);
 	return u;
 }
 
@@ -165,7 +165,7 @@ void sim_disk_lose_power(struct disk *d)
 {
 	struct list *unsynced = &((struct sim_disk *)d)->unsynced;
 
-	for (struct unsynced *u; (u = LIST_LAST(unsynced, struct unsynced, link)); forget(u)) {
+	for (struct unsynced *u; (u = LIST_POP(unsynced, struct unsynced, link)); forget(u)) {
 		if (!u->path[0])
 			tear(u);
 		else if (one_in(2))

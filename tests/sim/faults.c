@@ -8,13 +8,6 @@
 /* A client that is away for less than this has time left to renew. */
 #define HARMLESS_ABSENCE (LEASE_TERM / 3)
 
-static void excuse(struct mount *m, int64_t back_at)
-{
-	struct life *l = &lives[m->client ? life_of(m) : 0];
-
-	l->excused_until = MAX(l->excused_until, back_at + LEASE_TERM);
-}
-
 /* Returns when the absence ends. Some last just long enough for the client to be evicted. */
 static int64_t begin_absence(struct mount *m, const char *how)
 {
@@ -24,7 +17,7 @@ static int64_t begin_absence(struct mount *m, const char *how)
 
 	sim_trace("%s is %s for %.3f s", m->node->name, how, (double)length / SECOND);
 	if (length > HARMLESS_ABSENCE)
-		excuse(m, clock_now() + length);
+		lives[life_of(m)].excused_until = clock_now() + length;
 	return clock_now() + length;
 }
 
@@ -89,10 +82,13 @@ static void lose_storage_power(struct mount *m)
 		server_end(i, POWERED_OFF);
 }
 
+/* Just as a sync returns. */
 static void lose_all_power(struct mount *m)
 {
-	lose_storage_power(m);
-	server_end(0, POWERED_OFF);
+	(void)m;
+	fiber_wait(&sync_watchers, clock_now() + 2 * SECOND);
+	for (unsigned i = 0; i < SERVERS; i++)
+		server_end(i, POWERED_OFF);
 	for (unsigned i = 0; i < MOUNTS; i++) {
 		workload_kill(i, true);
 		workload_mount(i);
@@ -101,10 +97,10 @@ static void lose_all_power(struct mount *m)
 
 void faults_run(void)
 {
-	static void (*const faults[])(struct mount *) = {freeze_client,	   isolate_client,    isolate_client,
-							 swallow_messages, kill_client,	      end_server,
-							 end_server,	   end_server,	      freeze_server,
-							 lose_all_power,   lose_storage_power};
+	static void (*const faults[])(struct mount *) = {
+		freeze_client, isolate_client, isolate_client, swallow_messages,
+		kill_client,   end_server,     end_server,     end_server,
+		freeze_server, lose_all_power, lose_all_power, lose_storage_power};
 	unsigned actions = 0;
 
 	for (unsigned i = 0; i < world.faults; i++) {

@@ -254,7 +254,7 @@ void thread_join(struct thread *t)
 
 static void begin(struct thread *t)
 {
-	ucontext_t context;
+	static ucontext_t context; /* a frame that is never left would stay poisoned */
 
 	t->started = true;
 	getcontext(&context);

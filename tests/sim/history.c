@@ -16,6 +16,7 @@ struct life lives[LIVES_MAX];
 struct object objects[OBJECTS];
 struct op *ops;
 size_t op_count;
+struct list sync_watchers = {&sync_watchers, &sync_watchers};
 
 static unsigned life_count;
 
@@ -36,6 +37,7 @@ unsigned life_of(struct mount *m)
 		m->generation = s->generation;
 	}
 	lives[m->life].session = s->id;
+	lives[m->life].renewed = s->valid_until - s->term;
 	return m->life;
 }
 
@@ -48,7 +50,7 @@ void life_ended(uint64_t session)
 		if (l->session != session)
 			continue;
 		sim_trace("life %td has ended", l - lives);
-		if (clock_now() > l->excused_until)
+		if (l->renewed > l->excused_until)
 			sim_fail("a healthy client was evicted, in life %td", l - lives);
 		l->ended = clock_now();
 	}
@@ -209,6 +211,7 @@ static bool covers(const struct op *sync, const struct op *op)
 
 void history_note_sync(const struct op *sync)
 {
+	fiber_wake_all(&sync_watchers);
 	for (struct op *op = ops; op < sync; op++)
 		op->durable |= op->end < sync->begin && !op->unknown && op_changes(op) && covers(sync, op);
 	/* No rename overtakes a close. */

@@ -66,7 +66,8 @@ struct op {
 struct life {
 	uint64_t session;
 	int64_t ended;	       /* at the server, or UNFINISHED */
-	int64_t excused_until; /* before this, it has given the server cause to end it */
+	int64_t renewed;       /* when it sent the last renewal that was answered */
+	int64_t excused_until; /* the server has cause to end it, unless it has renewed since */
 	bool lost;
 };
 
@@ -80,6 +81,8 @@ extern struct life lives[LIVES_MAX];
 extern struct object objects[OBJECTS];
 extern struct op *ops;
 extern size_t op_count;
+/* Woken by each sync that succeeds. */
+extern struct list sync_watchers;
 
 struct mount;
 

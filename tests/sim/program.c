@@ -170,6 +170,8 @@ static void act_write(struct program *p, struct vnode *dir)
 								  : WORD_SIZE + roll_words(24 * KIB);
 
 		sys_write(p->mount, h, offset, length);
+		if (one_in(6))
+			sys_fsync(p->mount, h);
 	}
 }
 

@@ -23,7 +23,7 @@
 #define SOAK_SEEDS 100000
 #define SOAK_SECONDS 3000
 #define SECONDS_PER_SEED 120
-#define FAILURES_MAX 40
+#define FAILURES_MAX 10
 #define TAIL_BYTES 2500
 
 static struct tally *shared;
