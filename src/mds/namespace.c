@@ -273,6 +273,19 @@ static int apply_rename(struct mdt *m, struct plan *p)
 	return 0;
 }
 
+/* Rewriting the source's row makes the next lease on it wait for this commit. Otherwise a crash could
+ * leave this clone and that lease's changes to be replayed in either order. */
+static int apply_clone(struct mdt *m, struct attr *a, const struct attr_edit *edit)
+{
+	struct inode_record source;
+	int rc = inode_row_get(m, edit->source, &source);
+
+	if (rc < 0)
+		return rc;
+	inode_row_put(m, &source);
+	return filemap_clone(m, a, edit->start, edit->end, edit->source, edit->source_start);
+}
+
 static int apply_edit(struct mdt *m, struct plan *p)
 {
 	const struct attr_edit *edit = &p->change->edit;
@@ -284,7 +297,7 @@ static int apply_edit(struct mdt *m, struct plan *p)
 	if (rc == 0 && (edit->fields & EDIT_HOLE))
 		rc = filemap_punch(m, a, edit->start, edit->end);
 	if (rc == 0 && (edit->fields & EDIT_CLONE))
-		rc = filemap_clone(m, a, edit->start, edit->end, edit->source, edit->source_start);
+		rc = apply_clone(m, a, edit);
 	if (rc < 0)
 		return rc;
 	if (edit->fields & SET_LAYOUT)

@@ -118,3 +118,33 @@ test_a_clone_survives_a_sweep_that_began_before_it() {
 	attach "$A"
 	for round in 1 2 3; do cmp data "$A/$round/to"; done
 }
+
+test_edits_made_while_the_server_is_killed_are_kept() {
+	local worker
+	up_two
+	noise data 300K
+	cp data "$A/from"
+	(
+		for ((i = 0; i < 150; i++)); do
+			mkdir "$A/$i"
+			clone "$A" "$A/$i"
+			fallocate --punch-hole -l 100 "$B/$i/to"
+			setfattr -n user.a -v "$i" "$A/$i/to" "$B/$i"
+		done
+	) &
+	worker=$!
+	for i in 30 70 110; do
+		await 60 test -e "$B/$i"
+		kill_hard "$(server_pid)"
+		up >/dev/null
+	done
+	wait "$worker"
+	rm "$A/from"
+	zero data 0 100
+	down
+	up
+	for ((i = 0; i < 150; i++)); do
+		cmp data "$A/$i/to"
+		equal "$(getfattr --absolute-names --only-values -n user.a "$A/$i/to" "$A/$i")" "$i$i"
+	done
+}

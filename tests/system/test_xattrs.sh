@@ -162,3 +162,22 @@ test_mount_options_turn_attributes_and_acls_off() {
 	(umask 027 && touch "$B/new")
 	equal "$(stat -c %a "$A/new")" 640
 }
+
+mdt_use() { status_of "$A" '.metadata | .. | .used? // empty'; }
+mdt_uses_under() { (($(mdt_use) < $1 * MIB)); }
+mdt_uses_over() { (($(mdt_use) > $1 * MIB)); }
+
+test_attributes_are_freed_with_their_inode() {
+	up
+	mkdir "$A"/dir{1..50}
+	touch "$A"/file{1..50}
+	setfattr -n user.a -v "$(printf '%065536d' 7)" "$A"/*
+	await 20 mdt_uses_over 6
+	rm -r "${A:?}"/*
+	await 20 mdt_uses_under 1
+}
+
+test_an_acl_read_long_ago_is_taken_back() {
+	up_two
+	tool-posix acl "$A" "$B"
+}

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/xattr.h>
 #include <time.h>
 
 static void errors(int a, int b)
@@ -226,11 +227,26 @@ static void listing(int a, int b)
 	CHECK(count == FILES && closedir(dir) == 0);
 }
 
+/* The kernel keeps an ACL after the timeout of the attributes has ended. */
+static void acl(int a, int b)
+{
+	const char *name = "system.posix_acl_access";
+	unsigned set[] = {2, 0x60001, -1, 0x40002, 7, 0x40004, -1, 0x40010, -1, 0x40020, -1}, got[11];
+	int here = open_in(a, "file", O_RDONLY | O_CREAT), there = open_in(b, "file", O_RDONLY);
+
+	for (int round = 0; round < 2; round++, set[4]++) {
+		usleep(round * 2200000);
+		CHECK(fsetxattr(here, name, set, sizeof(set), 0) == 0);
+		CHECK(fgetxattr(there, name, got, sizeof(got)) == sizeof(got) && got[4] == set[4]);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"errors", errors}, {"names", names},	  {"times", times},   {"orphan", orphan},
-		{"mmap", mappings}, {"listing", listing}, {"header", header}, {"ragged", ragged},
+		{"errors", errors}, {"names", names},	{"times", times},
+		{"orphan", orphan}, {"mmap", mappings}, {"listing", listing},
+		{"acl", acl},	    {"header", header}, {"ragged", ragged},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
