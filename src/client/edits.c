@@ -88,9 +88,12 @@ static int check_file_edit(const struct inode *inode, const struct attr_edit *ed
 	return 0;
 }
 
-int edit_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
+/* -EAGAIN if a change of our own took the file out of the cache while this waited. */
+static int try_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
 	int rc = write_begin(c, inode, 0, 0);
+	uint64_t generation = c->session.generation;
+	unsigned losses = inode->losses;
 
 	if (rc < 0)
 		return rc;
@@ -101,9 +104,19 @@ int edit_begin(struct client *c, struct inode *inode, const struct attr_edit *ed
 	if (rc == 0 && inode->valid && needs_xattrs(inode, edit))
 		rc = xattrs_fetch(c, inode);
 	if (rc == 0 && (!inode->valid || needs_xattrs(inode, edit)))
-		rc = -EIO; /* those writes, or the session, were lost */
+		rc = losses == inode->losses && generation == c->session.generation ? -EAGAIN : -EIO;
 	if (rc < 0)
 		write_end(c, inode);
+	return rc;
+}
+
+int edit_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
+{
+	int rc;
+
+	do
+		rc = try_begin(c, inode, edit);
+	while (rc == -EAGAIN);
 	return rc;
 }
 
