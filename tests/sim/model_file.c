@@ -104,25 +104,52 @@ static bool change(void *state, const struct op *op, struct progress *p, uint32_
 	return true;
 }
 
+/* The least position above floor at which other saw the file, or the write of this origin, end. */
+static uint64_t edge_seen(const struct file *f, const struct op *other, uint64_t origin, uint64_t floor)
+{
+	uint64_t best = UINT64_MAX;
+
+	if (other->kind == OP_SIZE && other->length / WORD_SIZE > MAX(floor, f->size))
+		best = other->length / WORD_SIZE;
+	for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++) {
+		uint64_t began = (uint32_t)-s->origin; /* another write, which may have been an append */
+
+		if (s->origin == origin && s->end > floor)
+			best = MIN(best, s->end);
+		else if (s->origin != origin && began > MAX(floor, f->size))
+			best = MIN(best, began);
+	}
+	return best;
+}
+
+/* How far the write of this origin must have got, from what was seen of it after it had ended. */
+static uint64_t reach(const struct op *op, uint64_t origin)
+{
+	uint64_t end = 0;
+
+	for (const struct op *other = ops; other < ops + op_count; other++)
+		for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++)
+			if (s->origin == origin && other->begin > op->end)
+				end = MAX(end, s->end);
+	return end;
+}
+
 /* Only a call that overlaps a write can see it half done, unless the other half is lost. */
 static uint32_t next_stop(const void *state, const struct op *op, const struct progress *p, uint32_t after)
 {
 	uint64_t start = start_of(state, op, p), from = start + p->done, end = start + op->length / WORD_SIZE;
-	uint64_t best = end;
-	int64_t until = lives[op->life].lost && !op->durable ? NEVER : op->end;
+	uint64_t origin = origin_of(op, start), best = end;
+	bool losable = lives[op->life].lost && !op->durable;
+	uint64_t reached = losable ? reach(op, origin) : 0, late_floor = reached ? reached - 1 : 0;
 
 	for (const struct op *other = ops; op->kind == OP_WRITE && other < ops + op_count; other++) {
-		if (other->object != op->object || other->end < op->begin || other->begin > until)
-			continue;
-		if (other->kind == OP_SIZE && other->length / WORD_SIZE > from + after)
-			best = MIN(best, other->length / WORD_SIZE);
-		for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++) {
-			/* Where this write was seen to end, or where a later append began. */
-			uint64_t edge = s->origin == origin_of(op, start) ? s->end : (uint32_t)-s->origin;
+		bool later = other->begin > op->end;
 
-			if (edge > from + after && (s->origin == origin_of(op, start) || until == NEVER))
-				best = MIN(best, edge);
-		}
+		if (other->object != op->object || other->end < op->begin || (later && !losable))
+			continue;
+		uint64_t edge = edge_seen(state, other, origin, MAX(from + after, later ? late_floor : 0));
+
+		best = MIN(best, edge);
 	}
 	return best < end ? best - from : 0;
 }
