@@ -93,7 +93,8 @@ if get_option('tests')
       build_by_default: false)
   endforeach
   foreach file : sources['tools']
-    executable('tool-' + fs.stem(file), file, dependencies: threads, build_by_default: false)
+    needs = fs.stem(file) == 'plant' ? core : threads
+    executable('tool-' + fs.stem(file), file, dependencies: needs, build_by_default: false)
   endforeach
   foreach file : sources['fuzz']
     if get_option('fuzz')

@@ -19,6 +19,7 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  status   report on a mount and its servers\n"
 			   "  locks    show who holds the locks and leases on a file\n"
 			   "  evict    list the clients, or end one's session\n"
+			   "  fsck     check a running file system, and repair it\n"
 			   "  lfs      setstripe, getstripe and df, as in Lustre\n"
 			   "\n"
 			   "Each command takes --help. sheen --version prints the version.\n"
@@ -37,6 +38,7 @@ static const struct {
 	{"status", "sheen status", cmd_status},
 	{"locks", "sheen locks", cmd_locks},
 	{"evict", "sheen evict", cmd_evict},
+	{"fsck", "sheen fsck", cmd_fsck},
 	{"lfs", "lfs", cmd_lfs},
 };
 

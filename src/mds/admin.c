@@ -1,6 +1,7 @@
 #include "mds/admin.h"
 
 #include "mds/channel.h"
+#include "mds/check.h"
 #include "mds/leases.h"
 #include "mds/paths.h"
 #include "mds/rows.h"
@@ -165,6 +166,8 @@ static int answer(struct mdt *m, struct request *r)
 		return 0;
 	case ADMIN_EVICT:
 		return evict(m, r);
+	case ADMIN_CHECK:
+		return check_request(m, r);
 	default:
 		return -EOPNOTSUPP;
 	}
@@ -174,6 +177,8 @@ int admin_request(struct mdt *m, struct request *r)
 {
 	uint8_t op = r->args.admin.op;
 
+	if (r->session->id == MENDER_SESSION)
+		return check_mend(m, r);
 	if (op != ADMIN_HOLDERS && rpc_peer_role(r->session->channel->conn) != KEY_ADMIN)
 		return -EACCES;
 	/* A new epoch may be waiting for the very client that is to be evicted. */

@@ -9,6 +9,7 @@
 #include "rpc/targets.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #define POLL_EVERY SECOND
 #define PASS_EVERY (250 * MILLISECOND)
@@ -59,6 +60,8 @@ static int reap(struct mdt *m, struct reaping *at)
 	struct piece p;
 	int rc = inode_row_get(m, at->ino, &inode);
 
+	if (rc == 0 && (inode.attr.nlink || S_ISDIR(inode.attr.mode)))
+		return -EIO; /* the mark is damage, for fsck to find */
 	if (rc == 0)
 		rc = inode_row_replace(m, &inode.attr, NULL);
 	if (rc < 0 && rc != -ENOENT)

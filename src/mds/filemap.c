@@ -58,7 +58,7 @@ int filemap_punch(struct mdt *m, struct attr *a, uint64_t start, uint64_t end)
 	return 0;
 }
 
-static int note_reference(struct mdt *m, uint64_t ino, const struct piece *p)
+int filemap_note_reference(struct mdt *m, uint64_t ino, const struct piece *p)
 {
 	struct row_key key = row_key2(TABLE_REFERENCE, p->frame.segment, ino);
 	struct record r;
@@ -82,7 +82,7 @@ int filemap_write(struct mdt *m, struct attr *a, const struct piece *p)
 		return rc;
 	add_piece(m, a, *p);
 	a->size = MAX(a->size, piece_end(p));
-	return p->kind == PIECE_SEGMENT ? note_reference(m, a->ino, p) : 0;
+	return p->kind == PIECE_SEGMENT ? filemap_note_reference(m, a->ino, p) : 0;
 }
 
 static int add_shared(struct mdt *m, struct attr *a, const struct piece *p)
@@ -92,7 +92,7 @@ static int add_shared(struct mdt *m, struct attr *a, const struct piece *p)
 		return 0;
 	int rc = segment_share(m, p->frame.segment);
 
-	return rc < 0 ? rc : note_reference(m, a->ino, p);
+	return rc < 0 ? rc : filemap_note_reference(m, a->ino, p);
 }
 
 int filemap_clone(struct mdt *m, struct attr *a, uint64_t start, uint64_t end, uint64_t source,

@@ -13,3 +13,5 @@ int filemap_write(struct mdt *m, struct attr *a, const struct piece *p);
  * source is a itself, the ranges must not overlap. */
 int filemap_clone(struct mdt *m, struct attr *a, uint64_t start, uint64_t end, uint64_t source,
 		  uint64_t source_start);
+/* Records that p, a PIECE_SEGMENT in ino's map, is in use, so that the collector spares it. */
+int filemap_note_reference(struct mdt *m, uint64_t ino, const struct piece *p);

@@ -1,6 +1,7 @@
 /* An epoch's state is built from the engine, and thrown away whole if a commit fails. */
 #include "mds/mds.h"
 
+#include "mds/check.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
 #include "mds/requests.h"
@@ -78,6 +79,7 @@ static void close_mdt(struct mdt *m)
 	thread_join(m->committer);
 	thread_join(m->collector);
 	thread_join(m->ticker);
+	check_free(m->check);
 	sessions_free(m);
 	table_free(&m->objects);
 	table_free(&m->leases);

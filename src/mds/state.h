@@ -62,6 +62,7 @@ struct mdt {
 	bool collect_now;
 	struct cond collect_work, tick;
 	struct targets *targets;
+	struct check *check; /* the latest, running or not */
 	struct thread *committer, *collector, *ticker;
 };
 

@@ -4,6 +4,7 @@
  */
 #include "oss/internal.h"
 
+#include "oss/listing.h"
 #include "oss/segment.h"
 
 #include <errno.h>
@@ -191,6 +192,25 @@ static int serve_trim(struct caller *c, struct wire *w)
 	return rc;
 }
 
+static int serve_listing(struct caller *c, struct wire *w)
+{
+	struct wire reply = wire_writer(&c->reply);
+	struct oss_listing m = {0};
+	uint64_t size = 0;
+
+	wire_oss_listing(w, &m);
+	if (wire_end(w) < 0)
+		return -EPROTO;
+	struct target *t = find_target(c->oss, m.target);
+	int status = rpc_peer_role(c->conn) != KEY_ADMIN ? -EPERM : t ? 0 : -EHOSTUNREACH;
+
+	if (status == 0 && c->header.op == OSS_LIST)
+		status = listing_page(t, m.folder, m.segment, &reply);
+	else if (status == 0 && (status = listing_size(t, m.segment, &size)) == 0)
+		wire_u64(&reply, &size);
+	return send_reply(c, status, NULL);
+}
+
 static int serve_request(struct caller *c)
 {
 	struct wire w = wire_reader(buf_slice(&c->request));
@@ -206,6 +226,9 @@ static int serve_request(struct caller *c)
 		return serve_usage(c, &w);
 	case OSS_TRIM:
 		return serve_trim(c, &w);
+	case OSS_SIZE:
+	case OSS_LIST:
+		return serve_listing(c, &w);
 	default:
 		return send_reply(c, -EOPNOTSUPP, NULL);
 	}

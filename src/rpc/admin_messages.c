@@ -32,3 +32,26 @@ void wire_admin_holding(struct wire *w, struct admin_holding *h)
 	}
 	wire_slice(w, &h->path, ADMIN_PATH_MAX);
 }
+
+void wire_admin_progress(struct wire *w, struct admin_progress *p)
+{
+	wire_bool(w, &p->done);
+	wire_u8(w, &p->pass);
+	wire_u8(w, &p->passes);
+	wire_text(w, p->name, sizeof(p->name));
+	wire_u64(w, &p->rows);
+	wire_u64(w, &p->inodes);
+	wire_u64(w, &p->pieces);
+	wire_u64(w, &p->segments);
+	wire_u64(w, &p->unlisted);
+}
+
+void wire_admin_finding(struct wire *w, struct admin_finding *f)
+{
+	wire_text(w, f->kind, sizeof(f->kind));
+	wire_bool(w, &f->mendable);
+	wire_bool(w, &f->mended);
+	wire_u64(w, &f->ino);
+	wire_slice(w, &f->path, ADMIN_PATH_MAX);
+	wire_text(w, f->text, sizeof(f->text));
+}

@@ -10,6 +10,8 @@
 
 #define ADMIN_PAGE_MAX 7168
 #define ADMIN_PATH_MAX 4096
+#define ADMIN_TEXT_SIZE 192
+#define ADMIN_FINDINGS_MAX 10000
 
 enum admin_op {
 	ADMIN_HOLDERS = 1, /* a run of admin_holding, for ino */
@@ -17,15 +19,16 @@ enum admin_op {
 	ADMIN_LOCKS_BELOW, /* a run of admin_holding: the locks on ino and on all that is under it */
 	ADMIN_CLIENTS,	   /* a run of admin_client */
 	ADMIN_EVICT,	   /* empty. -EINPROGRESS until the client has gone, and then -ENOENT */
-	ADMIN_OPS
+	ADMIN_CHECK	   /* admin_progress; once done, a run of admin_finding. -EBUSY while another runs */
 };
 
 struct admin_request {
 	uint8_t op;
 	uint64_t ino;  /* set by the mount */
 	uint64_t from; /* how many items to leave out; an empty page is the end */
-	uint64_t id;   /* EVICT: the session */
-	bool force;    /* EVICT: do not wait for the client to stop using its caches */
+	uint64_t id; /* EVICT: the session. CHECK: the caller's name for the check, which starts if it is new
+		      */
+	bool force;  /* EVICT: do not wait for the client to stop using its caches. CHECK: repair */
 };
 
 struct admin_client {
@@ -52,6 +55,24 @@ struct admin_holding {
 	struct slice path;     /* from the file system's root; only for ADMIN_LOCKS_BELOW */
 };
 
+struct admin_progress {
+	bool done;
+	uint8_t pass, passes;
+	char name[16]; /* of the pass */
+	uint64_t rows, inodes, pieces, segments;
+	uint64_t unlisted; /* findings beyond ADMIN_FINDINGS_MAX */
+};
+
+struct admin_finding {
+	char kind[16];
+	bool mendable, mended;
+	uint64_t ino;	   /* 0 if it concerns no one file */
+	struct slice path; /* from the file system's root; empty if there is none */
+	char text[ADMIN_TEXT_SIZE];
+};
+
 void wire_admin_request(struct wire *w, struct admin_request *r);
 void wire_admin_client(struct wire *w, struct admin_client *c);
 void wire_admin_holding(struct wire *w, struct admin_holding *h);
+void wire_admin_progress(struct wire *w, struct admin_progress *p);
+void wire_admin_finding(struct wire *w, struct admin_finding *f);

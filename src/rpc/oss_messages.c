@@ -65,3 +65,10 @@ void wire_oss_trim(struct wire *w, struct oss_trim *m)
 		reached = r->end;
 	}
 }
+
+void wire_oss_listing(struct wire *w, struct oss_listing *m)
+{
+	wire_u32(w, &m->target);
+	wire_u8(w, &m->folder);
+	wire_u64(w, &m->segment);
+}

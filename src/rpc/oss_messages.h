@@ -17,7 +17,11 @@ enum oss_op {
 	/* oss_usage. The reply is a target_usage. */
 	OSS_USAGE = 3,
 	/* oss_trim. The reply is empty. */
-	OSS_TRIM = 4
+	OSS_TRIM = 4,
+	/* oss_listing. The reply is the length of that segment's file. */
+	OSS_SIZE = 5,
+	/* oss_listing. The reply is a run of the folder's segments, from that one on. */
+	OSS_LIST = 6
 };
 
 #define OSS_KEEP_MAX (SEGMENT_MAX / FRAME_BLOCK)
@@ -53,11 +57,18 @@ struct oss_trim {
 	struct segment_range *keep;
 };
 
+struct oss_listing {
+	uint32_t target;
+	uint8_t folder; /* OSS_LIST */
+	uint64_t segment;
+};
+
 /* Each rejects values that are out of range, when encoding too. */
 void wire_oss_write(struct wire *w, struct oss_write *m);
 void wire_oss_read(struct wire *w, struct oss_read *m);
 void wire_oss_read_part(struct wire *w, struct oss_read_part *m);
 void wire_oss_usage(struct wire *w, struct oss_usage *m);
+void wire_oss_listing(struct wire *w, struct oss_listing *m);
 /* Leaves reachable alone. */
 void wire_target_usage(struct wire *w, struct target_usage *m);
 /* A decoded keep must be freed, even if the reader went bad. */

@@ -87,9 +87,10 @@ int targets_receive(struct link *link, enum oss_op op, uint64_t id, int64_t wait
 	return h->bulk_len > 0 && (op != OSS_READ || h->status < 0) ? -EPROTO : 0;
 }
 
-/* Sends the request that w has encoded, frees it, and returns the reply's status. */
+/* Sends the request that w has encoded, frees it, and returns the reply's status.
+ * Appends the reply's body to reply, unless that is NULL. */
 static int call(struct targets *t, uint32_t target, enum oss_op op, struct wire *w, const struct iovec *bulk,
-		int bulk_count)
+		int bulk_count, struct buf *reply)
 {
 	struct peer *p = targets_peer(t, target);
 	struct link *link;
@@ -106,6 +107,8 @@ static int call(struct targets *t, uint32_t target, enum oss_op op, struct wire 
 		if (rc == 0)
 			rc = targets_receive(link, op, 0, REPLY_WAIT, &h);
 		if (rc == 0) {
+			if (reply)
+				buf_append(reply, link->body.data, link->body.len);
 			link_return(t->links, link);
 			rc = h.status;
 			goto free_request;
@@ -129,7 +132,7 @@ int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
 	struct wire w = wire_writer(&request);
 
 	wire_oss_write(&w, &m);
-	return call(t, target, OSS_WRITE, &w, bulk, COUNT_OF(bulk));
+	return call(t, target, OSS_WRITE, &w, bulk, COUNT_OF(bulk), NULL);
 }
 
 int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
@@ -142,5 +145,34 @@ int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const str
 	struct wire w = wire_writer(&request);
 
 	wire_oss_trim(&w, &m);
-	return call(t, target, OSS_TRIM, &w, NULL, 0);
+	return call(t, target, OSS_TRIM, &w, NULL, 0, NULL);
+}
+
+/* Returns how many numbers the reply has. */
+static int ask_listing(struct targets *t, enum oss_op op, struct oss_listing m, uint64_t *out, int max)
+{
+	struct buf request = {0}, reply = {0};
+	struct wire w = wire_writer(&request);
+	int count = 0;
+
+	wire_oss_listing(&w, &m);
+	int rc = call(t, m.target, op, &w, NULL, 0, &reply);
+
+	for (w = wire_reader(buf_slice(&reply)); wire_more(&w) && count < max; count++)
+		wire_u64(&w, &out[count]);
+	buf_free(&reply);
+	return rc < 0 ? rc : wire_end(&w) < 0 ? -EPROTO : count;
+}
+
+int targets_segment_size(struct targets *t, uint32_t target, uint64_t segment, uint64_t *size)
+{
+	int rc = ask_listing(t, OSS_SIZE, (struct oss_listing){target, 0, segment}, size, 1);
+
+	return rc == 0 ? -EPROTO : MIN(rc, 0);
+}
+
+int targets_list(struct targets *t, uint32_t target, uint8_t folder, uint64_t from,
+		 uint64_t out[SEGMENT_LIST_MAX])
+{
+	return ask_listing(t, OSS_LIST, (struct oss_listing){target, folder, from}, out, SEGMENT_LIST_MAX);
 }

@@ -63,3 +63,13 @@ struct segment_range {
  * segment is no error. On 0 the target's usage shows the result. Needs the admin key. */
 int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
 		 size_t count);
+
+#define SEGMENT_FOLDERS 256
+#define SEGMENT_LIST_MAX 16384
+
+/* The length of a segment's file, or -ENOENT. Needs the admin key. */
+int targets_segment_size(struct targets *t, uint32_t target, uint64_t segment, uint64_t *size);
+/* Fills out with one folder's segments from `from` on, in order, and returns how many: fewer than
+ * SEGMENT_LIST_MAX at the folder's end. Needs the admin key. */
+int targets_list(struct targets *t, uint32_t target, uint8_t folder, uint64_t from,
+		 uint64_t out[SEGMENT_LIST_MAX]);

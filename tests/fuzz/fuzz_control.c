@@ -32,6 +32,9 @@ static void read_body(struct slice body)
 	wire_control_status(&w, &status);
 	w = wire_reader(body);
 	wire_control_layout(&w, &layout);
+	w = wire_reader(body);
+	for (wire_admin_progress(&w, &(struct admin_progress){0}); wire_more(&w);)
+		wire_admin_finding(&w, &(struct admin_finding){0});
 	for (w = wire_reader(body); wire_more(&w);)
 		wire_admin_holding(&w, &(struct admin_holding){0});
 	for (int page = 0; page < 3 && control_take_space(body, &space) > 0; page++)

@@ -181,6 +181,19 @@ test_rm_works_after_something_else_has_filled_the_disk_of_the_mdt() {
 	umount "$FS/mdt0"
 }
 
+test_while_the_mdt_takes_no_writes_calls_wait_and_nothing_is_lost() {
+	trap '' XFSZ
+	with_files timeout=1
+	prlimit --pid "$server" --fsize=0:
+	stuck dd if=data of="$A/dir/new" bs=1M conv=fsync status=none
+	fails_with "$EIO" timeout 10 mkdir "$B/other/sub"
+	prlimit --pid "$server" --fsize=unlimited:
+	wait "${callers[0]}"
+	cmp data "$B/dir/new"
+	rm "$B/file"
+	sheen fsck "$A"
+}
+
 test_files_that_fill_the_mdt_get_enospc_and_can_be_removed() {
 	local long
 	up

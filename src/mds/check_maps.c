@@ -1,0 +1,187 @@
+/* Checking that each piece lies within its file, is safe from the collector, and can be found. */
+#include "mds/checker.h"
+#include "mds/filemap.h"
+#include "mds/rows.h"
+#include "rpc/targets.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define KNOWN_SEGMENTS 4096
+
+struct known_segment {
+	uint64_t id;
+	bool recorded;
+	uint64_t size;	 /* of its shortest copy that could be asked about; 0 if one is missing */
+	uint32_t target; /* which has that copy */
+};
+
+/* A file gets one finding of each of these, however many pieces are wrong. */
+enum trouble { NO_INODE, MISPLACED, UNREFERENCED, LOST, TROUBLES };
+
+struct walk {
+	uint64_t ino, size, reached;
+	bool missing;
+	bool told[TROUBLES];
+	size_t place[TROUBLES]; /* of the finding, if it is listed */
+	struct known_segment known[KNOWN_SEGMENTS];
+};
+
+/* Whether to report it now. If it has been, stretches that finding's range over p. */
+static bool is_new(struct check *k, struct walk *w, enum trouble t, const struct piece *p)
+{
+	if (w->told[t]) {
+		if (w->place[t] < k->count)
+			k->findings[w->place[t]].args[1] = piece_end(p);
+		return false;
+	}
+	w->told[t] = true;
+	w->place[t] = k->count;
+	return true;
+}
+
+static void begin_file(struct check *k, struct walk *w, uint64_t ino)
+{
+	struct record row;
+	int rc = source_get(&k->source, row_key1(TABLE_INODE, ino), &row);
+
+	w->ino = ino;
+	w->reached = 0;
+	w->size = rc < 0 ? FILE_SIZE_MAX : S_ISREG(row.inode.attr.mode) ? row.inode.attr.size : 0;
+	/* The collector takes an orphan's inode before its map. */
+	w->missing = rc == -ENOENT && source_lacks(&k->source, row_key1(TABLE_ORPHAN, ino));
+	for (int t = 0; t < TROUBLES; t++)
+		w->told[t] = false;
+}
+
+/* args: the range of the file whose pieces may lack references. */
+static int mend_references(struct mdt *m, struct request *r, const struct finding *f)
+{
+	struct piece p;
+	int rc = 0;
+
+	(void)r;
+	for (uint64_t at = f->args[0]; at < f->args[1] && (rc = filemap_next(m, f->ino, at, &p)) == 0;
+	     at = piece_end(&p))
+		if (p.kind == PIECE_SEGMENT && (rc = filemap_note_reference(m, f->ino, &p)) < 0)
+			break;
+	return rc == -ENOENT ? 0 : rc;
+}
+
+static void check_reference(struct check *k, struct walk *w, const struct piece *p)
+{
+	struct record row;
+	int rc = source_get(&k->source, row_key2(TABLE_REFERENCE, p->frame.segment, w->ino), &row);
+	bool outside = rc == 0 && (p->offset < row.reference.start || piece_end(p) > row.reference.end);
+
+	if ((rc == -ENOENT || outside) && is_new(k, w, UNREFERENCED, p))
+		check_found(k,
+			    (struct finding){.kind = "reference",
+					     .ino = w->ino,
+					     .mend = mend_references,
+					     .args = {p->offset, piece_end(p)}},
+			    "its data at offset %" PRIu64 " could be taken for garbage", p->offset);
+}
+
+static void learn_segment(struct check *k, uint64_t id, struct known_segment *out)
+{
+	struct record row;
+	int rc = source_get(&k->source, row_key1(TABLE_SEGMENT, id), &row);
+
+	*out = (struct known_segment){.id = id, .recorded = rc != -ENOENT, .size = UINT64_MAX};
+	for (unsigned i = 0; rc == 0 && i < row.segment.copies.count; i++) {
+		uint32_t target = row.segment.copies.target[i];
+		uint64_t size = 0;
+
+		if (k->away[target])
+			continue;
+		int asked = targets_segment_size(k->source.mdt->targets, target, id, &size);
+
+		if (asked < 0 && asked != -ENOENT && asked != -EIO) {
+			check_target_failed(k, target, asked);
+		} else if (size < out->size) {
+			out->size = size;
+			out->target = target;
+		}
+	}
+}
+
+/* The piece may have been dropped, and its segment freed, since the view was taken. */
+static bool still_used(struct check *k, uint64_t ino, const struct piece *p)
+{
+	struct mdt *m = k->source.mdt;
+	struct engine *engine = m->config->engine;
+	struct source now = {m, NULL};
+	bool used = false;
+	struct slice key;
+	struct record row;
+
+	if (engine->ops->view_open(engine, &now.view) < 0)
+		return true;
+	for (uint64_t at = p->offset;
+	     !used && at < piece_end(p) &&
+	     source_seek(&now, row_key2(TABLE_MAP, ino, at + 1), PREFIX_FIRST, &key, &row) == 0;
+	     at = piece_end(&row.piece))
+		used = row.piece.kind == PIECE_SEGMENT && row.piece.frame.segment == p->frame.segment;
+	engine->ops->view_close(now.view);
+	return used;
+}
+
+static void check_presence(struct check *k, struct walk *w, const struct piece *p)
+{
+	struct known_segment *s = &w->known[p->frame.segment % KNOWN_SEGMENTS];
+	struct finding f = {.kind = "segment", .ino = w->ino};
+	uint64_t end = (uint64_t)p->frame.offset + frame_head_size(p->frame.length) +
+		       (uint64_t)piece_end_block(p) * FRAME_BLOCK;
+
+	if (s->id != p->frame.segment || !s->id)
+		learn_segment(k, p->frame.segment, s);
+	if (!s->recorded && is_new(k, w, LOST, p))
+		check_found(k, f,
+			    "its data at offset %" PRIu64 " is in segment %" PRIx64 ", which has no record",
+			    p->offset, s->id);
+	else if (end > s->size && !w->told[LOST] && still_used(k, w->ino, p) && is_new(k, w, LOST, p))
+		check_found(k, f,
+			    "its data at offset %" PRIu64 " is lost: segment %" PRIx64
+			    " is %s on target %" PRIu32,
+			    p->offset, s->id, s->size ? "cut short" : "missing", s->target);
+}
+
+static void visit_piece(struct check *k, struct slice key, const struct record *row, void *context)
+{
+	const struct piece *p = &row->piece;
+	struct finding f = {.kind = "map", .ino = row_key_first(key)};
+	struct walk *w = context;
+
+	k->progress.pieces++;
+	if (f.ino != w->ino || !w->ino)
+		begin_file(k, w, f.ino);
+	if ((p->offset < w->reached || piece_end(p) > w->size) && is_new(k, w, MISPLACED, p))
+		check_found(k, f, "its piece at offset %" PRIu64 " %s", p->offset,
+			    p->offset < w->reached ? "overlaps another" : "goes past its end");
+	w->reached = piece_end(p);
+	if (p->kind == PIECE_SEGMENT) {
+		check_reference(k, w, p);
+		check_presence(k, w, p);
+	} else if (!piece_inline_sound(p) && is_new(k, w, LOST, p)) {
+		check_found(k, f, "its data at offset %" PRIu64 ", on the MDT, fails its checksum",
+			    p->offset);
+	}
+	if (w->missing && is_new(k, w, NO_INODE, p)) {
+		f = (struct finding){.kind = "map",
+				     .ino = w->ino,
+				     .mend = check_revive,
+				     .stage = STAGE_COUNTS,
+				     .args = {S_IFREG, piece_end(p)}};
+		check_found(k, f, "the file's inode is missing, but it has data");
+	}
+}
+
+void check_maps(struct check *k)
+{
+	struct walk *w = mem_zalloc(sizeof(*w));
+
+	check_scan(k, TABLE_MAP, visit_piece, w);
+	free(w);
+}

@@ -1,0 +1,187 @@
+/* Checking that no space is leaked: every segment is in use, being written, or known to the collector. */
+#include "mds/checker.h"
+#include "mds/rows.h"
+#include "mds/segments.h"
+#include "mds/sessions.h"
+#include "rpc/targets.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+/*
+ * args: the segment, and a target on which it was seen. Leaves it sealed and queued, unless it is being
+ * written, so that the collector frees just what no map uses.
+ */
+static int mend_segment(struct mdt *m, struct request *r, const struct finding *f)
+{
+	struct row_key key = row_key1(TABLE_SEGMENT, f->args[0]);
+	struct record row;
+	int rc = row_get(m, key, &row);
+
+	(void)r;
+	if (rc == -ENOENT && f->args[1] < TARGETS_MAX)
+		row.segment = (struct segment_record){.copies = {1, {(uint16_t)f->args[1]}}};
+	else if (rc < 0)
+		return rc;
+	struct row_key unsealed = row_key2(TABLE_UNSEALED, row.segment.writer, f->args[0]);
+
+	if (row.segment.writer && session_find(m, row.segment.writer)) {
+		row_mark(m, unsealed);
+		return 0;
+	}
+	row_erase(m, unsealed);
+	row.segment.doubtful |= row.segment.writer != 0;
+	row.segment.writer = 0;
+	row_put(m, key, &row);
+	segment_queue(m, f->args[0]);
+	return 0;
+}
+
+static struct finding leak(uint64_t segment, uint32_t target)
+{
+	return (struct finding){
+		.kind = "leak", .mend = mend_segment, .stage = STAGE_FREEING, .args = {segment, target}};
+}
+
+static void visit_segment(struct check *k, struct slice key, const struct record *row, void *context)
+{
+	const struct source *s = &k->source;
+	uint64_t id = row_key_first(key), writer = row->segment.writer;
+
+	*(uint64_t *)context = id;
+	k->progress.segments++;
+	if (writer && (source_lacks(s, row_key1(TABLE_SESSION, writer)) ||
+		       source_lacks(s, row_key2(TABLE_UNSEALED, writer, id))))
+		check_found(k, leak(id, TARGETS_MAX), "segment %" PRIx64 " would never be sealed", id);
+	else if (!writer && source_lacks_under(s, TABLE_REFERENCE, id) &&
+		 source_lacks(s, row_key1(TABLE_GARBAGE, id)))
+		check_found(k, leak(id, TARGETS_MAX), "segment %" PRIx64 " belongs to no file", id);
+}
+
+/* False only if it is known that no piece there is in the segment. */
+static bool is_used(struct check *k, uint64_t segment, uint64_t ino, struct reference_record where)
+{
+	struct slice key;
+	struct record row;
+
+	for (uint64_t at = where.start; at < where.end; at = piece_end(&row.piece)) {
+		int rc = source_seek(&k->source, row_key2(TABLE_MAP, ino, at + 1), PREFIX_FIRST, &key, &row);
+
+		if (rc < 0 || !check_tick(k))
+			return rc != -ENOENT;
+		if (row.piece.kind == PIECE_SEGMENT && row.piece.frame.segment == segment)
+			return true;
+	}
+	return false;
+}
+
+/* A segment that has no record can get no new piece. */
+static int mend_reference(struct mdt *m, struct request *r, const struct finding *f)
+{
+	if (!source_lacks(&(struct source){m, NULL}, row_key1(TABLE_SEGMENT, f->args[0])))
+		return mend_segment(m, r, f);
+	row_erase(m, f->key);
+	return 0;
+}
+
+static void visit_reference(struct check *k, struct slice key, const struct record *row, void *context)
+{
+	uint64_t segment = row_key_first(key), ino = row_key_second(key);
+	struct finding f = leak(segment, TARGETS_MAX);
+
+	(void)context;
+	if (!source_lacks(&k->source, row_key1(TABLE_GARBAGE, segment)) ||
+	    is_used(k, segment, ino, row->reference))
+		return;
+	f.kind = "reference";
+	f.ino = ino;
+	f.key = row_key2(TABLE_REFERENCE, segment, ino);
+	f.mend = k->pieces_lost ? NULL : mend_reference;
+	check_found(k, f, "it keeps space in segment %" PRIx64 ", which it no longer uses", segment);
+}
+
+static int mend_next_segment(struct mdt *m, struct request *r, const struct finding *f)
+{
+	(void)r;
+	m->record.next_segment = MAX(m->record.next_segment, f->args[0] + 1);
+	mdt_record_save(m);
+	return 0;
+}
+
+void check_segments(struct check *k)
+{
+	static const enum record_table only_read[] = {TABLE_GARBAGE, TABLE_UNSEALED, TABLE_SESSION,
+						      TABLE_ANSWER};
+	uint64_t last = 0;
+
+	check_scan(k, TABLE_SEGMENT, visit_segment, &last);
+	check_scan(k, TABLE_REFERENCE, visit_reference, NULL);
+	for (size_t i = 0; i < COUNT_OF(only_read); i++)
+		check_scan(k, only_read[i], NULL, NULL);
+	if (last >= k->record.next_segment)
+		check_found(k, (struct finding){.kind = "counter", .mend = mend_next_segment, .args = {last}},
+			    "segment names up to %" PRIx64 " would be given out again", last);
+}
+
+void check_target_failed(struct check *k, uint32_t target, int error)
+{
+	k->away[target] = true;
+	check_found(k, (struct finding){.kind = "target"}, "target %" PRIu32 " was not checked: %s", target,
+		    error == -EHOSTUNREACH ? "it does not answer" : strerror(-error));
+}
+
+static bool ever_named(struct mdt *m, uint64_t segment)
+{
+	lock_take(&m->lock);
+	bool named = segment < m->record.next_segment;
+
+	lock_drop(&m->lock);
+	return named;
+}
+
+/* A segment is recorded before it is written and deleted before its record is, so this needs no second look.
+ */
+static void check_listed(struct check *k, uint32_t target, uint64_t id)
+{
+	struct finding f = leak(id, target);
+	struct record row;
+	int rc = source_get(&k->source, row_key1(TABLE_SEGMENT, id), &row);
+
+	if (rc == -ENOENT && id < k->record.next_segment) {
+		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " has no record", id, target);
+		return;
+	}
+	f.mend = NULL;
+	if (rc == -ENOENT && !ever_named(k->source.mdt, id))
+		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " is newer than the metadata", id,
+			    target);
+	for (unsigned i = 0; rc == 0 && i < row.segment.copies.count; i++)
+		if (row.segment.copies.target[i] == target)
+			return;
+	if (rc == 0)
+		check_found(k, f, "segment %" PRIx64 " is on target %" PRIu32 ", but belongs on target %u",
+			    id, target, row.segment.copies.target[0]);
+}
+
+void check_targets(struct check *k)
+{
+	struct targets *targets = k->source.mdt->targets;
+	uint64_t *ids = mem_resize(NULL, SEGMENT_LIST_MAX, sizeof(*ids));
+
+	for (uint32_t target = 0; target < targets_count(targets); target++) {
+		uint64_t from = 0;
+
+		for (uint32_t folder = 0; folder < SEGMENT_FOLDERS && !k->away[target] && check_tick(k);) {
+			int count = targets_list(targets, target, (uint8_t)folder, from, ids);
+
+			if (count < 0)
+				check_target_failed(k, target, count);
+			for (int i = 0; i < count && check_tick(k); i++)
+				check_listed(k, target, ids[i]);
+			from = count == SEGMENT_LIST_MAX ? ids[count - 1] + 1 : 0;
+			folder += from == 0;
+		}
+	}
+	free(ids);
+}

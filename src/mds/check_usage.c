@@ -1,0 +1,102 @@
+/* Checking the usage counts. This alone needs memory for what it has seen: one tally for each owner. */
+#include "mds/checker.h"
+#include "mds/rows.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+struct tally {
+	struct table_link link; /* by kind, then id, 32 bits each */
+	struct usage_record counted;
+};
+
+static struct tally *tally_find(struct check *k, uint64_t key)
+{
+	struct table_link *link = table_find(&k->usage, key);
+
+	return link ? CONTAINER_OF(link, struct tally, link) : NULL;
+}
+
+void check_tally(struct check *k, const struct attr *a)
+{
+	const uint32_t ids[USAGE_KINDS] = {0, a->uid, a->gid, a->project};
+
+	for (uint64_t kind = 0; kind < USAGE_KINDS; kind++) {
+		struct tally *t = tally_find(k, kind << 32 | ids[kind]);
+
+		if (!t) {
+			t = mem_zalloc(sizeof(*t));
+			table_add(&k->usage, &t->link, kind << 32 | ids[kind]);
+			buf_append(&k->owners, &t->link.key, sizeof(t->link.key));
+		}
+		t->counted.inodes++;
+		t->counted.bytes += a->stored;
+	}
+}
+
+/* args: the inodes and bytes to add. */
+static int mend_usage(struct mdt *m, struct request *r, const struct finding *f)
+{
+	struct record row;
+	int rc = row_get(m, f->key, &row);
+
+	(void)r;
+	if (rc == -ENOENT)
+		row.usage = (struct usage_record){0};
+	else if (rc < 0)
+		return rc;
+	row.usage.inodes += f->args[0];
+	row.usage.bytes += f->args[1];
+	if (row.usage.inodes)
+		row_put(m, f->key, &row);
+	else
+		row_erase(m, f->key);
+	return 0;
+}
+
+static void compare(struct check *k, uint64_t kind, uint64_t id, struct usage_record stored)
+{
+	static const char *const names[USAGE_KINDS] = {"MDT", "user", "group", "project"};
+	const struct tally *t =
+		kind < USAGE_KINDS && id <= UINT32_MAX ? tally_find(k, kind << 32 | id) : NULL;
+	struct usage_record counted = t ? t->counted : (struct usage_record){0};
+
+	/* Inodes that could not be read were not counted. */
+	if (k->unreadable || (stored.inodes == counted.inodes && stored.bytes == counted.bytes))
+		return;
+	check_found(k,
+		    (struct finding){.kind = "usage",
+				     .key = row_key2(TABLE_USAGE, kind, id),
+				     .mend = mend_usage,
+				     .stage = STAGE_COUNTS,
+				     .args = {counted.inodes - stored.inodes, counted.bytes - stored.bytes}},
+		    "%s %" PRIu64 " is charged for %" PRIu64 " inodes and %" PRIu64 " bytes, but has %" PRIu64
+		    " and %" PRIu64,
+		    kind < USAGE_KINDS ? names[kind] : "owner", id, stored.inodes, stored.bytes,
+		    counted.inodes, counted.bytes);
+}
+
+static void visit_usage(struct check *k, struct slice key, const struct record *row, void *context)
+{
+	(void)context;
+	compare(k, row_key_first(key), row_key_second(key), row->usage);
+}
+
+void check_usage(struct check *k)
+{
+	struct wire owners = wire_reader(buf_slice(&k->owners));
+
+	check_scan(k, TABLE_USAGE, visit_usage, NULL);
+	for (uint64_t key; wire_more(&owners);) {
+		wire_raw(&owners, &key, sizeof(key));
+		struct tally *t = tally_find(k, key);
+
+		if (check_tick(k) &&
+		    source_lacks(&k->source, row_key2(TABLE_USAGE, key >> 32, (uint32_t)key)))
+			compare(k, key >> 32, (uint32_t)key, (struct usage_record){0});
+		table_remove(&k->usage, &t->link);
+		free(t);
+	}
+	table_free(&k->usage);
+	buf_free(&k->owners);
+}

@@ -1,0 +1,102 @@
+/*
+ * checker.h: what the passes of a check share.
+ *
+ * A round reads one committed view of the engine, without the lock, table by table. Each row is
+ * checked by looking up the rows that it implies, so memory does not grow with the file system.
+ *
+ * A mend runs later, under the lock, on the store as it is by then. So it either looks again, or
+ * adds a difference that other changes leave alone. No mend discards data that a map names.
+ */
+#pragma once
+
+#include "mds/state.h"
+
+/* Rows come from view; or, if that is NULL, from the store, whose lock is then held. */
+struct source {
+	struct mdt *mdt;
+	struct engine_view *view;
+};
+
+/* Mends rely on those of earlier stages, so a round that mends in one stage leaves the later ones. */
+enum mend_stage { STAGE_NAMES, STAGE_COUNTS, STAGE_FREEING };
+
+struct finding;
+/* A request's handler: 0, PARKED or an error. f->key's name is also in r->body, for barriers to borrow. */
+typedef int mender(struct mdt *m, struct request *r, const struct finding *f);
+
+struct finding {
+	const char *kind;
+	uint64_t ino;	    /* that is affected, or 0 */
+	struct row_key key; /* if it is a name in ino, the path shows that too */
+	mender *mend;	    /* NULL if nothing is safe */
+	enum mend_stage stage;
+	uint64_t args[2];
+	/* Filled by check_found. */
+	char text[ADMIN_TEXT_SIZE];
+	struct buf path;
+	bool mended;
+};
+
+struct check {
+	struct source source;
+	uint64_t id;
+	bool repair;
+	struct thread *thread;
+
+	/* Under the lock. */
+	struct admin_progress shown;
+	int64_t asked_at; /* 0 once the last page has been read */
+	int result;
+	bool cancelled;
+	struct session mender;
+	const struct finding *mending;
+
+	/* The thread's own, until shown.done. */
+	struct admin_progress progress;
+	struct finding *findings;
+	size_t count;
+	int error;	  /* ends the round */
+	bool unreadable;  /* some row was */
+	bool pieces_lost; /* from some map, it seems */
+	struct mdt_record record;
+	struct table usage;
+	struct buf owners; /* the keys in usage */
+	bool away[TARGETS_MAX];
+};
+
+/* 0, -ENOENT or -EIO, as row_get and row_seek. */
+int source_get(const struct source *s, struct row_key key, struct record *out);
+int source_seek(const struct source *s, struct row_key from, size_t prefix, struct slice *key,
+		struct record *out);
+/* Whether the row is known not to exist. An unreadable one is reported by the scan of its table. */
+bool source_lacks(const struct source *s, struct row_key key);
+bool source_lacks_under(const struct source *s, enum record_table table, uint64_t first);
+
+typedef void row_visitor(struct check *k, struct slice key, const struct record *row, void *context);
+/* Visits each row of a table, and reports those that cannot be read. visit may be NULL. */
+void check_scan(struct check *k, enum record_table table, row_visitor *visit, void *context);
+/* Counts one row, and now and then takes the lock. False once the round must end. */
+bool check_tick(struct check *k);
+/* Returns the stored finding, which lasts until the next; NULL if there is no room to list it. */
+__attribute__((format(printf, 3, 4))) struct finding *check_found(struct check *k, struct finding f,
+								  const char *format, ...);
+/* Takes the lock to publish the progress, and to learn whether to go on. */
+void check_publish(struct check *k);
+
+/* The passes, in order. */
+void check_names(struct check *k);
+void check_maps(struct check *k);
+void check_inodes(struct check *k);
+void check_usage(struct check *k);
+void check_segments(struct check *k);
+void check_targets(struct check *k);
+
+/* How many of ino's parent rows an entry bears out, or -EIO. *dir is one's directory. */
+int64_t check_count_names(const struct source *s, uint64_t ino, uint64_t *dir);
+/* Loads an inode that a mend will change, once no client has it cached. */
+int check_claim(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out);
+/* Mends for an inode that has no name, and for rows whose inode is missing (args: mode and size). */
+mender check_adopt, check_revive;
+void check_tally(struct check *k, const struct attr *a);
+/* Notes a target's failure to answer, once. */
+void check_target_failed(struct check *k, uint32_t target, int error);
