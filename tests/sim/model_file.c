@@ -55,6 +55,16 @@ static bool size_agrees(const struct file *f, const struct op *op)
 	return size == f->size || (size > f->size && size <= f->promised && op->begin < f->promised_until);
 }
 
+/* Writers of ranges are asked at different moments, so one's end may be told after another has passed it. */
+static bool end_of_overlapping_write(const struct op *op)
+{
+	for (const struct op *w = ops; w < ops + op_count; w++)
+		if (w->kind == OP_WRITE && w->object == op->object && !w->append && op_changes(w) &&
+		    w->begin < op->end && w->end > op->begin && w->offset + w->length == op->length)
+			return true;
+	return false;
+}
+
 static void observe(const void *state, const struct op *op, struct progress *p)
 {
 	const struct file *f = state;
@@ -62,7 +72,10 @@ static void observe(const void *state, const struct op *op, struct progress *p)
 	uint64_t start = op->offset / WORD_SIZE, at = start + p->done, end = start + op->length / WORD_SIZE;
 
 	if (op->kind == OP_SIZE) {
-		p->finished = size_agrees(f, op);
+		bool passed = p->done && f->size > op->length / WORD_SIZE;
+
+		p->finished = size_agrees(f, op) || (passed && end_of_overlapping_write(op));
+		p->done |= f->size < op->length / WORD_SIZE;
 		return;
 	}
 	while (at < MIN(end, f->size)) {
