@@ -63,6 +63,8 @@ static int64_t log_clone(struct client *c, const struct inode *from, struct inod
 
 	if (edit.end == edit.start)
 		return 0;
+	if (clock_now() < c->mdt_full_until)
+		return -ENOSPC;
 	if (inlined && to->attr.inline_bytes + inlined > INLINE_PER_FILE_MAX)
 		return -EOPNOTSUPP;
 	int rc = edit_log(c, to, &edit);

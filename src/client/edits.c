@@ -151,6 +151,8 @@ static int edit_inode(struct client *c, struct inode *inode, const struct attr_e
 		return -EROFS;
 	if ((edit->fields & SET_SIZE) && edit->size > FILE_SIZE_MAX)
 		return -EFBIG;
+	if ((edit->fields & EDIT_XATTR) && !(edit->how & XATTR_REMOVING) && clock_now() < c->mdt_full_until)
+		return -ENOSPC;
 	if (!edit_valid(edit) || (edit->fields & EDIT_CLONE) || edit->atime.nsec >= SECOND ||
 	    edit->mtime.nsec >= SECOND || (edit->layout.len && layout_decode(edit->layout, &layout) < 0))
 		return -EINVAL;

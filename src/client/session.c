@@ -19,6 +19,7 @@
 #define OPEN_TIMEOUT (10 * SECOND)
 #define RETRY_MIN (10 * MILLISECOND)
 #define RETRY_MAX (250 * MILLISECOND)
+#define MDT_FULL_FOR (3 * SECOND) /* the server says so again every second */
 #define RECLAIM_BYTES (256 * KIB)
 
 static void set_root_layout(struct client *c, struct slice layout)
@@ -208,6 +209,7 @@ static int take_message(struct client *c, const struct rpc_header *h, struct buf
 	case MDS_RECALL:
 		return recall_receive(c, buf_slice(body));
 	case MDS_NEARLY_FULL:
+		c->mdt_full_until = clock_now() + MDT_FULL_FOR;
 		c->next_ino = c->end_ino;
 		c->writeback.space = MIN(c->writeback.space, 0);
 		return 0;

@@ -192,6 +192,7 @@ struct client {
 	uint64_t map_version;
 	int64_t map_fetched;
 	uint64_t next_ino, end_ino;
+	int64_t mdt_full_until; /* before this, edits that would take room there are refused */
 
 	struct table inodes;
 	struct list inode_lru, name_lru, busy;

@@ -166,11 +166,15 @@ test_rm_works_after_something_else_has_filled_the_disk_of_the_mdt() {
 	noise data 3M
 	store data "$A/kept"
 	seq -f "$A/dir/%g" 5000 | xargs touch
+	store data "$A/dir/from"
+	touch "$A/dir/to"
 	sync "$A/dir"
 	fill "$FS/mdt0"
 	await 10 cannot_create "$A/dir"
 	fails_with 'No space left' mkdir "$B/new"
 	fails_with 'No space left' dd if=data of="$A/kept" conv=notrunc,fsync
+	fails_with 'No space left' setfattr -n user.a "$A/kept"
+	fails_with 'No space left' tool-maps whole "$A/dir" "$A/dir"
 	rm -r "$A/dir"
 	sync "$A"
 	equal "$(ls "$B")" kept

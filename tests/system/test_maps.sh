@@ -140,6 +140,7 @@ test_edits_made_while_the_server_is_killed_are_kept() {
 	done
 	wait "$worker"
 	rm "$A/from"
+	sheen fsck "$A"
 	zero data 0 100
 	down
 	up
