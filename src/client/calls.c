@@ -198,7 +198,7 @@ static void complete(struct client *c, struct call *call, int status)
 	list_remove(&call->link);
 	if (call->finish)
 		call->finish(c, call);
-	for (size_t i = 0; i < COUNT_OF(call->involved) && call->involved[i]; i++) {
+	for (size_t i = 0; i < CHANGE_INODES_MAX && call->involved[i]; i++) {
 		call->involved[i]->requests -= call->op == MDS_CHANGE;
 		call->involved[i]->awaiting -= wants_lease(call);
 		inode_unpin(c, call->involved[i]);

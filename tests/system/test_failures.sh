@@ -206,6 +206,7 @@ test_files_that_fill_the_mdt_get_enospc_and_can_be_removed() {
 	up
 	mkdir "$A/dir"
 	printf -v long %04000d 0
+	# shellcheck disable=SC2016 # Perl's variables
 	fails_with 'No space left' perl -e 'symlink($ARGV[0], "$ARGV[1]/$_") or die "$!" for 1 .. 60000' "$long" "$A/dir"
 	sync "$A/dir"
 	rm -r "$A/dir"

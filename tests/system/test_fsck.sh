@@ -29,9 +29,9 @@ plant() {
 
 # finds KIND PATH [FLAG]: fsck fails, and has such a problem. PATH may be null.
 finds() {
-	local status=0
-	sheen fsck --json "${@:3}" "$A" >report.log || status=$?
-	equal "$status $(jq .clean report.log)" '4 false'
+	local code=0
+	sheen fsck --json "${@:3}" "$A" >report.log || code=$?
+	equal "$code $(jq .clean report.log)" '4 false'
 	jq -r '.problems[] | select(.repaired | not) | "\(.kind) \(.path)"' report.log | grep -xF "$1 $2" >/dev/null
 }
 
@@ -230,6 +230,22 @@ under_load() {
 
 test_a_file_system_under_load_is_clean() { under_load 6; }
 soak_a_file_system_under_load_stays_clean() { under_load 300; }
+
+soak_many_files_are_checked_in_flat_memory() {
+	local dir before
+	up
+	for dir in "$A"/{1..20}; do
+		mkdir "$dir"
+		head -c 1000000 /dev/zero | split -a 4 -b 100 - "$dir/"
+	done
+	sync "$A"/*
+	before=$(heap_kib)
+	time sheen fsck "$A"
+	echo "the server's heap went from $before to $(heap_kib) KiB"
+	between "$(heap_kib)" 0 $((before + 16384))
+}
+
+heap_kib() { awk '/^RssAnon/ { print $2 }' "/proc/$(server_pid)/status"; }
 
 test_it_is_clean_after_a_crash() {
 	up

@@ -33,7 +33,7 @@ static void await_waiters(int fd, int count)
 
 	snprintf(command, sizeof(command), "[ $(sheen locks /proc/%d/fd/%d | grep -c waits) = %d ]", getpid(),
 		 fd, count);
-	for (int tries = 0; system(command) != 0; tries++)
+	for (int tries = 0; system(command) != 0; tries++) /* NOLINT(cert-env33-c) */
 		CHECK(tries < 500);
 }
 
