@@ -159,19 +159,35 @@ static void a_read_stays_within_its_grant(void **state)
 	free(f);
 }
 
+static void only_the_admin_key_lists_segments(void **state)
+{
+	static uint64_t listed[SEGMENT_LIST_MAX];
+	struct storage_rig *r = rig_with_targets(state, 0);
+	uint64_t size = 0;
+
+	assert_int_equal(rig_put(r, 0, 1, 0, 100), 0);
+	assert_int_equal(targets_list(r->as_client, 0, 0, 0, listed), -EPERM);
+	assert_int_equal(targets_segment_size(r->as_client, 0, 1, &size), -EPERM);
+	assert_int_equal(targets_list(r->as_admin, 0, 0, 0, listed), 1);
+	assert_int_equal(listed[0], 1);
+	assert_int_equal(targets_segment_size(r->as_admin, 0, 1, &size), 0);
+	assert_int_equal(size, frame_size(100));
+	assert_int_equal(targets_segment_size(r->as_admin, 0, 2, &size), -ENOENT);
+}
+
 static void a_malformed_request_costs_only_its_connection(void **state)
 {
 	struct storage_rig *r = rig_with_targets(state, 0);
 	struct buf body = {0};
 
-	for (int op = OSS_WRITE; op <= OSS_TRIM + 1; op++) {
+	for (int op = OSS_WRITE; op <= OSS_LIST + 1; op++) {
 		struct rpc_header h = {.op = op};
 		struct rpc_conn *c;
 
 		assert_int_equal(rpc_connect(&r->storage, RPC_OSS, &r->client, 10 * SECOND, &c, NULL), 0);
 		assert_int_equal(rpc_send(c, &h, slice_of("nonsense"), NULL, 0), 0);
-		assert_int_equal(rpc_recv(c, 10 * SECOND, &h, &body), op > OSS_TRIM ? 0 : -ECONNRESET);
-		assert_int_equal(h.status, op > OSS_TRIM ? -EOPNOTSUPP : 0);
+		assert_int_equal(rpc_recv(c, 10 * SECOND, &h, &body), op > OSS_LIST ? 0 : -ECONNRESET);
+		assert_int_equal(h.status, op > OSS_LIST ? -EOPNOTSUPP : 0);
 		rpc_close(c);
 	}
 	assert_int_equal(rig_put(r, 0, 1, 0, 100), 0);
@@ -202,6 +218,7 @@ int main(void)
 		STORAGE_TEST(a_frame_damaged_on_the_way_is_not_stored),
 		STORAGE_TEST(a_write_needs_a_live_writers_grant),
 		STORAGE_TEST(a_read_stays_within_its_grant),
+		STORAGE_TEST(only_the_admin_key_lists_segments),
 		STORAGE_TEST(a_malformed_request_costs_only_its_connection),
 		STORAGE_TEST(more_segments_than_descriptors_can_be_served),
 	};
