@@ -4,24 +4,29 @@
 #define READING_MAX 64
 #define WRITING_MAX 32
 
-static struct buffer_class class_new(uint32_t blocks, unsigned count)
+static struct pool *pool_for(uint32_t blocks)
 {
-	return (struct buffer_class){pool_new(FRAME_HEAD_MAX + (size_t)blocks * FRAME_BLOCK), blocks, count};
+	return pool_new(FRAME_HEAD_MAX + (size_t)blocks * FRAME_BLOCK);
 }
 
+/*
+ * Reads use the same pool as writes, though they need less: its buffers are of huge pages, and a
+ * disk can fill one stretch of memory much faster than hundreds of scattered pages.
+ */
 void buffers_init(struct buffers *b)
 {
+	uint32_t frame = frame_blocks(FRAME_PAYLOAD_MAX);
+
 	lock_init(&b->lock);
 	cond_init(&b->returned);
-	b->small = class_new(BUFFER_SMALL_BLOCKS, 0);
-	b->reading = class_new(READING_BLOCKS, READING_MAX);
-	b->writing = class_new(frame_blocks(FRAME_PAYLOAD_MAX), WRITING_MAX);
+	b->small = (struct buffer_class){pool_for(BUFFER_SMALL_BLOCKS), BUFFER_SMALL_BLOCKS, 0};
+	b->writing = (struct buffer_class){pool_for(frame), frame, WRITING_MAX};
+	b->reading = (struct buffer_class){b->writing.pool, READING_BLOCKS, READING_MAX};
 }
 
 void buffers_destroy(struct buffers *b)
 {
 	pool_free(b->small.pool);
-	pool_free(b->reading.pool);
 	pool_free(b->writing.pool);
 	cond_destroy(&b->returned);
 	lock_destroy(&b->lock);
@@ -30,7 +35,6 @@ void buffers_destroy(struct buffers *b)
 void buffers_trim(struct buffers *b)
 {
 	pool_trim(b->small.pool);
-	pool_trim(b->reading.pool);
 	pool_trim(b->writing.pool);
 }
 
