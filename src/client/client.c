@@ -59,7 +59,7 @@ static struct client *new_client(const struct client_config *config)
 	c->writeback.pack_target = (uint16_t)random_u64();
 	c->readahead.buffers = pool_new(SLICE_BUFFER_SIZE);
 	c->readahead.fetchers = crew_new("read-ahead", 4 * cores);
-	c->readahead.window = 2 * MIB * cores;
+	c->readahead.window = 3 * MIB * cores;
 	c->recallers = crew_new("recall", RECALLERS);
 	c->notifiers = crew_new("notify", RECALLERS);
 	return c;

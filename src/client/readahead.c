@@ -6,6 +6,7 @@
 #include "client/wait.h"
 
 #define SLICES_MAX 64
+#define WINDOW_MIN (2 * MIB)
 #define STREAK_MIN (256 * KIB)
 /* The front's threads hand us one stream's reads out of order, by up to this much. */
 #define DISORDER (8 * MIB)
@@ -154,6 +155,9 @@ void readahead_note(struct client *c, struct client_file *f, uint64_t offset, si
 		f->next = end;
 	}
 	f->fetched = MAX(f->fetched, f->next);
+	/* Bytes that wait long fall out of the processor's cache, so many streams each get less. */
+	uint64_t window = c->readahead.count * MIB < c->readahead.window ? c->readahead.window : WINDOW_MIN;
+
 	if (f->streak >= STREAK_MIN)
-		fetch_until(c, f, MIN(f->inode->attr.size, f->next + MIN(f->streak, c->readahead.window)));
+		fetch_until(c, f, MIN(f->inode->attr.size, f->next + MIN(f->streak, window)));
 }

@@ -167,7 +167,7 @@ struct readahead {
 	struct crew *fetchers;
 	struct table slices;
 	struct list oldest;
-	uint64_t window; /* the most that one stream is fetched ahead */
+	uint64_t window; /* how far ahead a lone stream is fetched */
 	unsigned count;
 };
 

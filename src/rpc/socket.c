@@ -83,6 +83,15 @@ static void name_peer(const struct sockaddr *address, socklen_t len, struct peer
 		memmove(text, text + skip, strlen(text + skip) + 1);
 }
 
+/* Loopback has no congestion, and the pacing that a default such as BBR does only slows it. */
+static void suit_peer(int fd, const struct peer_host *peer)
+{
+	static const char unpaced[] = "reno"; /* the one that every kernel has, and lets every user choose */
+
+	if (strncmp(peer->text, "127.", 4) == 0 || strcmp(peer->text, "::1") == 0)
+		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof(unpaced) - 1);
+}
+
 int socket_poll_timeout(int64_t deadline)
 {
 	int64_t left = deadline - clock_now();
@@ -158,8 +167,10 @@ int socket_connect(const struct address *to, int64_t deadline, struct peer_host 
 		int64_t now = clock_now();
 		int result = connect_one(a, now + (deadline - now) / untried);
 
-		if (result >= 0)
+		if (result >= 0) {
 			name_peer(a->ai_addr, a->ai_addrlen, peer);
+			suit_peer(result, peer);
+		}
 		/* A refusal says more than the next address's lack of a route. */
 		if (result >= 0 || rc != -ECONNREFUSED)
 			rc = result;
@@ -231,6 +242,7 @@ int socket_accept(int listener, struct peer_host *peer)
 	if (fd < 0)
 		return -errno;
 	name_peer(&from.any, len, peer);
+	suit_peer(fd, peer);
 	return fd;
 }
 
