@@ -90,6 +90,11 @@ static int ask(struct client *c, uint64_t bytes, enum space_outlook *outlook)
 	return rc;
 }
 
+bool budget_covers(const struct client *c, uint64_t bytes)
+{
+	return c->writeback.space >= (int64_t)bytes;
+}
+
 int budget_reserve(struct client *c, uint64_t bytes)
 {
 	struct writeback *wb = &c->writeback;

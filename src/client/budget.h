@@ -5,6 +5,8 @@
 
 /* May wait, for frees too: reserves bytes. -ENOSPC if the file system is full. */
 int budget_reserve(struct client *c, uint64_t bytes);
+/* Whether budget_reserve would not have to wait. */
+bool budget_covers(const struct client *c, uint64_t bytes);
 /* Reserves a small overhead at once, on credit if need be. */
 void budget_charge(struct client *c, uint64_t bytes);
 /* Reserved bytes are now on a target; or will never be. */

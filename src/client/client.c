@@ -27,24 +27,20 @@
 static struct client *new_client(const struct client_config *config)
 {
 	struct client *c = mem_zalloc(sizeof(*c));
-	struct list *lists[] = {&c->session.calls,
-				&c->session.outbox,
-				&c->log.batches,
-				&c->writeback.open,
-				&c->writeback.segments,
-				&c->writeback.logged,
-				&c->writeback.closed,
-				&c->readahead.oldest,
-				&c->inode_lru,
-				&c->name_lru,
-				&c->busy,
-				NULL};
-
 	/* Memory that the cores cannot keep moving only pushes the rest out of their caches. */
 	unsigned cores = MIN(MAX(config->cores, CORES_MIN), CORES_MAX);
 
-	for (struct list **l = lists; *l; l++)
-		list_init(*l);
+	list_init(&c->session.calls);
+	list_init(&c->session.outbox);
+	list_init(&c->log.batches);
+	list_init(&c->writeback.open);
+	list_init(&c->writeback.segments);
+	list_init(&c->writeback.logged);
+	list_init(&c->writeback.closed);
+	list_init(&c->readahead.oldest);
+	list_init(&c->inode_lru);
+	list_init(&c->name_lru);
+	list_init(&c->busy);
 	lock_init(&c->lock);
 	cond_init(&c->progress);
 	cond_init(&c->keeper_work);
@@ -58,7 +54,7 @@ static struct client *new_client(const struct client_config *config)
 	c->writeback.frame_limit = FRAME_PAYLOAD_MAX;
 	c->writeback.pack_target = (uint16_t)random_u64();
 	c->readahead.buffers = pool_new(SLICE_BUFFER_SIZE);
-	c->readahead.fetchers = crew_new("read-ahead", 4 * cores);
+	c->readahead.fetchers = crew_new("read-ahead", 6 * cores);
 	c->readahead.window = 3 * MIB * cores;
 	c->recallers = crew_new("recall", RECALLERS);
 	c->notifiers = crew_new("notify", RECALLERS);

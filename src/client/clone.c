@@ -9,6 +9,7 @@
 #include "client/edits.h"
 #include "client/extents.h"
 #include "client/front.h"
+#include "client/log.h"
 #include "client/runs.h"
 #include "client/wait.h"
 #include "client/write.h"
@@ -16,16 +17,20 @@
 #include <errno.h>
 
 #define TRIES_MAX 8
+/* A clone's short entry becomes many rows, which must not outrun the news that the MDT is full. */
+#define ROW_BYTES 256
+#define DERIVED_MAX (4 * MIB)
 
 /* Shortens the edit to what is known of the source's map, and makes a modest step for the server.
  * Returns the inline bytes in that part. */
-static uint64_t measure(const struct inode *from, struct attr_edit *edit)
+static uint64_t measure(const struct inode *from, struct attr_edit *edit, unsigned *pieces)
 {
 	uint64_t start = edit->source_start, at = start, inlined = 0;
 	uint64_t end = MIN(start + (edit->end - edit->start), from->attr.size);
 	const struct extent *e;
 
-	for (unsigned n = 0; n < MAP_PAGE_PIECES && at < end && (e = extent_at(&from->map, at)); n++) {
+	for (*pieces = 0; *pieces < MAP_PAGE_PIECES && at < end && (e = extent_at(&from->map, at));
+	     ++*pieces) {
 		uint64_t next = MIN(e->end, end);
 
 		if (e->kind == EXTENT_PIECE && e->located[0].piece.kind == PIECE_INLINE)
@@ -59,7 +64,8 @@ static int64_t log_clone(struct client *c, const struct inode *from, struct inod
 	/* Whoever gave the copy another layout wants its bytes placed by that. */
 	if (slice_compare(buf_slice(&from->extra), buf_slice(&to->extra)) != 0)
 		return -EOPNOTSUPP;
-	uint64_t inlined = measure(from, &edit);
+	unsigned pieces;
+	uint64_t inlined = measure(from, &edit, &pieces);
 
 	if (edit.end == edit.start)
 		return 0;
@@ -71,14 +77,16 @@ static int64_t log_clone(struct client *c, const struct inode *from, struct inod
 
 	if (rc < 0)
 		return rc;
+	c->log.derived += inlined + (uint64_t)pieces * ROW_BYTES;
 	to->attr.inline_bytes += inlined; /* until the server has counted them */
 	return (int64_t)(edit.end - edit.start);
 }
 
 /* Returns the bytes cloned, which is 0 at the end of the source. */
-static int64_t clone_some(struct client *c, struct inode *from, struct inode *to,
+static int64_t clone_some(struct client *c, const struct client_file *source, const struct client_file *copy,
 			  const struct attr_edit *edit)
 {
+	struct inode *from = source->inode, *to = copy->inode;
 	int64_t rc = -EAGAIN;
 
 	for (int tries = 0; rc == -EAGAIN && tries < TRIES_MAX; tries++) {
@@ -87,12 +95,24 @@ static int64_t clone_some(struct client *c, struct inode *from, struct inode *to
 			return rc;
 		bool privileged = attr_privileged(&to->attr, edit->fields);
 
-		rc = log_clone(c, from, to, *edit);
+		int lost = copy->error ? copy->error : source->error;
+
+		rc = lost ? lost : log_clone(c, from, to, *edit);
 		write_end(c, to);
 		if (privileged)
 			front_revoke_attr(c, to);
 	}
 	return rc == -EAGAIN ? -EOPNOTSUPP : rc;
+}
+
+static int wait_for_rows(struct client *c)
+{
+	uint64_t derived = c->log.derived;
+	int rc = derived < DERIVED_MAX ? 0 : log_wait(c, c->log.changed);
+
+	if (rc == 0 && derived >= DERIVED_MAX)
+		c->log.derived -= MIN(derived, c->log.derived);
+	return rc;
 }
 
 int64_t client_clone(struct client *c, struct client_file *from, uint64_t from_offset, struct client_file *to,
@@ -112,12 +132,15 @@ int64_t client_clone(struct client *c, struct client_file *from, uint64_t from_o
 	if (!S_ISREG(from->inode->attr.mode) || edit_overlaps_source(&edit, ino_of(to->inode)))
 		rc = -EINVAL;
 	while (rc >= 0 && edit.start < edit.end) {
-		rc = to->error ? to->error : from->error;
-		if (rc < 0 || (rc = clone_some(c, from->inode, to->inode, &edit)) <= 0)
+		if ((rc = wait_for_rows(c)) < 0 || (rc = clone_some(c, from, to, &edit)) <= 0)
 			break;
 		edit.start += (uint64_t)rc;
 		edit.source_start += (uint64_t)rc;
 	}
+	int synced = to->flags & OPEN_SYNC ? log_wait(c, to->inode->edited) : 0;
+
 	lock_drop(&c->lock);
+	if (synced < 0)
+		return synced;
 	return edit.start > offset ? (int64_t)(edit.start - offset) : rc;
 }

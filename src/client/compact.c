@@ -16,6 +16,8 @@
 /* A frame this small is taken to be kept for one piece alone. */
 #define SMALL_FRAME (16 * KIB)
 
+#define RETRY_AFTER (30 * SECOND) /* a region that could not be read */
+
 struct survey {
 	struct ranges data; /* what is not a hole */
 	uint64_t waste;
@@ -82,8 +84,10 @@ static void rewrite(struct client *c, struct inode *inode, uint64_t start, uint6
 	int rc = read_region(c, inode, start, end - start, bytes);
 
 	lock_take(&c->lock);
-	inode->unreadable |= rc == -EIO;
-	if (rc == 0 && budget_reserve(c, reserved) == 0) {
+	if (rc < 0 && rc != -EAGAIN)
+		inode->compact_at = clock_now() + RETRY_AFTER;
+	/* The write that brought us here has succeeded, and must not now wait for space. */
+	if (rc == 0 && budget_covers(c, reserved) && budget_reserve(c, reserved) == 0) {
 		if (write_begin_unchanged(c, inode, turn)) {
 			for (const struct range *r = NULL; rc == 0 && (r = ranges_next(data, r));)
 				rc = write_again(
@@ -99,7 +103,7 @@ static void rewrite(struct client *c, struct inode *inode, uint64_t start, uint6
 
 static void compact_region(struct client *c, struct inode *inode, uint64_t start)
 {
-	if (!inode_owned(inode) || inode->unreadable || inode->writing)
+	if (!inode_owned(inode) || inode->writing || (inode->compact_at && clock_now() < inode->compact_at))
 		return;
 	uint64_t at = start, end = MIN(start + REGION, inode->attr.size);
 	struct survey s = {0};

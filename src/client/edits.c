@@ -91,8 +91,9 @@ static int check_file_edit(const struct inode *inode, const struct attr_edit *ed
 /* -EAGAIN if a change of our own took the file out of the cache while this waited. */
 static int try_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
-	int rc = write_begin(c, inode, 0, 0);
+	/* A lock under which this was asked for ends with the session, as the lease does. */
 	uint64_t generation = c->session.generation;
+	int rc = write_begin(c, inode, 0, 0);
 	unsigned losses = inode->losses;
 
 	if (rc < 0)
@@ -103,8 +104,10 @@ static int try_begin(struct client *c, struct inode *inode, const struct attr_ed
 		rc = runs_flush(c, inode, RUNS_COMMITTED);
 	if (rc == 0 && inode->valid && needs_xattrs(inode, edit))
 		rc = xattrs_fetch(c, inode);
+	if (rc == 0 && (losses != inode->losses || generation != c->session.generation))
+		rc = -EIO;
 	if (rc == 0 && (!inode->valid || needs_xattrs(inode, edit)))
-		rc = losses == inode->losses && generation == c->session.generation ? -EAGAIN : -EIO;
+		rc = -EAGAIN;
 	if (rc < 0)
 		write_end(c, inode);
 	return rc;

@@ -75,13 +75,16 @@ int client_list_xattrs(struct client *c, uint64_t ino, struct buf *out);
 
 enum client_open_flag {
 	OPEN_WRITE = 1,
-	OPEN_UNCACHED = 2 /* the front keeps no pages for this handle */
+	OPEN_UNCACHED = 2, /* the front keeps no pages for this handle */
+	OPEN_SYNC = 4	   /* a clone into it is durable on return; the front syncs writes itself */
 };
 
 struct client_file;
 
 /* Opens a file or directory. -ESTALE if it no longer exists. The front may keep its pages. */
 int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct client_file **out);
+/* 0, or the error that f has had since its writes or locks were lost. */
+int client_file_error(struct client *c, const struct client_file *f);
 /* Whether client_file_flush can have anything to do, as far as is known at the open. */
 bool client_file_needs_flush(struct client *c, const struct client_file *f);
 /* A program has closed a descriptor: drops owner's range locks, starts write-back, and reports

@@ -83,6 +83,15 @@ int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct clie
 	return rc;
 }
 
+int client_file_error(struct client *c, const struct client_file *f)
+{
+	lock_take(&c->lock);
+	int error = f->error;
+
+	lock_drop(&c->lock);
+	return error;
+}
+
 bool client_file_needs_flush(struct client *c, const struct client_file *f)
 {
 	bool locked = false;

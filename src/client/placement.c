@@ -116,10 +116,10 @@ static int take_segment(struct client *c, const struct chunk *k, uint32_t target
 static int store_on(struct client *c, struct chunk *k, uint32_t target)
 {
 	uint8_t head[FRAME_HEAD_MAX];
-	struct segment *s;
+	struct segment *s = NULL;
 	int rc = take_segment(c, k, target, &s);
 
-	if (rc < 0)
+	if (!s)
 		return rc;
 	struct frame_ref frame = {.segment = s->id, .offset = s->end, .length = k->used};
 	struct grant grant = s->grant;

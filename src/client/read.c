@@ -233,6 +233,8 @@ static int read_parts(struct client *c, struct client_file *f, struct reading *r
 		clear(c, r);
 		/* The grant may be old, or our own overwrite may have freed what we were reading. */
 		extents_clear(c, &f->inode->map);
+		if (rc == -EHOSTUNREACH && (f->flags & OPEN_BY_CLIENT))
+			return rc;
 		if (rc == -EHOSTUNREACH) {
 			cluster_refresh_soon(c);
 			if ((rc = wait_for(c, RETRY_EVERY)) < 0)

@@ -6,7 +6,7 @@
 #include "client/wait.h"
 
 #define SLICES_MAX 64
-#define WINDOW_MIN (2 * MIB)
+#define WINDOW_MIN (3 * MIB)
 #define STREAK_MIN (256 * KIB)
 /* The front's threads hand us one stream's reads out of order, by up to this much. */
 #define DISORDER (8 * MIB)
@@ -64,7 +64,6 @@ static void unlist(struct client *c, struct ahead *a)
 {
 	table_remove(&c->readahead.slices, &a->link);
 	list_remove(&a->in_oldest);
-	readahead_drop(c, a);
 }
 
 struct ahead *readahead_take(struct client *c, const struct piece *part)
@@ -73,10 +72,11 @@ struct ahead *readahead_take(struct client *c, const struct piece *part)
 
 	if (!a)
 		return NULL;
-	a->holds++;
 	a->unread -= MIN(a->unread, part->length);
 	if (a->unread == 0)
-		unlist(c, a);
+		unlist(c, a); /* the table's hold becomes the caller's */
+	else
+		a->holds++;
 	return a;
 }
 
@@ -86,6 +86,7 @@ void readahead_expire(struct client *c, int64_t before)
 		if (a->born >= before)
 			break;
 		unlist(c, a);
+		readahead_drop(c, a);
 	}
 }
 

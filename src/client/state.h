@@ -86,13 +86,13 @@ struct inode {
 	uint64_t closed_serial; /* runs up to this one were written before a close */
 	struct list in_closed;
 	int64_t written;
-	uint64_t turns;	 /* rises whenever its contents may have changed */
-	bool unreadable; /* so it is not compacted */
-	bool writing;	 /* one thread is adding runs, or truncating */
-	unsigned queued; /* threads that wait for their turn at that */
-	bool yielding;	 /* no write may start: the lease is being given back */
-	unsigned losses; /* times that buffered writes were thrown away */
-	int unreported;	 /* a loss that no fsync has told of yet */
+	uint64_t turns;	    /* rises whenever its contents may have changed */
+	int64_t compact_at; /* it is not compacted before this */
+	bool writing;	    /* one thread is adding runs, or truncating */
+	unsigned queued;    /* threads that wait for their turn at that */
+	bool yielding;	    /* no write may start: the lease is being given back */
+	unsigned losses;    /* times that buffered writes were thrown away */
+	int unreported;	    /* a loss that no fsync has told of yet */
 };
 
 struct locker {
@@ -140,6 +140,7 @@ struct change_log {
 	int64_t open_since;
 	struct list batches; /* sent but not committed */
 	size_t bytes;
+	uint64_t derived; /* what the server must write for clones, since that was last waited for */
 };
 
 struct writeback {

@@ -151,7 +151,9 @@ static ssize_t write_all(struct client *c, struct writing *w, unsigned flags)
 	w->losses = inode->losses;
 	while (rc == 0 && w->rest.len)
 		rc = write_some(c, w);
-	return rc < 0 && (w->rest.len == length || rc == -EIO) ? rc : (ssize_t)(length - w->rest.len);
+	bool lost = w->losses != inode->losses || w->generation != c->session.generation;
+
+	return rc < 0 && (w->rest.len == length || lost) ? rc : (ssize_t)(length - w->rest.len);
 }
 
 int write_again(struct client *c, struct inode *inode, uint64_t offset, struct slice data, uint64_t *reserved)

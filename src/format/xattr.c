@@ -85,6 +85,9 @@ static void carry_over(struct building *b, struct xattr x, const struct attr_edi
 		acl_set_mode(value, x.value.len, edit->mode);
 }
 
+/* A new directory gets its parent's twice, and must be able to store that. */
+#define DEFAULT_ACL_MAX (XATTRS_BYTES_MAX / 2 - 4096)
+
 /* Returns 1 if the value is to be stored, 0 if the name is to go, or an error. May change *mode. */
 static int check_setting(struct slice set, const struct attr_edit *edit, uint32_t *mode)
 {
@@ -104,7 +107,7 @@ static int check_setting(struct slice set, const struct attr_edit *edit, uint32_
 	if (!acl_valid(edit->value) || S_ISLNK(*mode) || (flag == ATTR_DEFAULT_ACL && !S_ISDIR(*mode)))
 		return -EINVAL;
 	if (flag == ATTR_DEFAULT_ACL)
-		return 1;
+		return edit->value.len > DEFAULT_ACL_MAX ? -ENOSPC : 1;
 	*mode = (*mode & ~0777U & ~(edit->how & XATTR_DROP_SETGID ? S_ISGID : 0)) | acl_mode(edit->value);
 	return acl_extended(edit->value);
 }

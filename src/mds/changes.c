@@ -65,8 +65,9 @@ static int repeat_answer(struct mdt *m, struct request *r, const struct answer_r
 static void clear_others(struct mdt *m, struct request *r, const struct plan *p)
 {
 	const struct change *c = p->change;
-	const struct attr *touched[] = {&p->dir.attr, &p->to_dir.attr, &p->victim.attr, &p->subject.attr};
-	size_t count = COUNT_OF(touched) - (c->kind == CHANGE_CREATE);
+	const struct attr *touched[CHANGE_INODES_MAX] = {&p->dir.attr, &p->to_dir.attr, &p->victim.attr,
+							 &p->subject.attr};
+	size_t count = CHANGE_INODES_MAX - (c->kind == CHANGE_CREATE);
 
 	if (c->dir)
 		barrier_clear_name(m, r, c->dir, c->name);
@@ -145,7 +146,9 @@ int change_request(struct mdt *m, struct request *r)
 
 	if (rc != -ENOENT)
 		return rc < 0 ? rc : repeat_answer(m, r, &stored.answer);
-	if (r->args.change.kind == CHANGE_CREATE && m->space.engine.available < ENGINE_RESERVE)
+	bool grows = r->args.change.kind == CHANGE_CREATE || r->args.change.kind == CHANGE_LINK;
+
+	if (grows && m->space.engine.available < ENGINE_RESERVE)
 		return -ENOSPC;
 	if ((rc = namespace_plan(m, r, &r->args.change, &plan)) != 0)
 		return rc;

@@ -34,8 +34,8 @@ static void op_setattr(fuse_req_t req, fuse_ino_t node, struct stat *st, int set
 {
 	struct attr_edit edit = {.mode = st->st_mode, .uid = st->st_uid, .gid = st->st_gid};
 	struct client_entry e;
+	int lost = fi ? client_file_error(serving(req), file_of(fi)) : 0;
 
-	(void)fi;
 	edit.fields = (set & FUSE_SET_ATTR_MODE ? SET_MODE : 0) | (set & FUSE_SET_ATTR_UID ? SET_UID : 0) |
 		      (set & FUSE_SET_ATTR_GID ? SET_GID : 0) | (set & FUSE_SET_ATTR_SIZE ? SET_SIZE : 0) |
 		      (set & FUSE_SET_ATTR_ATIME ? SET_ATIME : 0) |
@@ -48,7 +48,7 @@ static void op_setattr(fuse_req_t req, fuse_ino_t node, struct stat *st, int set
 		edit.atime = stamp_of(st->st_atim, set & FUSE_SET_ATTR_ATIME_NOW);
 	if (edit.fields & SET_MTIME)
 		edit.mtime = stamp_of(st->st_mtim, set & FUSE_SET_ATTR_MTIME_NOW);
-	reply_attr(req, client_edit(serving(req), ino_of_node(req, node), &edit, &e), &e);
+	reply_attr(req, lost ? lost : client_edit(serving(req), ino_of_node(req, node), &edit, &e), &e);
 }
 
 /* Targets that do not answer are left out, as Lustre's lazystatfs does. */

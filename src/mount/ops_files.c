@@ -12,8 +12,9 @@ static int open_handle(struct client *c, uint64_t ino, struct fuse_file_info *fi
 	/* The page cache would only slow a writer down, and would split an append. */
 	bool uncached = access == O_WRONLY || (access == O_RDWR && (fi->flags & O_APPEND));
 	struct client_file *f;
-	int rc = client_file_open(c, ino,
-				  (access != O_RDONLY ? OPEN_WRITE : 0) | (uncached ? OPEN_UNCACHED : 0), &f);
+	unsigned flags = (access != O_RDONLY ? OPEN_WRITE : 0) | (uncached ? OPEN_UNCACHED : 0) |
+			 (fi->flags & O_DSYNC ? OPEN_SYNC : 0);
+	int rc = client_file_open(c, ino, flags, &f);
 
 	if (rc < 0)
 		return rc;
@@ -132,8 +133,9 @@ static void op_write(fuse_req_t req, fuse_ino_t node, const char *bytes, size_t 
 		flags = WRITE_FROM_MAPPING;
 	else if (loop_drops_setid())
 		flags |= WRITE_DROP_SETID;
-	/* A mapping's pages outlive the process that happens to be writing them back. */
-	ssize_t rc = client_write(fi->writepage ? serving(req) : serving_watched(req), file_of(fi),
+	/* A mapping's pages outlive the process that happens to be writing them back, and are not
+	 * offered again after a failure. */
+	ssize_t rc = client_write(fi->writepage ? serving_patiently(req) : serving_watched(req), file_of(fi),
 				  (uint64_t)offset, (struct slice){(const uint8_t *)bytes, size}, flags);
 
 	if (rc < 0)

@@ -1,9 +1,12 @@
 /* Requests that read or edit a file's map, and move no data. */
+#include "base/mem.h"
 #include "mount/serving.h"
 
 #include <errno.h>
 #include <linux/falloc.h>
 #include <unistd.h>
+
+#define CLONE_MAX GIB /* the answer has 32 bits, and older kernels ask for more */
 
 /* These requests do not say whether their caller has CAP_FSETID. */
 static bool unprivileged(fuse_req_t req)
@@ -44,7 +47,7 @@ static void op_copy_file_range(fuse_req_t req, fuse_ino_t from_node, off_t from_
 			       struct fuse_file_info *to, size_t length, int flags)
 {
 	int64_t rc = client_clone(serving(req), file_of(from), (uint64_t)from_offset, file_of(to),
-				  (uint64_t)to_offset, length, unprivileged(req));
+				  (uint64_t)to_offset, MIN(length, CLONE_MAX), unprivileged(req));
 
 	(void)from_node, (void)to_node, (void)flags;
 	if (rc < 0)

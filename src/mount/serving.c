@@ -31,6 +31,14 @@ struct client *serving_watched(fuse_req_t req)
 	return c;
 }
 
+struct client *serving_patiently(fuse_req_t req)
+{
+	struct client *c = serving(req);
+
+	waiting_since = NEVER;
+	return c;
+}
+
 bool served_is_watched(void)
 {
 	return watched;
@@ -38,7 +46,7 @@ bool served_is_watched(void)
 
 int64_t served_wait(void)
 {
-	if (!current)
+	if (!current || waiting_since == NEVER)
 		return 0;
 	if (!waiting_since)
 		waiting_since = clock_now();

@@ -24,6 +24,8 @@ struct mount_session {
 struct client *serving(fuse_req_t req);
 /* The same, for a request that the kernel may not interrupt when its caller is killed. */
 struct client *serving_watched(fuse_req_t req);
+/* The same for a request that the mount's timeout must not fail. */
+struct client *serving_patiently(fuse_req_t req);
 fuse_req_t answering(fuse_req_t req);
 /* The request that this thread works for, or NULL. */
 fuse_req_t served_request(void);

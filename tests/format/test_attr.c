@@ -60,7 +60,12 @@ static void the_later_stamp_goes_by_seconds_first(void **state)
 
 static void an_edit_changes_only_its_fields_and_the_times(void **state)
 {
-	struct attr_edit edit = {0, S_IFDIR | 04711, 40, 50, 80, {130, 1}, {150, 2}, {0}};
+	struct attr_edit edit = {.mode = S_IFDIR | 04711,
+				 .uid = 40,
+				 .gid = 50,
+				 .size = 80,
+				 .atime = {130, 1},
+				 .mtime = {150, 2}};
 	struct stamp now = {200, 3};
 
 	(void)state;
