@@ -48,6 +48,23 @@ static int end(struct client *c, struct operation *op, int rc)
 	return rc;
 }
 
+/* If the reply had to be asked for again, another client may have removed the new inode by then. */
+static struct inode *made_by(struct client *c, const struct operation *op)
+{
+	struct inode_record made = op->change.created;
+	struct inode *inode = inode_get(c, made.attr.ino);
+
+	if (inode->attr.mode)
+		return inode;
+	inode->attr = made.attr;
+	inode->attr.parent = ino_of(op->dir);
+	inode->attr.size = made.extra.len;
+	inode->attr.nlink = 0;
+	inode->attr.atime = inode->attr.mtime = inode->attr.ctime = inode->attr.btime = op->change.when;
+	inode_set_extra(inode, made.extra);
+	return inode;
+}
+
 static int request(struct client *c, struct operation *op)
 {
 	struct inode *involved[] = {op->dir, op->to_dir, op->subject, op->victim};
@@ -66,10 +83,8 @@ static int request(struct client *c, struct operation *op)
 		inode_hold(c, op->victim);
 	int rc = call_run(c, call, NEVER);
 
-	if (rc == 0 && op->change.kind == CHANGE_CREATE) {
-		op->subject = call->subject ? inode_pin(call->subject) : NULL;
-		rc = op->subject ? 0 : -ENOENT;
-	}
+	if (rc == 0 && op->change.kind == CHANGE_CREATE)
+		op->subject = inode_pin(made_by(c, op));
 	call_free(c, call);
 	return rc;
 }
