@@ -2,6 +2,7 @@
 
 #include "client/inodes.h"
 #include "client/log.h"
+#include "client/runs.h"
 #include "client/updates.h"
 #include "client/wait.h"
 
@@ -156,9 +157,10 @@ int call_run(struct client *c, struct call *call, int64_t deadline)
 	}
 	if (!call->done)
 		return rc;
-	/* A later reply need not count what other writers have buffered, as this one may have. */
-	if (call->subject && !call->subject->valid)
-		call->subject->attr.size = MAX(call->subject->attr.size, call->size);
+	/* Without a lease, each caller gets the size from its own reply. A later one need not count what
+	 * other writers have buffered, and an earlier one may be from before a truncation. */
+	if (call->subject && !call->subject->valid && call->subject->edited <= c->log.done)
+		call->subject->attr.size = MAX(call->size, runs_end(call->subject));
 	if (call->subject && wants_lease(call) && --call->subject->granted == 0 && call->subject->recalling)
 		note_progress(c);
 	return call->status;
