@@ -55,7 +55,9 @@ static struct client *new_client(const struct client_config *config)
 	c->writeback.pack_target = (uint16_t)random_u64();
 	c->readahead.buffers = pool_new(SLICE_BUFFER_SIZE);
 	c->readahead.fetchers = crew_new("read-ahead", 6 * cores);
-	c->readahead.window = 3 * MIB * cores;
+	c->tunables.readahead_total = 64 * MIB;
+	c->tunables.readahead_per_file = 3 * MIB * cores;
+	c->tunables.readahead_whole = 2 * MIB;
 	c->recallers = crew_new("recall", RECALLERS);
 	c->notifiers = crew_new("notify", RECALLERS);
 	return c;

@@ -3,6 +3,7 @@
 #include "client/calls.h"
 #include "client/cluster.h"
 #include "client/extents.h"
+#include "client/fetch.h"
 #include "client/readahead.h"
 #include "client/runs.h"
 #include "client/wait.h"
@@ -140,7 +141,7 @@ static void fetch_unfetched(struct client *c, struct reading *r)
 			reads[count++] = r->parts[i].read;
 	if (count) {
 		unlock_to_block(c);
-		targets_read(c->targets, reads, count);
+		fetch_blocks(c, reads, count);
 		for (size_t i = 0, n = 0; i < r->count; i++) {
 			struct part *p = &r->parts[i];
 
@@ -149,7 +150,7 @@ static void fetch_unfetched(struct client *c, struct reading *r)
 			p->read = reads[n++];
 			for (unsigned copy = 1; p->read.result < 0 && copy < p->copies.count; copy++) {
 				p->read.target = p->copies.target[copy];
-				targets_read(c->targets, &p->read, 1);
+				fetch_blocks(c, &p->read, 1);
 			}
 		}
 		lock_take(&c->lock);

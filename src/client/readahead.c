@@ -3,9 +3,9 @@
 #include "base/crew.h"
 #include "base/pool.h"
 #include "client/extents.h"
+#include "client/fetch.h"
 #include "client/wait.h"
 
-#define SLICES_MAX 64
 #define WINDOW_MIN (3 * MIB)
 #define STREAK_MIN (256 * KIB)
 /* The front's threads hand us one stream's reads out of order, by up to this much. */
@@ -95,7 +95,7 @@ static void fetch(void *arg)
 	struct ahead *a = arg;
 	struct client *c = a->client;
 
-	targets_read(c->targets, &a->read, 1);
+	fetch_blocks(c, &a->read, 1);
 	lock_take(&c->lock);
 	a->done = true;
 	readahead_drop(c, a);
@@ -109,9 +109,9 @@ static bool start_fetch(struct client *c, const struct located_piece *where, con
 
 	if (find(c, part))
 		return true;
-	if (ra->count >= SLICES_MAX)
+	if (ra->count * MIB >= c->tunables.readahead_total)
 		readahead_expire(c, clock_now() - ABANDONED_AFTER);
-	if (ra->count >= SLICES_MAX)
+	if (ra->count * MIB >= c->tunables.readahead_total)
 		return false;
 	struct ahead *a = mem_zalloc(sizeof(*a));
 
@@ -157,7 +157,8 @@ void readahead_note(struct client *c, struct client_file *f, uint64_t offset, si
 	}
 	f->fetched = MAX(f->fetched, f->next);
 	/* Bytes that wait long fall out of the processor's cache, so many streams each get less. */
-	uint64_t window = c->readahead.count * MIB < c->readahead.window ? c->readahead.window : WINDOW_MIN;
+	uint64_t most = c->tunables.readahead_per_file;
+	uint64_t window = c->readahead.count * MIB < most ? most : MIN(most, WINDOW_MIN);
 
 	if (f->streak >= STREAK_MIN)
 		fetch_until(c, f, MIN(f->inode->attr.size, f->next + MIN(f->streak, window)));

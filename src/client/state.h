@@ -15,6 +15,7 @@
 #include "base/table.h"
 #include "base/tree.h"
 #include "client/files.h"
+#include "client/tunables.h"
 #include "format/ranges.h"
 #include "rpc/mds_messages.h"
 
@@ -168,7 +169,6 @@ struct readahead {
 	struct crew *fetchers;
 	struct table slices;
 	struct list oldest;
-	uint64_t window; /* how far ahead a lone stream is fetched */
 	unsigned count;
 };
 
@@ -176,6 +176,7 @@ struct client {
 	struct lock lock;
 	struct cond progress; /* anything that is waited for, other than a reply */
 	struct client_config config;
+	struct tunables tunables;
 	char label[SESSION_LABEL_SIZE];
 	uint64_t root, hash_key;
 	struct buf root_layout;

@@ -1,0 +1,11 @@
+/* tunables.h: the sizes and counts that can change while a client runs. Read them afresh, under its lock. */
+#pragma once
+
+#include <stdint.h>
+
+struct tunables {
+	/* In bytes; 0 turns each off. The first covers the buffers of all files, in flight or waiting. */
+	uint64_t readahead_total;
+	uint64_t readahead_per_file; /* how far ahead of its reader one file is fetched */
+	uint64_t readahead_whole;    /* a file no larger than this is fetched whole once it is read */
+};
