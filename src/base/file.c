@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include "base/failpoint.h"
 #include "base/mem.h"
 
 #include <errno.h>
@@ -132,8 +133,10 @@ int file_replace(int dirfd, const char *path, const void *data, size_t len, mode
 	if (fd < 0)
 		return -errno;
 	int rc = file_write_all(fd, data, len);
+	failpoint_before(STEP_REPLACE_FILE);
 	if (rc == 0 && (fchmod(fd, mode) < 0 || fsync(fd) < 0 || renameat(dirfd, draft, dirfd, path) < 0))
 		rc = -errno;
+	failpoint_after(STEP_REPLACE_FILE);
 	close(fd);
 	if (rc < 0) {
 		unlinkat(dirfd, draft, 0);
@@ -146,8 +149,11 @@ static int make_dir(int dirfd, const char *path, mode_t mode)
 {
 	struct stat st;
 
-	if (mkdirat(dirfd, path, mode) == 0)
+	failpoint_before(STEP_MAKE_DIRECTORY);
+	if (mkdirat(dirfd, path, mode) == 0) {
+		failpoint_after(STEP_MAKE_DIRECTORY);
 		return sync_parent(dirfd, path);
+	}
 	int rc = -errno;
 	if (fstatat(dirfd, path, &st, 0) < 0)
 		return rc;

@@ -1,3 +1,4 @@
+#include "base/failpoint.h"
 #include "base/mem.h"
 #include "cli/cli.h"
 
@@ -78,7 +79,9 @@ int main(int argc, char **argv)
 	/* If the caller ignored it, we could not learn how our children end. */
 	signal(SIGCHLD, SIG_DFL);
 
-	int status = dispatch(argc, argv);
+	struct fault f;
+	int rc = failpoints_init(&f);
+	int status = rc < 0 ? cli_fail(CLI_USAGE, "%s", f.text) : rc ? 0 : dispatch(argc, argv);
 
 	if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
 		return cli_fail(CLI_FAILED, "cannot write the output: %s", strerror(errno));

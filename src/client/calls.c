@@ -1,5 +1,6 @@
 #include "client/calls.h"
 
+#include "base/failpoint.h"
 #include "client/inodes.h"
 #include "client/log.h"
 #include "client/runs.h"
@@ -33,6 +34,20 @@ static void free_outgoing(struct outgoing *out)
 	free(out);
 }
 
+static int send_outgoing(struct rpc_conn *conn, const struct outgoing *out)
+{
+	bool changes = out->header.op == MDS_LOG || out->header.op == MDS_CHANGE;
+	enum durable_step step = out->header.op == MDS_LOG ? STEP_CLIENT_SEND_LOG : STEP_CLIENT_SEND_CHANGE;
+
+	if (changes)
+		failpoint_before(step);
+	int rc = rpc_send(conn, &out->header, buf_slice(&out->body), NULL, 0);
+
+	if (changes)
+		failpoint_after(step);
+	return rc;
+}
+
 void outbox_flush(struct client *c)
 {
 	struct session *s = &c->session;
@@ -42,7 +57,7 @@ void outbox_flush(struct client *c)
 
 		s->sending = true;
 		lock_drop(&c->lock);
-		if (rpc_send(conn, &out->header, buf_slice(&out->body), NULL, 0) < 0)
+		if (send_outgoing(conn, out) < 0)
 			rpc_shutdown(conn);
 		free_outgoing(out);
 		lock_take(&c->lock);

@@ -1,5 +1,6 @@
 #include "client/log.h"
 
+#include "base/failpoint.h"
 #include "client/calls.h"
 #include "client/inodes.h"
 #include "client/keeper.h"
@@ -126,8 +127,10 @@ int log_receive_done(struct client *c, struct slice body)
 	}
 	if (c->closing)
 		c->give_up = clock_now() + CLOSE_PATIENCE;
+	failpoint_before(STEP_CLIENT_HEAR_COMMIT);
 	trim(&c->log, done);
 	runs_committed(c, done);
+	failpoint_after(STEP_CLIENT_HEAR_COMMIT);
 	note_progress(c);
 	return wire_end(&w);
 }

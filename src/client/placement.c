@@ -1,5 +1,6 @@
 #include "client/placement.h"
 
+#include "base/failpoint.h"
 #include "client/calls.h"
 #include "client/cluster.h"
 #include "client/log.h"
@@ -127,7 +128,9 @@ static int store_on(struct client *c, struct chunk *k, uint32_t target)
 	s->end += frame_size(k->used);
 	lock_drop(&c->lock);
 	frame_build(&frame, k->bytes, head);
+	failpoint_before(STEP_CLIENT_STORE);
 	rc = targets_write(c->targets, target, &grant, &frame, head, k->bytes, !k->owner);
+	failpoint_after(STEP_CLIENT_STORE);
 	lock_take(&c->lock);
 	if (rc == 0) {
 		k->segment = s;

@@ -3,6 +3,7 @@
  * key, and one of key and value. The first lets a search vouch for a row's absence cheaply: a damaged
  * key can mislead a search only into ending beside that key, or between two rows that are out of order.
  */
+#include "base/failpoint.h"
 #include "base/hash.h"
 #include "base/mem.h"
 #include "engine/engine.h"
@@ -256,10 +257,12 @@ static int commit(struct engine *e, const struct engine_batch *batch)
 	if (rc < 0)
 		return rc;
 	rc = apply(db, txn, batch);
+	failpoint_before(STEP_COMMIT);
 	if (rc < 0)
 		mdb_txn_abort(txn);
 	else
 		rc = lmdb_errno(mdb_txn_commit(txn));
+	failpoint_after(STEP_COMMIT);
 	/* LMDB calls a short write EIO. */
 	if (rc == -EIO && disk_available(db, &available) == 0 && available < NEARLY_FULL)
 		return -ENOSPC;

@@ -1,5 +1,6 @@
 #include "engine/lmdb_file.h"
 
+#include "base/failpoint.h"
 #include "base/file.h"
 #include "base/mem.h"
 
@@ -200,6 +201,8 @@ static int open_in(int dirfd, const char *dir, bool create, MDB_env **out, struc
 				 "%s/" LMDB_DATA_FILE " is %s; check the directory, or " RESTORE, dir,
 				 st.st_mode ? "empty" : "missing");
 
+	if (create)
+		failpoint_before(STEP_CREATE_DATABASE);
 	int result = -create_lock_file(dirfd, &made_lock);
 	if (result == 0)
 		result = mdb_env_create(&env);
@@ -209,6 +212,8 @@ static int open_in(int dirfd, const char *dir, bool create, MDB_env **out, struc
 		result = mdb_env_sync(env, 1);
 	if (result == 0 && st.st_size == 0)
 		result = -file_sync_dir(dirfd, ".");
+	if (create)
+		failpoint_after(STEP_CREATE_DATABASE);
 	if (result == 0) {
 		*out = env;
 		return 0;

@@ -1,5 +1,6 @@
 #include "mds/changes.h"
 
+#include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/channel.h"
 #include "mds/leases.h"
@@ -158,5 +159,6 @@ int change_request(struct mdt *m, struct request *r)
 		return PARKED;
 	if ((rc = namespace_apply(m, &plan)) < 0 || (rc = answer(m, r, &plan)) < 0)
 		return rc;
+	failpoint_staged(STEP_APPLY_CHANGE);
 	return change_forget_answers(m, r->session, MIN(r->args.oldest, r->id));
 }

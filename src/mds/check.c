@@ -1,5 +1,6 @@
 #include "mds/check.h"
 
+#include "base/failpoint.h"
 #include "mds/checker.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
@@ -64,6 +65,8 @@ int check_mend(struct mdt *m, struct request *r)
 	struct check *k = m->check;
 	int rc = k->mending->mend(m, r, k->mending);
 
+	if (rc == 0)
+		failpoint_staged(STEP_MEND);
 	/* What was to be mended has been removed meanwhile. */
 	k->result = rc == -ENOENT ? 0 : rc;
 	return rc;

@@ -1,5 +1,6 @@
 #include "mds/collector.h"
 
+#include "base/failpoint.h"
 #include "mds/commit.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
@@ -66,6 +67,7 @@ static int reap(struct mdt *m, struct reaping *at)
 		rc = inode_row_replace(m, &inode.attr, NULL);
 	if (rc < 0 && rc != -ENOENT)
 		return rc;
+	failpoint_staged(STEP_REAP_ORPHAN);
 	while ((rc = filemap_next(m, at->ino, at->offset, &p)) == 0) {
 		at->offset = piece_end(&p);
 		if ((rc = filemap_punch(m, &gone, p.offset, at->offset)) < 0)

@@ -1,5 +1,6 @@
 #include "mds/commit.h"
 
+#include "base/failpoint.h"
 #include "mds/channel.h"
 #include "mds/sessions.h"
 #include "mds/space.h"
@@ -67,6 +68,7 @@ static void commit_group(struct mdt *m)
 {
 	m->space.engine_unpolled += store_open_bytes(m->store);
 	uint64_t group = store_seal(m->store);
+	uint32_t staged = failpoints_take_staged();
 
 	m->commit_began = clock_now();
 	lock_drop(&m->lock);
@@ -78,6 +80,7 @@ static void commit_group(struct mdt *m)
 		commit_stop(m);
 		return;
 	}
+	failpoints_committed(staged);
 	store_finish(m->store);
 	sessions_excuse(m, clock_now() - m->commit_began);
 	m->commit_began = 0;

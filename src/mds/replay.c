@@ -1,5 +1,6 @@
 #include "mds/replay.h"
 
+#include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/channel.h"
 #include "mds/commit.h"
@@ -155,8 +156,10 @@ static int replay_changes(struct mdt *m, struct session *s, struct wire *in, str
 		stored |= c.kind < CHANGE_CLAIM;
 	}
 	report_totals(m, mapped, totals);
-	if (stored)
+	if (stored) {
 		session_save(m, s);
+		failpoint_staged(STEP_APPLY_LOG);
+	}
 	return wire_end(in);
 }
 

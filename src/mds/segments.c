@@ -1,5 +1,6 @@
 #include "mds/segments.h"
 
+#include "base/failpoint.h"
 #include "mds/changes.h"
 #include "mds/collector.h"
 #include "mds/rows.h"
@@ -41,6 +42,7 @@ int segment_create(struct mdt *m, struct request *r)
 
 	row_put(m, row_key1(TABLE_SEGMENT, id), &(struct record){.segment = segment});
 	row_mark(m, row_key2(TABLE_UNSEALED, r->session->id, id));
+	failpoint_staged(STEP_NAME_SEGMENT);
 	grant_sign(m->signer, id, &grant);
 	r->reply.segment = id;
 	r->reply.grant = grant;
@@ -72,6 +74,7 @@ int segment_seal(struct mdt *m, const struct session *s, uint64_t segment, bool 
 	r.segment.doubtful = doubtful;
 	row_put(m, row_key1(TABLE_SEGMENT, segment), &r);
 	row_erase(m, row_key2(TABLE_UNSEALED, s->id, segment));
+	failpoint_staged(STEP_SEAL_SEGMENT);
 	segment_queue(m, segment); /* it may hold bytes that never entered a map */
 	return 0;
 }

@@ -1,5 +1,6 @@
 #include "oss/folders.h"
 
+#include "base/failpoint.h"
 #include "oss/identity.h"
 
 #include <dirent.h>
@@ -108,9 +109,11 @@ int folders_sync(struct folders *f, uint64_t segment)
 	space_charge(f->account, (struct charge){.overhead = allocated - f->allocated[folder]});
 	f->allocated[folder] = allocated;
 
+	failpoint_before(STEP_SYNC_FOLDER);
 	int rc = f->failed ? -EIO : f->disk->ops->sync(f->disk, fd);
 	if (rc == 0 && !f->durable[folder])
 		rc = f->disk->ops->sync(f->disk, f->root);
+	failpoint_after(STEP_SYNC_FOLDER);
 	f->durable[folder] = rc == 0;
 	f->failed = rc < 0;
 	lock_drop(&f->lock);

@@ -3,6 +3,7 @@
  * its file. Lock order: a handle or the folders, then the volume.
  */
 #include "oss/segment.h"
+#include "base/failpoint.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,9 +24,11 @@ static int create_file(struct target *t, uint64_t segment)
 {
 	int rc = folders_make(&t->folders, segment);
 
+	failpoint_before(STEP_CREATE_SEGMENT);
 	if (rc == 0)
 		rc = t->disk->ops->open(t->disk, t->dirfd, segment_path(segment).text,
 					O_RDWR | O_CREAT | O_EXCL);
+	failpoint_after(STEP_CREATE_SEGMENT);
 	if (rc >= 0)
 		space_charge(&t->account, (struct charge){.segments = 1});
 	return rc;
@@ -109,7 +112,9 @@ static int make_durable(struct target *t, struct handle *h)
 		h->syncs_begun++;
 		lock_drop(&h->lock);
 
+		failpoint_before(STEP_SYNC_SEGMENT);
 		int rc = t->disk->ops->sync(t->disk, h->fd);
+		failpoint_after(STEP_SYNC_SEGMENT);
 		if (rc == 0 && !named)
 			rc = folders_sync(&t->folders, h->segment);
 		if (rc < 0)
@@ -155,7 +160,9 @@ static int store_frame(struct target *t, struct handle *h, const struct oss_writ
 
 	if (rc < 0)
 		return rc;
+	failpoint_before(STEP_WRITE_FRAME);
 	rc = write_bytes(t, h, m, bytes);
+	failpoint_after(STEP_WRITE_FRAME);
 	rc = rc < 0 ? disk_error(t, h->segment, "write", rc) : make_durable(t, h);
 	int counted = recount(t, h); /* a failed write can take space too */
 	return rc == 0 && counted < 0 ? disk_error(t, h->segment, "write", counted) : rc;
@@ -233,8 +240,10 @@ int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_
 
 static int delete_file(struct target *t, struct handle *h)
 {
+	failpoint_before(STEP_DELETE_SEGMENT);
 	if (unlinkat(t->dirfd, segment_path(h->segment).text, 0) < 0 && errno != ENOENT)
 		return disk_error(t, h->segment, "delete", -errno);
+	failpoint_after(STEP_DELETE_SEGMENT);
 	lock_take(&h->lock);
 	handle_close(h);
 	h->failed = false;
@@ -248,6 +257,7 @@ static int punch_gaps(struct target *t, struct handle *h, const struct oss_trim 
 {
 	int rc = 0;
 
+	failpoint_before(STEP_PUNCH_SEGMENT);
 	for (uint32_t i = 0; rc == 0 && i <= m->count; i++) {
 		uint32_t start = i > 0 ? m->keep[i - 1].end : 0;
 		uint32_t end = i < m->count ? m->keep[i].start : SEGMENT_MAX;
@@ -257,6 +267,7 @@ static int punch_gaps(struct target *t, struct handle *h, const struct oss_trim 
 						    FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
 						    end - start);
 	}
+	failpoint_after(STEP_PUNCH_SEGMENT);
 	if (rc == -EOPNOTSUPP) /* the space comes back when the whole segment goes */
 		return 0;
 	if (rc == 0)
@@ -272,7 +283,9 @@ static int punch_gaps(struct target *t, struct handle *h, const struct oss_trim 
 
 int segment_trim(struct target *t, const struct oss_trim *m, int64_t now)
 {
+	failpoint_before(STEP_FENCE_SEGMENT);
 	fences_raise(&t->fences, m->segment, now);
+	failpoint_after(STEP_FENCE_SEGMENT);
 	struct handle *h = handle_take(&t->handles, m->segment, true);
 	int rc = open_file(t, h, false);
 

@@ -1,5 +1,6 @@
 #include "oss/target.h"
 
+#include "base/failpoint.h"
 #include "base/file.h"
 #include "oss/oss.h"
 #include "rpc/mgs_messages.h"
@@ -80,8 +81,10 @@ int oss_format_target(const char *dir, const struct key *admin, uint64_t size, s
 	memcpy(id.fs_id, admin->fs_id, sizeof(id.fs_id));
 	random_bytes(id.target_id, sizeof(id.target_id));
 	rc = check_empty(dir, f);
+	failpoint_before(STEP_FORMAT_TARGET);
 	if (rc == 0)
 		rc = save_identity(fd, dir, &id, f);
+	failpoint_after(STEP_FORMAT_TARGET);
 	close(fd);
 	return rc;
 }

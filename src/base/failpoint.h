@@ -1,0 +1,73 @@
+/*
+ * failpoint.h: named places, before and after each durable step, at which a test can have the process
+ * killed. docs/failure-points.md says how. Thread-safe; unarmed, a point costs one branch.
+ */
+#pragma once
+
+#include "base/log.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define FAILPOINT_VARIABLE "SHEEN_FAILPOINT"
+
+enum durable_step {
+	STEP_MAKE_DIRECTORY,
+	STEP_REPLACE_FILE,
+	STEP_CREATE_DATABASE,
+	STEP_FORMAT_TARGET,
+	STEP_COMMIT,
+	STEP_APPLY_CHANGE,
+	STEP_APPLY_LOG,
+	STEP_NAME_SEGMENT,
+	STEP_SEAL_SEGMENT,
+	STEP_FENCE_SESSION,
+	STEP_REAP_ORPHAN,
+	STEP_RECORD_SWEEP,
+	STEP_MEND,
+	STEP_CREATE_SEGMENT,
+	STEP_WRITE_FRAME,
+	STEP_SYNC_SEGMENT,
+	STEP_SYNC_FOLDER,
+	STEP_FENCE_SEGMENT,
+	STEP_PUNCH_SEGMENT,
+	STEP_DELETE_SEGMENT,
+	STEP_CLIENT_STORE,
+	STEP_CLIENT_SEND_LOG,
+	STEP_CLIENT_SEND_CHANGE,
+	STEP_CLIENT_HEAR_COMMIT,
+	DURABLE_STEPS
+};
+
+/* Reads the environment. Call it before there are threads. Returns 1 if it was asked for the list of
+ * names, and has printed it. */
+int failpoints_init(struct fault *f);
+
+extern bool failpoints_armed;
+void failpoint_pass(enum durable_step step, bool after);
+void failpoint_stage(enum durable_step step);
+
+/* Both keep errno. */
+static inline void failpoint_before(enum durable_step step)
+{
+	if (__builtin_expect(failpoints_armed, false))
+		failpoint_pass(step, false);
+}
+
+static inline void failpoint_after(enum durable_step step)
+{
+	if (__builtin_expect(failpoints_armed, false))
+		failpoint_pass(step, true);
+}
+
+/* For a step that the next group commit makes durable: the point before it is here, and the point after
+ * it follows that commit. */
+static inline void failpoint_staged(enum durable_step step)
+{
+	if (__builtin_expect(failpoints_armed, false))
+		failpoint_stage(step);
+}
+
+/* The committer takes the staged steps as it seals a group, and hands them back once that is durable. */
+uint32_t failpoints_take_staged(void);
+void failpoints_committed(uint32_t staged);
