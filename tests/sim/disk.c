@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "sim/world.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -64,9 +65,17 @@ static void forget(struct unsynced *u)
 
 static int disk_open(struct disk *d, int dirfd, const char *path, int flags)
 {
+	static unsigned long last_folder;
 	struct sim_disk *disk = (struct sim_disk *)d;
-	int fd = disk_system()->ops->open(d, dirfd, path, flags & ~O_DIRECT);
+	unsigned long number = strtoul(path, NULL, 16);
 	size_t i = 0;
+
+	if (flags & O_CREAT)
+		last_folder = MAX(last_folder, number);
+	/* A server that starts looks for every folder, which would be a tenth of a run's time. */
+	if (number > last_folder)
+		return -ENOENT;
+	int fd = disk_system()->ops->open(d, dirfd, path, flags & ~O_DIRECT);
 
 	while (i < disk->root_count && disk->roots[i] != dirfd)
 		i++;
@@ -153,7 +162,7 @@ static void tear(const struct unsynced *u)
 {
 	unsigned kept = roll(3) * 4; /* none, most, or nearly all */
 
-	tally->torn_writes++;
+	tally->count[TORN_WRITES]++;
 	for (size_t at = 0; at < u->before.len; at += SECTOR)
 		if ((!kept || one_in(kept)) &&
 		    file_pwrite_all(u->fd, u->before.data + at, MIN(SECTOR, u->before.len - at),

@@ -144,7 +144,7 @@ static enum mishap choose_mishap(const struct engine_batch *batch)
 	enum mishap mishap = 1 + roll(MISHAPS - 1);
 
 	sim_trace("this commit meets mishap %d", mishap);
-	tally->bad_commits++;
+	tally->count[BAD_COMMITS]++;
 	return mishap;
 }
 

@@ -79,14 +79,20 @@ static struct op *add(struct mount *m, struct op op)
 	op.end = UNFINISHED;
 	op.unknown = true;
 	ops[op_count] = op;
-	tally->operations++;
+	tally->count[CALLS]++;
 	return &ops[op_count++];
+}
+
+static bool relinks(const struct op *op)
+{
+	return op->kind == OP_LINK || op->kind == OP_REMOVE || op->kind == OP_RENAME;
 }
 
 struct op *op_begin(struct mount *m, struct op op)
 {
 	struct op *added = add(m, op);
 
+	m->relinking += relinks(added);
 	if (sim_tracing)
 		sim_trace("begin %s", op_describe(added));
 	return added;
@@ -97,6 +103,10 @@ void op_end(struct mount *m, struct op *op, int result)
 	op->last_life = life_of(m);
 	op->end = clock_now();
 	op->result = result;
+	if (relinks(op)) {
+		m->relinking--;
+		m->relinked = op->end;
+	}
 	op->unknown = result == -EIO && op->last_life != op->life;
 	if (sim_tracing)
 		sim_trace("end   %s", op_describe(op));
@@ -114,7 +124,7 @@ void op_observe(struct mount *m, int64_t begin, struct op seen)
 			break;
 		}
 	}
-	tally->cache_hits += op->cached;
+	tally->count[CACHE_HITS] += op->cached;
 	op_end(m, op, seen.result);
 }
 
@@ -132,7 +142,7 @@ static void describe_arguments(FILE *out, const struct op *op)
 		fprintf(out, " flags %u", op->flags);
 	if (op->mode)
 		fprintf(out, " mode %o", op->mode);
-	if (op->kind == OP_STAT)
+	if (op->kind == OP_STAT && op->nlink != ANY_LINKS)
 		fprintf(out, " nlink %u", op->nlink);
 	if (op->kind == OP_TRUNCATE || op->kind == OP_SIZE)
 		fprintf(out, " %s%" PRIu64, op->at_most ? "at most " : "", op->length);
@@ -236,31 +246,40 @@ void history_check_progress(void)
  * A mount's caches learn of its own change when that returns, and another mount may see it sooner.
  * So an answer from them may be as old as the oldest such change that was under way.
  */
-static void allow_for_own_changes(struct op *seen)
+static void allow_for_own_changes(void)
 {
-	int64_t begin = seen->begin;
+	const struct op **changes = mem_resize(NULL, op_count, sizeof(struct op *));
+	size_t count = 0;
 
-	for (const struct op *op = ops; op < seen; op++)
-		if (op->last_life == seen->last_life && op->end > begin && op_changes(op) &&
-		    op_subject(op) == op_subject(seen))
-			seen->begin = MIN(seen->begin, op->begin);
+	for (struct op *seen = ops; seen < ops + op_count; seen++) {
+		int64_t begin = seen->begin;
+
+		if (op_changes(seen)) {
+			changes[count++] = seen;
+			continue;
+		}
+		for (size_t i = 0; (seen->cached || seen->kind <= OP_STAT) && i < count; i++)
+			if (changes[i]->end > begin && changes[i]->last_life == seen->last_life &&
+			    op_subject(changes[i]) == op_subject(seen))
+				seen->begin = MIN(seen->begin, changes[i]->begin);
+	}
+	free(changes);
 }
 
 void history_check(void)
 {
 	for (unsigned i = 1; i <= life_count; i++)
-		tally->lost_sessions += lives[i].lost;
+		tally->count[LOST_SESSIONS] += lives[i].lost;
 	/* What a dead client had sent can take effect until its session ends. */
 	for (struct op *op = ops; op < ops + op_count; op++) {
 		if (op->end == UNFINISHED)
 			op->end = MAX(op->begin + 1, lives[op->last_life].ended);
 		op->ignored |= op->unknown && !op_changes(op);
-		if (op->cached || (op->kind <= OP_STAT && !op_changes(op)))
-			allow_for_own_changes(op);
 	}
+	allow_for_own_changes();
 	search_check(&names_model, 0);
 	for (unsigned object = ROOT_OBJECT + 1; object < OBJECTS; object++)
-		if (!objects[object].is_dir)
+		if (!objects[object].is_dir && objects[object].ino)
 			search_check(&file_model, object);
 	locks_check();
 }

@@ -13,6 +13,7 @@
 #define ROOT_OBJECT 1
 #define LIVES_MAX 64
 #define UNFINISHED (NEVER - 1)
+#define ANY_LINKS UINT32_MAX
 
 /* Offsets and lengths are whole words. Word i of write number n holds n << 32 | i. */
 #define WORD_SIZE 8

@@ -68,6 +68,8 @@ void vnode_put(struct vnode *v)
 
 struct page *kernel_page(struct vnode *v, size_t index)
 {
+	if (!v->pages)
+		v->pages = mem_zalloc(PAGES_MAX * sizeof(struct page *));
 	if (!v->pages[index]) {
 		v->pages[index] = mem_zalloc(sizeof(struct page));
 		list_init(&v->pages[index]->lock.waiters);
@@ -80,7 +82,7 @@ void kernel_drop_pages(struct vnode *v, uint64_t offset, uint64_t length)
 {
 	for (size_t i = offset / PAGE_BYTES; i < PAGES_MAX && (!length || i * PAGE_BYTES < offset + length);
 	     i++) {
-		if (!v->pages[i])
+		if (!v->pages || !v->pages[i])
 			continue;
 		kernel_page(v, i)->bytes.len = 0;
 		rwlock_drop(&v->pages[i]->lock);
@@ -97,7 +99,7 @@ void kernel_evict(struct mount *m, struct vnode *v)
 		for (struct dentry *d = dir->dentries; d < dir->dentries + NAMES; d++)
 			if (dir == v || d->object == v->object)
 				*d = (struct dentry){0};
-	for (size_t i = 0; i < PAGES_MAX; i++)
+	for (size_t i = 0; v->pages && i < PAGES_MAX; i++)
 		if (v->pages[i])
 			v->pages[i]->bytes.len = 0;
 	v->references = 0;

@@ -135,14 +135,14 @@ static uint64_t edge_seen(const struct file *f, const struct op *other, uint64_t
 	return best;
 }
 
-/* How far the write of this origin must have got, from what was seen of it after it had ended. */
+/* How far the write of this origin must have got, from what other lives saw after it had ended. */
 static uint64_t reach(const struct op *op, uint64_t origin)
 {
 	uint64_t end = 0;
 
 	for (const struct op *other = ops; other < ops + op_count; other++)
 		for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++)
-			if (s->origin == origin && other->begin > op->end)
+			if (s->origin == origin && other->begin > op->end && other->life != op->life)
 				end = MAX(end, s->end);
 	return end;
 }

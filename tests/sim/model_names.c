@@ -95,7 +95,8 @@ static void observe(const void *state, const struct op *op, struct progress *p)
 	if (op->kind == OP_LOOKUP)
 		p->finished = is_inode(n->entry[op->dir][op->name], op->ino);
 	else if (op->kind == OP_STAT)
-		p->finished = op->nlink == nlink(n, op->object) && (!op->mode || op->mode == mode);
+		p->finished = (op->nlink == ANY_LINKS || op->nlink == nlink(n, op->object)) &&
+			      (!op->mode || op->mode == mode);
 	else
 		p->finished = outcome(n, op) == op->result;
 }

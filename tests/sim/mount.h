@@ -36,7 +36,7 @@ struct vnode {
 	int64_t attr_until;
 	int64_t outdated; /* the answer to a request older than this is not kept */
 	struct dentry dentries[NAMES];
-	struct page *pages[PAGES_MAX];
+	struct page **pages; /* PAGES_MAX of them, once it has any */
 };
 
 struct mount {
@@ -46,7 +46,9 @@ struct mount {
 	struct client_front front;
 	unsigned life, first_life;
 	uint64_t generation;
-	bool idle; /* its programs have finished */
+	unsigned relinking; /* calls under way that link, remove or rename */
+	int64_t relinked;   /* when the last of them ended */
+	bool idle;	    /* its programs have finished */
 	struct vnode vnodes[OBJECTS];
 };
 

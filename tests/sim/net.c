@@ -98,7 +98,7 @@ static void cut(struct rpc_conn *c)
 	static unsigned cuts;
 
 	sim_trace("the connection to %s is cut", c->far->name);
-	tally->cuts++;
+	tally->count[CUTS]++;
 	if (++cuts == CUTS_MAX)
 		world.cut = 0;
 	swallow(c);

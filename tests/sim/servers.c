@@ -121,7 +121,7 @@ static void supervise(void *arg)
 		s->up = false;
 		if (s->disk)
 			sim_disk_release(s->disk);
-		tally->restarts++;
+		tally->count[RESTARTS]++;
 		clock_sleep(roll_scale(2 * LEASE_TERM));
 		sim_trace("%s starts again", s->name);
 	}

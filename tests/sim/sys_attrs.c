@@ -4,6 +4,13 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+/* Whether m has been changing names since begin. The count of links that it shows may then be the one from
+ * before, even beside a mode that it set after the server had made that change. */
+static bool relinking(const struct mount *m, int64_t begin)
+{
+	return m->relinking || m->relinked > begin;
+}
+
 void observe_attr(struct mount *m, const struct attr *a, const struct handle *h, int64_t begin, bool cached)
 {
 	/* Of an inode that has ceased to be, the client tells the last that it knew. */
@@ -14,6 +21,10 @@ void observe_attr(struct mount *m, const struct attr *a, const struct handle *h,
 	if (a->uid == ROOT_OBJECT && !world.calm)
 		return;
 	seen.nlink = a->nlink;
+	if (there && relinking(m, begin)) {
+		op_observe(m, begin, seen);
+		seen.nlink = ANY_LINKS;
+	}
 	seen.mode = there ? a->mode & 07777 : 0;
 	op_observe(m, begin, seen);
 	if (there && S_ISREG(a->mode))

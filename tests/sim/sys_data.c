@@ -167,7 +167,7 @@ void sys_write(struct mount *m, const struct handle *h, uint64_t offset, uint64_
 	free(words);
 	op->ignored = rc < 0 && !op->unknown;
 	if (rc == -ENOSPC && world.cramped)
-		tally->refusals++;
+		tally->count[REFUSALS]++;
 	else
 		require_success(op, h);
 	if (rc >= 0 && (uint64_t)rc != length)

@@ -8,25 +8,49 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
+#define MIXED_SEEDS 400 /* enough to meet every kind of event */
 #ifdef __SANITIZE_ADDRESS__
 #define SEEDS 60
 #else
-#define SEEDS 400
+#define SEEDS MIXED_SEEDS
 #endif
 #define SOAK_SEEDS 100000
 #define SOAK_SECONDS 3000
 #define SECONDS_PER_SEED 120
 #define FAILURES_MAX 10
+#define JOBS_MAX 1024
 #define TAIL_BYTES 2500
 
-static struct tally *shared;
+/* A seed that is running. Its process shares this with us. */
+struct job {
+	pid_t child;
+	uint64_t seed;
+	char *scratch;
+	struct tally tally;
+};
+
+static struct job *jobs;
+
+static const char *const event_names[EVENTS] = {
+	[CALLS] = "calls",
+	[CACHE_HITS] = "answers from a kernel",
+	[CUTS] = "cuts",
+	[BAD_COMMITS] = "bad commits",
+	[RESTARTS] = "restarts",
+	[TORN_WRITES] = "torn writes",
+	[LOST_SESSIONS] = "lost sessions",
+	[REFUSALS] = "writes refused",
+};
 
 static uint64_t setting(const char *name, uint64_t otherwise)
 {
@@ -44,77 +68,138 @@ static void print_tail(const char *path)
 	buf_free(&log);
 }
 
-static bool passes(uint64_t seed)
+static pid_t start_seed(struct job *job, uint64_t seed)
 {
-	char *scratch = scratch_new();
-	int status = 0;
-
+	job->seed = seed;
+	job->scratch = scratch_new();
+	job->tally = (struct tally){0};
 	fflush(stdout);
 	pid_t child = fork();
 
 	assert_true(child >= 0);
-	if (child == 0) {
-		dup2(open(scratch_path(scratch, "log"), O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
-		for (int sig = 1; sig < SIGSYS; sig++)
-			signal(sig, SIG_DFL); /* cmocka's handlers would go on to the next test */
-		alarm(SECONDS_PER_SEED);
-		world_run(seed, scratch, shared);
-		_exit(0);
-	}
-	assert_int_equal(waitpid(child, &status, 0), child);
-	if (status != 0) {
-		print_tail(scratch_path(scratch, "log"));
+	if (child > 0)
+		return child;
+	dup2(open(scratch_path(job->scratch, "log"), O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
+	for (int sig = 1; sig < SIGSYS; sig++)
+		signal(sig, SIG_DFL); /* cmocka's handlers would go on to the next test */
+	setrlimit(RLIMIT_CPU, &(struct rlimit){SECONDS_PER_SEED, SECONDS_PER_SEED});
+	world_run(seed, job->scratch, &job->tally);
+	_exit(0);
+}
+
+/* Waits for any seed to end. Its job is then free. */
+static struct job *finish_seed(bool *passed)
+{
+	struct job *job = jobs;
+	int status = 0;
+	pid_t child = wait(&status);
+
+	assert_true(child > 0);
+	while (job->child != child)
+		assert_true(++job < jobs + JOBS_MAX);
+	*passed = status == 0;
+	if (!*passed) {
+		print_tail(scratch_path(job->scratch, "log"));
 		printf("Seed %" PRIu64 " failed with status %#x. Replay it: SHEEN_SEED=%" PRIu64 " %s\n",
-		       seed, status, seed, program_invocation_name);
+		       job->seed, status, job->seed, program_invocation_name);
 	}
-	scratch_free(scratch);
-	return status == 0;
+	scratch_free(job->scratch);
+	job->child = 0;
+	return job;
+}
+
+static uint64_t digest_of(uint64_t seed)
+{
+	bool passed;
+
+	jobs->child = start_seed(jobs, seed);
+	finish_seed(&passed);
+	assert_true(passed);
+	return jobs->tally.digest;
 }
 
 static void a_seed_runs_the_same_way_twice(void **state)
 {
 	(void)state;
 	for (uint64_t seed = 1, previous = 0; seed <= 5; seed++) {
-		assert_true(passes(seed));
-		uint64_t digest = shared->digest;
+		uint64_t digest = digest_of(seed);
 
-		assert_true(passes(seed));
-		assert_int_equal(shared->digest, digest);
+		assert_int_equal(digest_of(seed), digest);
 		assert_int_not_equal(digest, previous);
 		previous = digest;
 	}
 }
 
+static uint64_t processors(void)
+{
+	cpu_set_t ours;
+
+	return sched_getaffinity(0, sizeof(ours), &ours) == 0 ? CPU_COUNT(&ours) : 1;
+}
+
 static void every_result_agrees_with_the_model(void **state)
 {
-	bool soak = getenv("SHEEN_SOAK");
+	bool soak = getenv("SHEEN_SOAK"), passed;
 	uint64_t first = setting("SHEEN_FIRST_SEED", soak ? (uint64_t)time(NULL) * SOAK_SEEDS : 1);
-	uint64_t count = setting("SHEEN_SEEDS", soak ? SOAK_SEEDS : SEEDS), ran = 0, failed = 0;
+	uint64_t count = setting("SHEEN_SEEDS", soak ? SOAK_SEEDS : SEEDS), begun = 0, ended = 0, failed = 0;
+	uint64_t width = MIN(MAX(setting("SHEEN_JOBS", soak ? processors() : 1), 1), JOBS_MAX);
+	uint64_t failures_max = setting("SHEEN_FAILURES", FAILURES_MAX), total[EVENTS] = {0};
 	time_t end = time(NULL) + (time_t)setting("SHEEN_SECONDS", SOAK_SECONDS);
 
 	(void)state;
-	*shared = (struct tally){0};
-	while (ran < count && failed < FAILURES_MAX && time(NULL) < end)
-		failed += !passes(first + ran++);
-	printf("%" PRIu64 " seeds from %" PRIu64 ": %" PRIu64 " calls, %" PRIu64
-	       " answered by a kernel, %" PRIu64 " cuts, %" PRIu64 " bad commits, %" PRIu64
-	       " restarts, %" PRIu64 " torn writes, %" PRIu64 " lost sessions, %" PRIu64 " writes refused\n",
-	       ran, first, shared->operations, shared->cache_hits, shared->cuts, shared->bad_commits,
-	       shared->restarts, shared->torn_writes, shared->lost_sessions, shared->refusals);
+	for (struct job *job = jobs;;) {
+		bool more = begun < count && failed < failures_max && time(NULL) < end;
+
+		if (more && begun - ended < width) {
+			job = begun < width ? &jobs[begun] : job;
+			job->child = start_seed(job, first + begun++);
+		} else if (ended < begun) {
+			job = finish_seed(&passed);
+			ended++;
+			failed += !passed;
+			for (size_t i = 0; i < EVENTS; i++)
+				total[i] += job->tally.count[i];
+		} else {
+			break;
+		}
+	}
+	printf("%" PRIu64 " seeds from %" PRIu64 ", of which %" PRIu64 " failed", ended, first, failed);
+	for (size_t i = 0; i < EVENTS; i++)
+		printf("%s %" PRIu64 " %s", i ? "," : ":", total[i], event_names[i]);
+	putchar('\n');
 	assert_int_equal(failed, 0);
-	if (ran >= SEEDS)
-		assert_true(shared->cache_hits && shared->cuts && shared->bad_commits && shared->restarts &&
-			    shared->lost_sessions && shared->torn_writes && shared->refusals);
+	for (size_t i = 0; ended >= MIXED_SEEDS && i < EVENTS; i++)
+		if (!total[i])
+			fail_msg("no seed had any %s", event_names[i]);
 }
 
-/* In this process, so that a debugger can follow it. */
+/* A replay ends in many ways, and runs in this process so that a debugger can follow it. So another
+ * waits for its end. */
+static void remove_afterwards(char *scratch)
+{
+	int alive[2];
+	char byte;
+
+	if (pipe(alive) < 0 || fork() != 0)
+		return;
+	setsid();
+	close(alive[1]);
+	if (read(alive[0], &byte, 1) == 0)
+		scratch_free(scratch);
+	_exit(0);
+}
+
 static int replay(uint64_t seed)
 {
 	char *scratch = scratch_new();
 
+	if (getenv("KEEP"))
+		printf("The targets are kept in %s\n", scratch);
+	else
+		remove_afterwards(scratch);
+	fflush(stdout);
 	sim_tracing = true;
-	world_run(seed, scratch, shared);
-	scratch_free(scratch);
+	world_run(seed, scratch, &jobs->tally);
 	puts("The seed passes.");
 	fflush(stdout);
 	_exit(0); /* what dead nodes held is no leak */
@@ -127,11 +212,16 @@ int main(void)
 		cmocka_unit_test(a_seed_runs_the_same_way_twice),
 	};
 
-	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	jobs = mmap(NULL, JOBS_MAX * sizeof(*jobs), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		    0);
 	/* Other file systems are slower, and how many blocks they give a file is not the seed's choice. */
 	if (access("/dev/shm", W_OK) == 0)
 		setenv("TMPDIR", "/dev/shm", true);
-	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);		       /* little of each large buffer is used */
+	/* Fresh pages are the largest cost of a run: touch few, and give none back. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+	mallopt(M_TRIM_THRESHOLD, GIB);
+	mallopt(M_TOP_PAD, 16 * MIB);
 	grant_signer_free(grant_signer_new(&(struct key){0})); /* loads OpenSSL once, not once per seed */
 	if (getenv("SHEEN_SEED"))
 		return replay(setting("SHEEN_SEED", 0));

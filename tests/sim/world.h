@@ -25,9 +25,11 @@ struct world {
 	unsigned cut, bad_commit;
 };
 
+/* What runs count. `make test` requires some of each. */
+enum event { CALLS, CACHE_HITS, CUTS, BAD_COMMITS, RESTARTS, TORN_WRITES, LOST_SESSIONS, REFUSALS, EVENTS };
+
 struct tally {
-	uint64_t digest;
-	uint64_t operations, cache_hits, cuts, bad_commits, restarts, torn_writes, lost_sessions, refusals;
+	uint64_t digest, count[EVENTS];
 };
 
 extern struct world world;
