@@ -19,9 +19,8 @@ struct client_front {
 	void *context;
 	/* May block for as long as a call in that directory does. */
 	void (*forget_name)(void *context, uint64_t dir, struct slice name);
-	/* Never blocks. -ENOENT if the inode has not arrived there yet. If size is not 0, the front may
-	 * be about to learn that the file has grown to it, and must not lose that. */
-	int (*forget_attr)(void *context, uint64_t ino, uint64_t size);
+	/* Never blocks. -ENOENT if the inode has not arrived there yet. */
+	int (*forget_attr)(void *context, uint64_t ino, uint64_t unused);
 	/* May block for as long as a read or write of that file does. A length of 0 means to the end. */
 	void (*forget_pages)(void *context, uint64_t ino, uint64_t offset, uint64_t length);
 	/* Returns once every file that programs have closed has been closed here. */
@@ -33,6 +32,8 @@ struct client_front {
 	/* How long that program has been kept waiting; 0 if there is none. Only for a client with a timeout.
 	 */
 	int64_t (*waited)(void *context);
+	/* For client_tell_size: makes the file at least this long. May block as forget_pages does. */
+	void (*lengthen)(void *context, uint64_t ino, uint64_t size);
 };
 
 /* Borrows front until it is replaced. Waits for calls to the old one. Without one, timeouts are 0. */
@@ -92,6 +93,8 @@ bool client_file_needs_flush(struct client *c, const struct client_file *f);
 int client_file_flush(struct client *c, struct client_file *f, uint64_t owner);
 /* Drops the locks taken through f, and frees it. */
 void client_file_close(struct client *c, struct client_file *f);
+/* Has the front lengthen the file to size, unless it is known to have that already. */
+void client_tell_size(struct client *c, struct client_file *f, uint64_t size);
 /* On a directory, covers this client's changes there, and the data of the closed files in it. */
 int client_fsync(struct client *c, struct client_file *f);
 

@@ -58,6 +58,7 @@ void front_hand_attr(struct client *c, struct inode *inode, struct client_entry 
 {
 	int64_t now = clock_now();
 
+	inode->front_size = inode->references ? MIN(inode->front_size, inode->attr.size) : inode->attr.size;
 	out->attr = inode->attr;
 	out->attr.stored = MIN(inode->attr.size, inode->attr.stored + inode->dirty_bytes);
 	out->attr_timeout =
@@ -67,6 +68,22 @@ void front_hand_attr(struct client *c, struct inode *inode, struct client_entry 
 	inode->handed = now;
 	if (inode->cover)
 		inode->cover->handed = now;
+}
+
+void client_tell_size(struct client *c, struct client_file *f, uint64_t size)
+{
+	struct inode *inode = f->inode;
+
+	lock_take(&c->lock);
+	if (size > inode->front_size && S_ISREG(inode->attr.mode) && c->front) {
+		uint64_t ino = ino_of(inode);
+		const struct client_front *front = enter_front(c);
+
+		front->lengthen(front->context, ino, size);
+		leave_front(c);
+		inode->front_size = MIN(size, inode->attr.size);
+	}
+	lock_drop(&c->lock);
 }
 
 void front_hand_name(struct client *c, struct inode *dir, struct slice name, struct inode *inode,
@@ -169,7 +186,7 @@ void front_revoke_name(struct client *c, struct inode *dir, struct slice name)
 	stop_awaiting(n);
 }
 
-static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
+void front_revoke_attr(struct client *c, struct inode *inode)
 {
 	uint64_t ino = ino_of(inode);
 	int64_t until = inode->attr_until, safe_at = until + FRONT_MARGIN;
@@ -180,7 +197,7 @@ static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
 
 		if (!front)
 			return;
-		rc = front->forget_attr(front->context, ino, size);
+		rc = front->forget_attr(front->context, ino, 0);
 		if (rc == -ENOENT && clock_now() < safe_at)
 			clock_sleep(ARRIVAL_POLL);
 		else
@@ -192,22 +209,16 @@ static void revoke_attr(struct client *c, struct inode *inode, uint64_t size)
 		inode->attr_until = 0;
 }
 
-void front_revoke_attr(struct client *c, struct inode *inode)
-{
-	revoke_attr(c, inode, 0);
-}
-
 void front_revoke_inode(struct client *c, struct inode *inode)
 {
 	bool pages = inode->has_pages;
-	bool read_from = S_ISREG(inode->attr.mode) && !list_empty(&inode->files);
 
 	/* From here a read has to ask for attributes first, and is held there until the pages are gone. */
 	inode->has_pages = false;
 	inode->invalidating += pages;
 	if (pages || inode->front_has_acl ||
 	    (inode->attr_until && clock_now() < inode->attr_until + FRONT_TIMEOUT))
-		revoke_attr(c, inode, read_from ? inode->attr.size : 0);
+		front_revoke_attr(c, inode);
 	if (!pages)
 		return;
 	/* Mappings ask for nothing, so wait too, unless a page may be locked by a call that waits for us. */

@@ -56,8 +56,9 @@ struct inode {
 
 	/* The front's part. */
 	uint64_t references;
-	int64_t handed;	    /* when the front last got it, or for a directory anything under its lease */
-	int64_t attr_until; /* when the last timeout that it got ends */
+	int64_t handed;	     /* when the front last got it, or for a directory anything under its lease */
+	int64_t attr_until;  /* when the last timeout that it got ends */
+	uint64_t front_size; /* it takes the file to be at least this long */
 	unsigned invalidating;
 	bool front_has_acl;   /* it may have one cached, which no timeout ends */
 	bool front_acl_stale; /* that has outlived its lease: no timeouts until the front asks afresh */

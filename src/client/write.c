@@ -216,6 +216,7 @@ static ssize_t write_reserved(struct client *c, struct client_file *f, struct wr
 		return written;
 	uint64_t start = w->offset - (uint64_t)written;
 
+	inode->front_size = MAX(inode->front_size, MIN(start, asked) + (uint64_t)written);
 	if (f->flags & OPEN_UNCACHED)
 		front_revoke_range(c, inode, start, (uint64_t)written);
 	else if (start != asked)

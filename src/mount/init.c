@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #define PROTOCOL_MINOR 33
+#define LINUX_6_9_MINOR 40
+#define FLAG2_DIRECT_IO_ALLOW_MMAP (1U << (36 - 32))
 #define BACKGROUND_MAX 128
 #define INIT_PATIENCE (10 * SECOND)
 #define NO_SUCH_REQUEST (UINT64_MAX - 1)
@@ -34,6 +36,20 @@ static uint32_t wanted(const struct mount_features *features)
 	return flags;
 }
 
+/* Appending descriptors go round the page cache, and could otherwise have no shared mapping. Linux has
+ * offered this since 6.6, but at first could not write such a mapping's pages back. */
+static void allow_uncached_mappings(const struct fuse_init_in *in, struct fuse_init_out *out)
+{
+#ifdef FUSE_INIT_EXT
+	if (in->minor >= LINUX_6_9_MINOR && (in->flags & FUSE_INIT_EXT)) {
+		out->flags |= FUSE_INIT_EXT;
+		out->flags2 |= in->flags2 & FLAG2_DIRECT_IO_ALLOW_MMAP;
+	}
+#else
+	(void)in, (void)out;
+#endif
+}
+
 static int reply(struct mount_session *s, uint64_t unique, const struct fuse_init_in *in)
 {
 	struct {
@@ -52,6 +68,7 @@ static int reply(struct mount_session *s, uint64_t unique, const struct fuse_ini
 			.max_pages = (uint16_t)(CLIENT_IO_MAX / sysconf(_SC_PAGESIZE))},
 	};
 
+	allow_uncached_mappings(in, &message.out);
 	s->long_setxattr = message.out.flags & FUSE_SETXATTR_EXT;
 	return write(fuse_session_fd(s->fuse), &message, sizeof(message)) < 0 ? -errno : 0;
 }

@@ -3,10 +3,12 @@
 #include "mount/loop.h"
 #include "mount/serving.h"
 
+#include <linux/fuse.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 
 #define WATCH_AFTER (500 * MILLISECOND)
 #define TASK_EXITING 4 /* in the flags of /proc/PID/stat */
@@ -30,21 +32,31 @@ static void forget_name(void *context, uint64_t dir, struct slice name)
 	s->notifying--;
 }
 
-static int forget_attr(void *context, uint64_t ino, uint64_t size)
+static int forget_attr(void *context, uint64_t ino, uint64_t unused)
 {
+	(void)unused;
 	struct mount_session *s = context;
-	struct fuse_bufvec nothing = FUSE_BUFVEC_INIT(0);
-	int rc = 0;
+	int rc = begin_notice(s) ? fuse_lowlevel_notify_inval_inode(s->fuse, node_of_ino(s, ino), -1, 0) : 0;
 
-	/* Invalidating discards an answer in flight, and its reader would go on with the old size.
-	 * Storing no bytes at the end of the file sets the size, and locks no page. */
-	if (begin_notice(s)) {
-		if (size)
-			fuse_lowlevel_notify_store(s->fuse, node_of_ino(s, ino), (off_t)size, &nothing, 0);
-		rc = fuse_lowlevel_notify_inval_inode(s->fuse, node_of_ino(s, ino), -1, 0);
-	}
 	s->notifying--;
 	return rc;
+}
+
+/* Only a store sets the size, and only if it has bytes. The kernel takes the size before it copies them,
+ * so one byte that it cannot read changes no page. libfuse would print the EFAULT. */
+static void lengthen(void *context, uint64_t ino, uint64_t size)
+{
+	struct mount_session *s = context;
+	struct {
+		struct fuse_out_header header;
+		struct fuse_notify_store_out store;
+	} notice = {{.len = sizeof(notice) + 1, .error = FUSE_NOTIFY_STORE},
+		    {.nodeid = node_of_ino(s, ino), .offset = size - 1, .size = 1}};
+	const struct iovec parts[] = {{&notice, sizeof(notice)}, {NULL, 1}};
+
+	if (begin_notice(s))
+		(void)!writev(fuse_session_fd(s->fuse), parts, 2);
+	s->notifying--;
 }
 
 static void forget_pages(void *context, uint64_t ino, uint64_t offset, uint64_t length)
@@ -128,6 +140,6 @@ static enum interruption interrupted(void *context)
 
 void kernel_front(struct mount_session *s)
 {
-	s->front = (struct client_front){s,	forget_name, forget_attr, forget_pages,
-					 drain, blocking,    interrupted, waited};
+	s->front = (struct client_front){s,	   forget_name, forget_attr, forget_pages, drain,
+					 blocking, interrupted, waited,	     lengthen};
 }

@@ -10,9 +10,15 @@
 static void op_getattr(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
 {
 	struct client_entry e;
+	struct client *c = serving(req);
+	int rc = client_getattr(c, ino_of_node(req, node), &e);
 
-	(void)fi;
-	reply_attr(req, client_getattr(serving(req), ino_of_node(req, node), &e), &e);
+	/* The kernel drops an answer that a notice or another answer has overtaken, and the read that asked
+	 * goes on with the old size. Telling the size drops this one, which a permission check could not
+	 * bear; but those name no open file. */
+	if (rc == 0 && fi)
+		client_tell_size(c, file_of(fi), e.attr.size);
+	reply_attr(req, rc, &e);
 }
 
 static struct stamp stamp_of(struct timespec t, bool now)

@@ -3,6 +3,7 @@
 #include "mount/serving.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #define CREATE_RACES_MAX 64
 
@@ -107,6 +108,16 @@ static void op_create(fuse_req_t req, fuse_ino_t parent, const char *name, mode_
 	}
 }
 
+/*
+ * sendfile and mappings do not ask for the size, so after another mount's truncation the kernel reads
+ * ahead past the end. It takes the first short answer for the end, even an empty one from far beyond, and
+ * shows zeros up to there. Refused, it asks again for just a page that is wanted.
+ */
+static bool reads_ahead(size_t size, const struct fuse_file_info *fi)
+{
+	return size > (size_t)getpagesize() && !fi->lock_owner && !(fi->flags & O_DIRECT);
+}
+
 static void op_read(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset, struct fuse_file_info *fi)
 {
 	struct client *c = serving_watched(req);
@@ -119,7 +130,10 @@ static void op_read(fuse_req_t req, fuse_ino_t node, size_t size, off_t offset, 
 		reply_status(req, (int)rc);
 		return;
 	}
-	fuse_reply_iov(answering(req), data.parts, data.count);
+	if (rc == 0 && reads_ahead(size, fi))
+		reply_status(req, -ENODATA);
+	else
+		fuse_reply_iov(answering(req), data.parts, data.count);
 	client_read_done(c, &data);
 }
 
