@@ -2,7 +2,7 @@
 #include "cli/df_print.h"
 
 #include "base/mem.h"
-#include "cli/units.h"
+#include "base/units.h"
 #include "format/frame.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 
 #include "base/mem.h"
 #include "base/sys.h"
+#include "base/units.h"
 #include "cli/cli.h"
-#include "cli/units.h"
 #include "mount/source.h"
 
 #include <errno.h>

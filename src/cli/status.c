@@ -1,6 +1,6 @@
+#include "base/units.h"
 #include "cli/cli.h"
 #include "cli/report.h"
-#include "cli/units.h"
 #include "mount/control_call.h"
 #include "mount/source.h"
 

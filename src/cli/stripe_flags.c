@@ -1,8 +1,8 @@
 #include "cli/stripe_flags.h"
 
 #include "base/mem.h"
+#include "base/units.h"
 #include "cli/cli.h"
-#include "cli/units.h"
 #include "format/cluster.h"
 
 #include <errno.h>

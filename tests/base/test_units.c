@@ -1,6 +1,6 @@
 #include "base/mem.h"
 #include "base/sys.h"
-#include "cli/units.h"
+#include "base/units.h"
 #include "support/unit.h"
 
 static uint64_t size_of(const char *text)
