@@ -57,11 +57,11 @@ static struct chunk *find_open(struct client *c, uint64_t owner, uint32_t target
 }
 
 /* No block holds two files, so a grant, a damaged block or a punched one concerns only one. */
-static bool make_room(struct client *c, struct chunk *k, uint64_t ino)
+static bool make_room(struct client *c, struct chunk *k, uint64_t ino, uint32_t length)
 {
 	uint32_t start = k->last_ino == ino ? k->used : ROUND_UP(k->used, FRAME_BLOCK);
 
-	if (start >= k->capacity || k->run_count >= RUNS_PER_CHUNK)
+	if (start + length > k->capacity || k->run_count >= RUNS_PER_CHUNK)
 		return false;
 	if (start > k->used) {
 		pad(k);
@@ -72,7 +72,7 @@ static bool make_room(struct client *c, struct chunk *k, uint64_t ino)
 	return true;
 }
 
-int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, struct chunk **out)
+int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, uint32_t wanted, struct chunk **out)
 {
 	struct writeback *wb = &c->writeback;
 	uint64_t owner = pack ? 0 : ino;
@@ -82,7 +82,7 @@ int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, struct
 
 		if (!k && wb->chunks < wb->chunks_max)
 			k = open_chunk(c, owner, target);
-		if (k && make_room(c, k, ino)) {
+		if (k && make_room(c, k, ino, wanted <= wb->frame_limit ? wanted : 1)) {
 			k->holds++;
 			*out = k;
 			return 0;

@@ -29,9 +29,10 @@ struct chunk {
 	struct frame_ref frame;
 };
 
-/* May wait: finds or opens a chunk with room for at least one byte of ino, at chunk->used. The
- * caller gets a hold on it. */
-int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, struct chunk **out);
+/* May wait: finds or opens a chunk with room for ino at chunk->used: for wanted bytes, unless no frame
+ * may be so large, and then for one. The caller gets a hold on it. */
+int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, uint32_t wanted,
+	      struct chunk **out);
 /* Takes length bytes, paid for out of the caller's reservation. Returns where they start. */
 uint32_t chunk_take(struct chunk *k, uint32_t length);
 /* Frees it once nothing holds it and it has no runs. */

@@ -18,7 +18,7 @@ struct batch {
 	struct buf body;
 };
 
-uint64_t log_add(struct client *c, struct inode *inode, struct change *change)
+uint64_t log_add_joined(struct client *c, struct inode *inode, struct change *change)
 {
 	struct change_log *log = &c->log;
 	struct wire w = wire_writer(&log->open);
@@ -36,11 +36,18 @@ uint64_t log_add(struct client *c, struct inode *inode, struct change *change)
 		log->changed = log->last;
 	if (inode)
 		inode->logged = log->last;
-	if (log->open.len >= BATCH_BYTES) {
+	return log->last;
+}
+
+uint64_t log_add(struct client *c, struct inode *inode, struct change *change)
+{
+	uint64_t position = log_add_joined(c, inode, change);
+
+	if (c->log.open.len >= BATCH_BYTES) {
 		log_post(c);
 		keeper_wake(c);
 	}
-	return log->last;
+	return position;
 }
 
 static void post_batch(struct client *c, const struct batch *b)
@@ -92,15 +99,20 @@ int log_wait_room(struct client *c)
 	return rc < 0 ? rc : wait_live(c);
 }
 
+static void free_batch(struct batch *b)
+{
+	list_remove(&b->link);
+	buf_free(&b->body);
+	free(b);
+}
+
 static void trim(struct change_log *log, uint64_t done)
 {
 	LIST_EACH(b, &log->batches, struct batch, link) {
 		if (b->last > done)
 			break;
 		log->bytes -= b->body.len;
-		list_remove(&b->link);
-		buf_free(&b->body);
-		free(b);
+		free_batch(b);
 	}
 	log->done = done;
 }
@@ -135,8 +147,27 @@ int log_receive_done(struct client *c, struct slice body)
 	return wire_end(&w);
 }
 
+/* On a network that keeps breaking, a long row of small messages might never get through. */
+static void merge_batches(struct change_log *log)
+{
+	const size_t head = sizeof(log->last);
+	struct batch *into = NULL;
+
+	LIST_EACH(b, &log->batches, struct batch, link) {
+		if (!into || into->body.len + b->body.len > BATCH_BYTES) {
+			into = b;
+			continue;
+		}
+		buf_append(&into->body, b->body.data + head, b->body.len - head);
+		into->last = b->last;
+		log->bytes -= head;
+		free_batch(b);
+	}
+}
+
 void log_resend(struct client *c)
 {
+	merge_batches(&c->log);
 	LIST_EACH(b, &c->log.batches, struct batch, link)
 		post_batch(c, b);
 	log_post(c);

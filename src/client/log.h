@@ -8,6 +8,8 @@
 
 /* Returns the entry's position, and notes it in inode if that is not NULL. Never drops the lock. */
 uint64_t log_add(struct client *c, struct inode *inode, struct change *change);
+/* As log_add, for an entry that must be committed together with the one that the caller adds next. */
+uint64_t log_add_joined(struct client *c, struct inode *inode, struct change *change);
 /* Moves the new entries to the outbox. */
 void log_post(struct client *c);
 /* Sends the new entries now. Drops the lock meanwhile. */

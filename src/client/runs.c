@@ -53,7 +53,9 @@ static void log_run(struct client *c, struct run *run)
 
 	for (uint32_t skip = 0; skip < run->length; skip += write.piece.length) {
 		write.piece = piece_of(run, skip).piece;
-		run->position = log_add(c, inode, &write);
+		bool last = skip + write.piece.length == run->length;
+
+		run->position = (last ? log_add : log_add_joined)(c, inode, &write);
 	}
 	list_append(&c->writeback.logged, &run->in_logged);
 }

@@ -99,6 +99,7 @@ struct writing {
 	uint64_t generation;
 	unsigned losses;
 	bool again; /* the file already has these bytes, so its times stay */
+	bool whole; /* one run takes it, even past the end of a stripe, so a crash keeps all of it or none */
 };
 
 /* Buffers as much as fits in one chunk. */
@@ -110,10 +111,15 @@ static int write_some(struct client *c, struct writing *w)
 	struct chunk *k;
 	int rc = layout_place(&w->layout, inode->attr.seed, c->target_count, w->offset, &place);
 
-	if (rc < 0 || (rc = chunk_for(c, ino_of(inode), pack, place.on_mdt ? 0 : place.target, &k)) < 0)
+	if (rc < 0)
 		return rc;
 	uint64_t room = MIN(place.length, pack ? PACK_FILE_LIMIT - w->offset : UINT64_MAX);
-	uint32_t length = (uint32_t)MIN(MIN(w->rest.len, room), k->capacity - k->used);
+	uint32_t length = (uint32_t)(w->whole ? w->rest.len : MIN(w->rest.len, room));
+
+	rc = chunk_for(c, ino_of(inode), pack, place.on_mdt ? 0 : place.target, w->whole ? length : 1, &k);
+	if (rc < 0)
+		return rc;
+	length = MIN(length, k->capacity - k->used);
 	uint32_t at = chunk_take(k, length);
 
 	w->reserved -= length;
@@ -122,14 +128,14 @@ static int write_some(struct client *c, struct writing *w)
 		inode->attr.size = MAX(inode->attr.size, w->offset + length);
 		if (!w->again)
 			inode->attr.mtime = inode->attr.ctime = stamp_now();
-		run_add(c, inode, k, w->offset, at, length, place.on_mdt);
+		run_add(c, inode, k, w->offset, at, length, place.on_mdt && length <= place.length);
 		w->offset += length;
 		w->rest = (struct slice){w->rest.data + length, w->rest.len - length};
 	} else {
 		rc = -EIO;
 	}
 	/* At the end of a stripe, the next bytes for this chunk are a whole round of the targets away. */
-	if (k->used == k->capacity || (!pack && length == place.length && k->used >= k->capacity / 2))
+	if (k->used == k->capacity || (!pack && length >= place.length && k->used >= k->capacity / 2))
 		chunk_seal(c, k);
 	chunk_drop(c, k);
 	return rc;
@@ -239,6 +245,7 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	w.rest = data;
 	w.reserved = data.len;
 	w.again = false;
+	w.whole = flags & WRITE_APPEND; /* or the next line would follow half of this one */
 	lock_take(&c->lock);
 	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
 
