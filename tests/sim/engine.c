@@ -135,14 +135,17 @@ static int apply(const struct engine_batch *batch)
 /* The end of a session is rare, and the worst moment for a crash. */
 static enum mishap choose_mishap(const struct engine_batch *batch)
 {
-	bool likely = false;
+	bool evicts = false;
 
 	for (size_t i = 0; i < batch->count; i++)
-		likely |= world.bad_commit && ends_session(&batch->writes[i]);
-	if (!one_in(likely ? 3 : world.bad_commit))
-		return NO_MISHAP;
-	enum mishap mishap = 1 + roll(MISHAPS - 1);
+		evicts |= ends_session(&batch->writes[i]);
+	bool doomed = evicts && world.doomed_eviction;
 
+	if (!doomed && !one_in(evicts && world.bad_commit ? 3 : world.bad_commit))
+		return NO_MISHAP;
+	enum mishap mishap = !doomed ? 1 + roll(MISHAPS - 1) : one_in(2) ? FAIL_BEFORE : CRASH_BEFORE;
+
+	world.doomed_eviction &= !doomed;
 	sim_trace("this commit meets mishap %d", mishap);
 	tally->count[BAD_COMMITS]++;
 	return mishap;

@@ -135,6 +135,16 @@ struct node *node_find(uint32_t pid)
 	return &nodes[pid - 1];
 }
 
+const struct thread *fiber_self(void)
+{
+	return current;
+}
+
+bool fiber_lives(const struct thread *t)
+{
+	return t && !t->node->dead;
+}
+
 unsigned *fiber_locks(void)
 {
 	return &current->locks;

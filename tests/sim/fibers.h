@@ -45,6 +45,9 @@ void node_kill(struct node *n);
 
 /* The result may be joined, or ignored. */
 struct thread *fiber_start(struct node *n, const char *name, void (*run)(void *), void *arg);
+const struct thread *fiber_self(void);
+/* False for NULL, and once its node has been killed. */
+bool fiber_lives(const struct thread *t);
 /* Until queue, which may be NULL, is woken, or until deadline. */
 void fiber_wait(struct list *queue, int64_t deadline);
 void fiber_wake_one(struct list *queue);

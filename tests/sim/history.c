@@ -58,7 +58,7 @@ void life_ended(uint64_t session)
 
 bool op_changes(const struct op *op)
 {
-	return (op->kind <= OP_CHMOD || op->kind == OP_WRITE || op->kind == OP_TRUNCATE) &&
+	return (op->kind <= OP_SET_XATTR || (op->kind >= OP_WRITE && op->kind <= OP_CLONE)) &&
 	       (op->unknown || op->result == 0);
 }
 
@@ -136,6 +136,8 @@ static void describe_arguments(FILE *out, const struct op *op)
 		fprintf(out, " o%u/%c", op->to_dir, 'a' + op->to_name);
 	if (op->object)
 		fprintf(out, " o%u(i%" PRIu64 ")", op->object, objects[op->object].ino);
+	if (op->kind == OP_SET_XATTR || op->kind == OP_GET_XATTR)
+		fprintf(out, " %c=%u", 'x' + op->name, op->value);
 	if (op->kind == OP_LOOKUP)
 		fprintf(out, " is i%" PRIu64, op->ino);
 	if (op->flags)
@@ -157,8 +159,9 @@ static void describe_arguments(FILE *out, const struct op *op)
 
 const char *op_describe(const struct op *op)
 {
-	static const char *const kinds[] = {"create", "link",  "remove",   "rename", "chmod", "lookup",
-					    "stat",   "write", "truncate", "read",   "size",  "lock"};
+	static const char *const kinds[] = {"create",	"link",	  "remove", "rename", "chmod",	  "setxattr",
+					    "getxattr", "lookup", "stat",   "write",  "truncate", "allocate",
+					    "clone",	"read",	  "size",   "lock"};
 	static char line[512];
 	FILE *out = fmemopen(line, sizeof(line) - 1, "w");
 
@@ -234,11 +237,25 @@ void history_note_sync(const struct op *sync)
 	}
 }
 
+static bool running(const struct op *op)
+{
+	unsigned first_life = mounts[op->mount]->first_life;
+
+	return op->end == UNFINISHED && !op->ignored && first_life && op->life >= first_life;
+}
+
+bool history_changing(unsigned object)
+{
+	for (const struct op *op = ops; op < ops + op_count; op++)
+		if (running(op) && op_subject(op) == object && op_changes(op))
+			return true;
+	return false;
+}
+
 void history_check_progress(void)
 {
 	for (const struct op *op = ops; op < ops + op_count; op++)
-		if (op->end == UNFINISHED && !op->ignored && op->life >= mounts[op->mount]->first_life &&
-		    mounts[op->mount]->first_life && clock_now() > op->begin + PATIENCE)
+		if (running(op) && clock_now() > op->begin + PATIENCE)
 			sim_fail("stuck: %s", op_describe(op));
 }
 

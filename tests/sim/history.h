@@ -8,7 +8,8 @@
 
 #include "sim/world.h"
 
-#define NAMES 4 /* in each directory */
+#define NAMES 4	 /* in each directory */
+#define XATTRS 2 /* on each object */
 #define OBJECTS 256
 #define ROOT_OBJECT 1
 #define LIVES_MAX 64
@@ -25,11 +26,15 @@ enum op_kind {
 	OP_REMOVE,
 	OP_RENAME,
 	OP_CHMOD,
+	OP_SET_XATTR,
+	OP_GET_XATTR,
 	OP_LOOKUP,
 	OP_STAT,
 	/* By the model of one file. */
 	OP_WRITE,
 	OP_TRUNCATE,
+	OP_ALLOCATE,
+	OP_CLONE,
 	OP_READ,
 	OP_SIZE,
 	/* Otherwise. */
@@ -42,6 +47,8 @@ struct stretch {
 	uint64_t end, origin;
 };
 
+#define ANY_ORIGIN UINT64_MAX
+
 struct op {
 	enum op_kind kind;
 	const char *what; /* OP_OTHER */
@@ -53,13 +60,15 @@ struct op {
 	bool durable, cached;
 	unsigned object, dir, name, to_dir, to_name, flags;
 	uint32_t mode, nlink;
+	uint8_t value;		 /* of an extended attribute; 0 if there is none */
 	uint64_t ino;		 /* LOOKUP */
 	uint64_t offset, length; /* TRUNCATE, SIZE: length is the size */
 	unsigned number, handle; /* WRITE */
 	int64_t closed;		 /* WRITE: when its handle was, or 0 */
 	bool append;
-	bool at_most; /* SIZE: a read has met the end */
-	struct stretch *seen;
+	bool whole;	      /* WRITE: no part of it may show or survive alone */
+	bool at_most;	      /* SIZE: a read has met the end */
+	struct stretch *seen; /* CLONE: what it copied, where that goes */
 	size_t seen_count;
 	int64_t unlocking, unlocked; /* LOCK */
 };
@@ -75,7 +84,8 @@ struct life {
 struct object {
 	uint64_t ino; /* 0 until it has been seen */
 	bool is_dir;
-	unsigned writes;
+	unsigned cuts;		     /* the most places at which its data can have been divided */
+	const struct thread *cloner; /* which has read it, and needs it to stay so until it has made a copy */
 };
 
 extern struct life lives[LIVES_MAX];
@@ -107,6 +117,8 @@ const char *op_describe(const struct op *op);
 void history_note_close(unsigned handle);
 /* sync has succeeded, on an object and through a handle or, if those are 0, on everything. */
 void history_note_sync(const struct op *sync);
+/* Whether a client that is still running may be changing the file's data. */
+bool history_changing(unsigned object);
 /* Fails if a call has been running for too long. */
 void history_check_progress(void);
 /* Fails unless every result can be explained. */

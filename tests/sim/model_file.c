@@ -1,9 +1,10 @@
 /* One file's size and contents, in words. */
+#include "client/files.h"
 #include "sim/model.h"
 
 #include <string.h>
 
-#define STRETCHES_MAX 160
+#define STRETCHES_MAX 176
 
 struct file {
 	uint64_t size;
@@ -83,7 +84,7 @@ static void observe(const void *state, const struct op *op, struct progress *p)
 			is++;
 		while (seen->end <= at)
 			seen++;
-		if (is->origin != seen->origin)
+		if (is->origin != seen->origin && is->origin != ANY_ORIGIN)
 			break;
 		at = MIN(is->end, seen->end);
 	}
@@ -101,6 +102,24 @@ static uint64_t origin_of(const struct op *op, uint64_t start)
 	return ((uint64_t)op->number << 32) - start;
 }
 
+static void allocate(struct file *f, uint64_t start, uint64_t end, unsigned flags)
+{
+	if (flags & ALLOCATE_KEEP_SIZE)
+		end = MIN(end, f->size);
+	if ((flags & ALLOCATE_ZERO) && start < end)
+		put(f, start, end, 0);
+	add(f, end, 0);
+}
+
+static void put_clone(struct file *f, const struct op *op, uint64_t start, uint64_t end)
+{
+	for (const struct stretch *s = op->seen; start < end; s++) {
+		if (s->end > start)
+			put(f, start, MIN(s->end, end), s->origin);
+		start = MAX(start, s->end);
+	}
+}
+
 static bool change(void *state, const struct op *op, struct progress *p, uint32_t stop)
 {
 	struct file *f = state;
@@ -109,6 +128,10 @@ static bool change(void *state, const struct op *op, struct progress *p, uint32_
 
 	if (op->kind == OP_TRUNCATE)
 		resize(f, words);
+	else if (op->kind == OP_ALLOCATE)
+		allocate(f, start, start + words, op->flags);
+	else if (op->kind == OP_CLONE)
+		put_clone(f, op, start + p->done, start + done);
 	else if (op->append && f->size != start + p->done)
 		return false; /* something has come between its parts */
 	else
@@ -127,9 +150,9 @@ static uint64_t edge_seen(const struct file *f, const struct op *other, uint64_t
 	for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++) {
 		uint64_t began = (uint32_t)-s->origin; /* another write, which may have been an append */
 
-		if (s->origin == origin && s->end > floor)
+		if ((s->origin == origin || origin == ANY_ORIGIN) && s->end > floor)
 			best = MIN(best, s->end);
-		else if (s->origin != origin && began > MAX(floor, f->size))
+		if (s->origin != origin && began > MAX(floor, f->size))
 			best = MIN(best, began);
 	}
 	return best;
@@ -142,20 +165,24 @@ static uint64_t reach(const struct op *op, uint64_t origin)
 
 	for (const struct op *other = ops; other < ops + op_count; other++)
 		for (const struct stretch *s = other->seen; s < other->seen + other->seen_count; s++)
-			if (s->origin == origin && other->begin > op->end && other->life != op->life)
+			if (s->origin == origin && other->begin > op->end && other->life != op->life &&
+			    other->kind == OP_READ)
 				end = MAX(end, s->end);
 	return end;
 }
 
-/* Only a call that overlaps a write can see it half done, unless the other half is lost. */
+/* Only a call that overlaps a write or a clone can see it half done, unless the other half is lost. */
 static uint32_t next_stop(const void *state, const struct op *op, const struct progress *p, uint32_t after)
 {
 	uint64_t start = start_of(state, op, p), from = start + p->done, end = start + op->length / WORD_SIZE;
-	uint64_t origin = origin_of(op, start), best = end;
+	uint64_t origin = op->kind == OP_CLONE ? ANY_ORIGIN : origin_of(op, start), best = end;
+
+	if (op->whole || (op->kind != OP_WRITE && op->kind != OP_CLONE))
+		return 0;
 	bool losable = lives[op->life].lost && !op->durable;
 	uint64_t reached = losable ? reach(op, origin) : 0, late_floor = reached ? reached - 1 : 0;
 
-	for (const struct op *other = ops; op->kind == OP_WRITE && other < ops + op_count; other++) {
+	for (const struct op *other = ops; other < ops + op_count; other++) {
 		bool later = other->begin > op->end;
 
 		if (other->object != op->object || other->end < op->begin || (later && !losable))

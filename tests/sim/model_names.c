@@ -1,4 +1,5 @@
-/* The tree of names, with each object's permissions and count of links. */
+/* The tree of names, with each object's permissions, extended attributes and count of links. */
+#include "format/attr.h"
 #include "sim/model.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@ struct names {
 	uint8_t entry[OBJECTS][NAMES];
 	uint16_t mode[OBJECTS]; /* 0 until it is set */
 	uint8_t links[OBJECTS], parent[OBJECTS];
+	uint8_t xattr[OBJECTS][XATTRS];
 };
 
 static bool exists(const struct names *n, unsigned object)
@@ -61,6 +63,13 @@ static int check_rename(const struct names *n, const struct op *op)
 	return victim && op->flags != RENAME_EXCHANGE ? check_removal(n, victim, objects[moved].is_dir) : 0;
 }
 
+static int check_xattr(const struct names *n, const struct op *op)
+{
+	if (n->xattr[op->object][op->name])
+		return op->flags & XATTR_MUST_BE_NEW ? -EEXIST : 0;
+	return op->flags & (XATTR_MUST_EXIST | XATTR_REMOVING) ? -ENODATA : 0;
+}
+
 static int outcome(const struct names *n, const struct op *op)
 {
 	unsigned named = n->entry[op->dir][op->name];
@@ -77,6 +86,8 @@ static int outcome(const struct names *n, const struct op *op)
 		return named ? check_removal(n, named, op->flags) : -ENOENT;
 	case OP_RENAME:
 		return check_rename(n, op);
+	case OP_SET_XATTR:
+		return check_xattr(n, op);
 	default:
 		return op->result == -ENOENT && !exists(n, op->object) ? -ENOENT : 0;
 	}
@@ -94,6 +105,9 @@ static void observe(const void *state, const struct op *op, struct progress *p)
 
 	if (op->kind == OP_LOOKUP)
 		p->finished = is_inode(n->entry[op->dir][op->name], op->ino);
+	else if (op->kind == OP_GET_XATTR)
+		p->finished = op->value == n->xattr[op->object][op->name] ||
+			      (!op->value && objects[op->object].is_dir && !exists(n, op->object));
 	else if (op->kind == OP_STAT)
 		p->finished = (op->nlink == ANY_LINKS || op->nlink == nlink(n, op->object)) &&
 			      (!op->mode || op->mode == mode);
@@ -122,6 +136,8 @@ static bool change(void *state, const struct op *op, struct progress *p, uint32_
 		return false;
 	if (op->kind == OP_CREATE || op->kind == OP_CHMOD)
 		n->mode[op->object] = op->mode;
+	if (op->kind == OP_SET_XATTR)
+		n->xattr[op->object][op->name] = op->value;
 	if (op->kind == OP_CREATE || op->kind == OP_LINK || op->kind == OP_REMOVE)
 		set_entry(n, op->dir, op->name, op->object);
 	if (op->kind == OP_RENAME && moved != victim) {

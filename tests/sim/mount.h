@@ -96,6 +96,9 @@ void observe_attr(struct mount *m, const struct attr *a, const struct handle *h,
 uint64_t sys_stat(struct mount *m, struct vnode *v, const struct handle *h);
 void sys_chmod(struct mount *m, struct vnode *v, uint32_t mode);
 void sys_truncate(struct mount *m, struct vnode *v, const struct handle *h, uint64_t size);
+/* how is as in an attr_edit. A value of 0 removes it. */
+void sys_set_xattr(struct mount *m, struct vnode *v, unsigned name, uint8_t value, unsigned how);
+void sys_get_xattr(struct mount *m, struct vnode *v, unsigned name);
 
 /* sys_files.c */
 /* Fails unless op succeeded, or the handle or the call has outlasted its session. */
@@ -112,3 +115,13 @@ void sys_unlock(struct mount *m, struct handle *h, struct op *locked, bool by_cl
 /* sys_data.c */
 void sys_read(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length);
 void sys_write(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length);
+/* Past the kernel's pages. Returns what it saw, which may be no bytes. */
+struct op sys_read_directly(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length);
+/* Locks v for a change that may cut its data in this many more places. False, with v unlocked, if the model
+ * could not follow that. */
+bool data_change_begin(struct vnode *v, unsigned cuts);
+
+/* sys_maps.c */
+void sys_allocate(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length, unsigned flags);
+void sys_clone(struct mount *m, const struct handle *from, uint64_t from_offset, const struct handle *to,
+	       uint64_t offset, uint64_t length);

@@ -1,5 +1,6 @@
 #include "sim/net.h"
 
+#include "rpc/mds_messages.h"
 #include "sim/world.h"
 
 #include <errno.h>
@@ -7,8 +8,6 @@
 #include <string.h>
 
 #define ASKED_KEPT 256
-/* Nothing can be finished on a network that never lets a backlog of messages through. */
-#define CUTS_MAX 60
 
 struct message {
 	struct list link;
@@ -95,15 +94,26 @@ static void swallow(struct rpc_conn *c)
 /* The two ends learn of it at different times, and each may first get what was already on its way. */
 static void cut(struct rpc_conn *c)
 {
-	static unsigned cuts;
-
 	sim_trace("the connection to %s is cut", c->far->name);
 	tally->count[CUTS]++;
-	if (++cuts == CUTS_MAX)
-		world.cut = 0;
 	swallow(c);
 	reset(c, roll_scale(100 * MILLISECOND));
 	reset(c->peer, roll_scale(SECOND));
+}
+
+/* What the other end sends still arrives, until it learns of this. */
+static void cut_one_way(struct rpc_conn *c)
+{
+	sim_trace("the connection to %s is cut one way", c->far->name);
+	tally->count[CUTS]++;
+	c->swallowed = true;
+	reset(c->peer, (int64_t)roll(SECOND));
+}
+
+static bool answers_change(const struct rpc_conn *c, const struct rpc_header *h)
+{
+	return c->service == RPC_MDS && h->op == MDS_REPLY && h->id &&
+	       c->asked[h->id % ASKED_KEPT] == MDS_CHANGE;
 }
 
 void net_swallow(struct node *n)
@@ -217,8 +227,10 @@ int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, 
 		return -ECONNRESET;
 	if (sim_tracing && c->service == RPC_MDS)
 		trace_message(c->far->name, h, body, c->asked[h->id % ASKED_KEPT]);
+	if (!c->swallowed && c->far == world.unanswered && answers_change(c, h))
+		cut_one_way(c);
 	if (!c->swallowed && one_in(world.cut))
-		cut(c);
+		(one_in(8) ? cut_one_way : cut)(c);
 	if (c->far->dead && listening(c->far->name))
 		reset(c, roll_scale(world.latency));
 	if (c->swallowed || !c->peer)

@@ -175,6 +175,42 @@ static void act_write(struct program *p, struct vnode *dir)
 	}
 }
 
+static void act_allocate(struct program *p, struct vnode *dir)
+{
+	static const unsigned flags[] = {ALLOCATE_ZERO | ALLOCATE_KEEP_SIZE,
+					 ALLOCATE_ZERO | ALLOCATE_KEEP_SIZE, ALLOCATE_ZERO, 0};
+	const struct handle *h = some_handle(p, dir);
+	uint64_t offset = roll_offset(), length = WORD_SIZE + roll_words(200 * KIB);
+
+	if (h && h->writable)
+		sys_allocate(p->mount, h, offset, length, flags[roll(COUNT_OF(flags))]);
+}
+
+/* The source's pieces are then often let go, so that only the copy keeps them. */
+static void act_clone(struct program *p, struct vnode *dir)
+{
+	const struct handle *from = some_handle(p, dir), *to = some_handle(p, dir);
+	uint64_t from_offset = one_in(2) ? 0 : roll_offset(), offset = roll_offset();
+
+	if (!from || !to || !to->writable || to->append)
+		return;
+	sys_clone(p->mount, from, from_offset, to, offset, WORD_SIZE + roll_words(400 * KIB));
+	if (from->writable && from->vnode != to->vnode && one_in(2))
+		sys_truncate(p->mount, from->vnode, from, 0);
+}
+
+static void act_on_xattr(struct program *p, struct vnode *dir)
+{
+	struct vnode *v = one_in(4) ? use(dir) : sys_lookup(p->mount, dir, roll(world.names));
+	unsigned name = roll(XATTRS), value = one_in(4) ? 0 : roll(UINT8_MAX + 1);
+
+	if (v && one_in(2))
+		sys_set_xattr(p->mount, v, name, value, roll(XATTR_MUST_EXIST + 1));
+	else if (v)
+		sys_get_xattr(p->mount, v, name);
+	vnode_put(v);
+}
+
 static void act_read(struct program *p, struct vnode *dir)
 {
 	const struct handle *h = some_handle(p, dir);
@@ -249,9 +285,10 @@ static void act_evict(struct program *p, struct vnode *dir)
 static const struct action {
 	void (*act)(struct program *p, struct vnode *dir);
 	unsigned weight;
-} actions[] = {{act_open, 8},	{act_close, 4},	   {act_mkdir, 3}, {act_chdir, 3},  {act_remove, 7},
-	       {act_rename, 7}, {act_link, 2},	   {act_list, 3},  {act_write, 16}, {act_read, 14},
-	       {act_sync, 3},	{act_on_name, 10}, {act_lock, 3},  {act_evict, 2},  {act_publish, 2}};
+} actions[] = {{act_open, 8},	  {act_close, 4},    {act_mkdir, 3},   {act_chdir, 3},	{act_remove, 7},
+	       {act_rename, 7},	  {act_link, 2},     {act_list, 3},    {act_write, 16}, {act_read, 14},
+	       {act_sync, 3},	  {act_on_name, 10}, {act_lock, 3},    {act_evict, 2},	{act_publish, 2},
+	       {act_allocate, 2}, {act_clone, 5},    {act_on_xattr, 4}};
 
 /* Each seed stresses some actions and all but leaves out others. */
 static const struct action *choose(void)

@@ -4,10 +4,11 @@
 #include <errno.h>
 #include <string.h>
 
-#define WRITES_PER_FILE 70
+#define CUTS_PER_FILE 160
+#define FRAME_LIMIT_MIN (64 * KIB)
 
-static void observe_bytes(struct mount *m, const struct handle *h, int64_t begin, uint64_t offset,
-			  struct slice bytes, bool cached)
+static struct op observe_bytes(struct mount *m, const struct handle *h, int64_t begin, uint64_t offset,
+			       struct slice bytes, bool cached)
 {
 	struct op seen = {.kind = OP_READ,
 			  .object = h->vnode->object,
@@ -39,10 +40,12 @@ static void observe_bytes(struct mount *m, const struct handle *h, int64_t begin
 		part.seen_count = 1;
 		op_observe(m, begin, part);
 	}
+	return seen;
 }
 
-/* Replaces into's contents. Returns whether it got all that was asked for. */
-static bool fetch(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length, struct buf *into)
+/* Replaces into's contents. Returns what it saw, which is no bytes after a failure. */
+static struct op fetch(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length,
+		       struct buf *into)
 {
 	struct op *op = op_begin(m, (struct op){.kind = OP_OTHER,
 						.what = "fetch",
@@ -62,15 +65,25 @@ static bool fetch(struct mount *m, const struct handle *h, uint64_t offset, uint
 	op_end(m, op, (int)MIN(rc, 0));
 	require_success(op, h);
 	if (rc < 0)
-		return false;
-	observe_bytes(m, h, op->begin, offset, buf_slice(into), false);
+		return (struct op){0};
+	struct op seen = observe_bytes(m, h, op->begin, offset, buf_slice(into), false);
+
 	if (into->len < length)
 		op_observe(m, op->begin,
 			   (struct op){.kind = OP_SIZE,
 				       .object = op->object,
 				       .length = offset + into->len,
 				       .at_most = true});
-	return into->len == length;
+	return seen;
+}
+
+struct op sys_read_directly(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
+{
+	struct buf bytes = {0};
+	struct op seen = fetch(m, h, offset, length, &bytes);
+
+	buf_free(&bytes);
+	return seen;
 }
 
 static void read_pages(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
@@ -87,23 +100,20 @@ static void read_pages(struct mount *m, const struct handle *h, uint64_t offset,
 		if (page->bytes.len >= wanted)
 			observe_bytes(m, h, begin, at, (struct slice){page->bytes.data, wanted}, true);
 		else
-			more = fetch(m, h, at, PAGE_BYTES, &page->bytes);
+			more = fetch(m, h, at, PAGE_BYTES, &page->bytes).length == PAGE_BYTES;
 		rwlock_drop(&page->lock);
 	}
 }
 
 void sys_read(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
 {
-	struct buf bytes = {0};
-
 	if (!h->direct) {
 		read_pages(m, h, offset, length);
 		return;
 	}
 	for (uint64_t at = offset, end = offset + length; at < end; at += CLIENT_IO_MAX)
-		if (!fetch(m, h, at, MIN(end - at, CLIENT_IO_MAX), &bytes))
+		if (sys_read_directly(m, h, at, MIN(end - at, CLIENT_IO_MAX)).length < CLIENT_IO_MAX)
 			break;
-	buf_free(&bytes);
 }
 
 /* Bytes that would leave a gap in the page are not kept, and a page that is not there must be filled. */
@@ -140,25 +150,44 @@ static ssize_t write_through(struct mount *m, const struct handle *h, uint64_t o
 	return rc;
 }
 
+bool data_change_begin(struct vnode *v, unsigned cuts)
+{
+	struct object *o = &objects[v->object];
+
+	rwlock_take(&v->lock, true);
+	if (o->cuts + cuts > CUTS_PER_FILE || (fiber_lives(o->cloner) && o->cloner != fiber_self())) {
+		rwlock_drop(&v->lock);
+		return false;
+	}
+	o->cuts += cuts;
+	return true;
+}
+
+/* An append is, if it fits in a frame. Only small targets make frames smaller than a call can be. */
+static bool is_whole(const struct handle *h, uint64_t length)
+{
+	return h->append && (length <= FRAME_LIMIT_MIN || world.target_size >= GIB);
+}
+
 void sys_write(struct mount *m, const struct handle *h, uint64_t offset, uint64_t length)
 {
 	static unsigned writes;
 	struct vnode *v = h->vnode;
 
-	if (++objects[v->object].writes > WRITES_PER_FILE)
+	if (!data_change_begin(v, 2))
 		return;
 	uint64_t *words = mem_alloc(length), number = ++writes;
 
 	for (uint64_t i = 0; i < length / WORD_SIZE; i++)
 		words[i] = number << 32 | i;
-	rwlock_take(&v->lock, true);
 	struct op *op = op_begin(m, (struct op){.kind = OP_WRITE,
 						.object = v->object,
 						.offset = offset,
 						.length = length,
 						.number = number,
 						.handle = h->number,
-						.append = h->append});
+						.append = h->append,
+						.whole = is_whole(h, length)});
 	ssize_t rc = write_through(m, h, offset, (struct slice){(const uint8_t *)words, length});
 
 	kernel_outdate(v);

@@ -50,6 +50,8 @@ static const char *const event_names[EVENTS] = {
 	[TORN_WRITES] = "torn writes",
 	[LOST_SESSIONS] = "lost sessions",
 	[REFUSALS] = "writes refused",
+	[CLONES] = "clones",
+	[PLOTS] = "plots",
 };
 
 static uint64_t setting(const char *name, uint64_t otherwise)

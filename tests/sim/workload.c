@@ -42,6 +42,9 @@ static void run_mount(void *arg)
 	m->client = client;
 	m->first_life = life_of(m);
 	kernel_attach(m);
+	fiber_wake_all(&progress);
+	while (world.plotting)
+		fiber_wait(&progress, NEVER);
 	for (unsigned i = 0; i < world.threads; i++)
 		threads[i] = fiber_start(m->node, names[i], run_program, m);
 	for (unsigned i = 0; i < world.threads; i++)
@@ -60,6 +63,19 @@ void workload_mount(unsigned index)
 	m->node = node_new(name);
 	mounts[index] = m;
 	fiber_start(m->node, "main", run_mount, m);
+}
+
+struct mount *workload_mounted(unsigned index)
+{
+	while (!mounts[index]->vnodes[ROOT_OBJECT].references)
+		fiber_wait(&progress, NEVER);
+	return mounts[index];
+}
+
+void workload_begin(void)
+{
+	world.plotting = false;
+	fiber_wake_all(&progress);
 }
 
 void workload_kill(unsigned index, bool with_its_machine)

@@ -5,6 +5,10 @@
 
 /* Starts a client in this slot, whose programs use up what is left of the slot's actions. */
 void workload_mount(unsigned index);
+/* Waits until the slot's client is ready for calls. */
+struct mount *workload_mounted(unsigned index);
+/* Lets the programs start, after a plot. */
+void workload_begin(void);
 /* Ends the client, as far as it goes, and its programs. */
 void workload_kill(unsigned index, bool with_its_machine);
 /* Waits until this many actions have begun in all, or every program has finished. */

@@ -4,6 +4,7 @@
 #include "rpc/grant.h"
 #include "sim/engine.h"
 #include "sim/faults.h"
+#include "sim/plots.h"
 #include "sim/servers.h"
 #include "sim/workload.h"
 
@@ -31,6 +32,7 @@ static void choose_world(void)
 	world.preemption = 2U << roll(3) * 2;
 	world.wandering = 2U << roll(3) * 2;
 	world.calm = one_in(4);
+	world.plotting = !world.calm && one_in(4);
 	sim_trace("kernel %d, cramped %d, calm %d, %u threads", world.kernel, world.cramped, world.calm,
 		  world.threads);
 }
@@ -45,15 +47,27 @@ static void watch(void *arg)
 	sim_fail("the run does not end");
 }
 
-static void run_workload(void)
+static void mount_all(void)
 {
-	if (!world.calm) {
-		world.faults = roll(6);
-		world.cut = one_in(2) ? 40 << roll(4) : 0;
-		world.bad_commit = one_in(2) ? 40 << roll(4) : 0;
-	}
 	for (unsigned i = 0; i < MOUNTS; i++)
 		workload_mount(i);
+}
+
+static void run_workload(void)
+{
+	if (world.plotting) {
+		mount_all();
+		plot_run();
+	}
+	if (!world.calm) {
+		world.faults = roll(6);
+		world.cut = one_in(2) ? WORST_CUT << roll(4) : 0;
+		world.bad_commit = one_in(2) ? 40 << roll(4) : 0;
+	}
+	if (world.plotting)
+		workload_begin();
+	else
+		mount_all();
 	faults_run();
 	workload_await(UINT_MAX);
 	world.cut = world.bad_commit = 0;

@@ -6,6 +6,7 @@
 
 #define MOUNTS 3
 #define LEASE_TERM (10 * SECOND)
+#define WORST_CUT 40
 
 /* A field named for an event makes it happen once in that many chances, or never if it is 0. */
 struct world {
@@ -23,10 +24,27 @@ struct world {
 	unsigned faults;
 	bool calm; /* there are none of any kind */
 	unsigned cut, bad_commit;
+
+	bool plotting;	      /* programs wait until that is over */
+	bool doomed_eviction; /* the next commit that ends a session is lost */
+	const struct node
+		*unanswered; /* each reply to a change that it asks for is lost with its connection */
 };
 
 /* What runs count. `make test` requires some of each. */
-enum event { CALLS, CACHE_HITS, CUTS, BAD_COMMITS, RESTARTS, TORN_WRITES, LOST_SESSIONS, REFUSALS, EVENTS };
+enum event {
+	CALLS,
+	CACHE_HITS,
+	CUTS,
+	BAD_COMMITS,
+	RESTARTS,
+	TORN_WRITES,
+	LOST_SESSIONS,
+	REFUSALS,
+	CLONES,
+	PLOTS,
+	EVENTS
+};
 
 struct tally {
 	uint64_t digest, count[EVENTS];

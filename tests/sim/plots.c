@@ -1,0 +1,214 @@
+#include "sim/plots.h"
+
+#include "sim/workload.h"
+
+#define LINE 1024
+#define STATS 150
+#define LOG_PAUSE (11 * MILLISECOND) /* long enough to end a batch */
+
+/* Each mount's handle on the one file that a plot uses. */
+static struct handle handles[MOUNTS];
+static bool appending;
+
+static struct vnode *root_of(struct mount *m)
+{
+	return &m->vnodes[ROOT_OBJECT];
+}
+
+static struct handle *handle_of(const struct mount *m)
+{
+	return &handles[m->index];
+}
+
+static struct thread *start_on(unsigned index, void (*job)(void *mount))
+{
+	return fiber_start(mounts[index]->node, "plot", job, mounts[index]);
+}
+
+static void open_file(void *mount)
+{
+	struct mount *m = mount;
+	struct vnode *v = sys_lookup(m, root_of(m), 0);
+
+	if (!v)
+		v = sys_create(m, root_of(m), 0, false);
+	*handle_of(m) = (struct handle){.writable = true, .direct = true, .append = appending};
+	if (!v || !sys_open(m, v, handle_of(m)))
+		sim_fail("a plot cannot open its file");
+	vnode_put(v);
+}
+
+static void open_on_two(void)
+{
+	workload_run_on(0, open_file);
+	workload_run_on(1, open_file);
+}
+
+static void close_file(void *mount)
+{
+	sys_close(mount, handle_of(mount));
+}
+
+static void hold_lock(void *mount)
+{
+	struct file_lock lock = {.family = LOCK_FAMILY_FLOCK, .mode = LOCK_MODE_SOLE, .end = LOCK_END};
+	struct op *locked = NULL;
+
+	while (!locked)
+		locked = sys_lock(mount, handle_of(mount), lock, true);
+	clock_sleep(2 * LEASE_TERM);
+	sys_unlock(mount, handle_of(mount), locked, true);
+}
+
+/* A lock's holder is evicted, that commit is lost, and the holder comes back to reclaim the lock. */
+static void lose_an_eviction(void)
+{
+	open_on_two();
+	struct thread *holder = start_on(0, hold_lock);
+
+	clock_sleep(SECOND);
+	struct thread *waiter = start_on(1, hold_lock);
+	struct mount *m = mounts[0];
+
+	world.doomed_eviction = true;
+	m->node->isolated_until = clock_now() + LEASE_TERM + SECOND;
+	lives[life_of(m)].excused_until = m->node->isolated_until;
+	thread_join(holder);
+	thread_join(waiter);
+	world.doomed_eviction = false;
+}
+
+static void append_line(void *mount)
+{
+	sys_write(mount, handle_of(mount), 0, LINE);
+}
+
+/* Each of these sizes is a place at which a write may be divided. */
+static void append_across_an_edge(void *mount)
+{
+	struct mount *m = mount;
+	const struct handle *h = handle_of(m);
+
+	if (one_in(2))
+		sys_truncate(m, h->vnode, h, MIB - LINE / 2);
+	else
+		sys_write(m, h, 0, 64 * KIB - LINE / 2);
+	append_line(m);
+}
+
+/* An appender dies while its line is on its way, and another adds the next. */
+static void kill_an_appender(void)
+{
+	appending = true;
+	open_on_two();
+	workload_run_on(0, append_across_an_edge);
+	clock_sleep((int64_t)roll(SECOND / 2));
+	workload_kill(0, false);
+	handles[0].vnode = NULL;
+	workload_mount(0);
+	workload_run_on(1, append_line);
+	workload_run_on(1, workload_read_all);
+}
+
+static void create_file(void *mount)
+{
+	vnode_put(sys_create(mount, root_of(mount), 0, false));
+}
+
+static void remove_file(void *mount)
+{
+	struct mount *m = mount;
+	struct vnode *v = sys_lookup(m, root_of(m), 0);
+
+	sys_remove(m, root_of(m), 0, false);
+	vnode_put(v);
+	if (v)
+		kernel_evict(m, v);
+}
+
+/* A file is made, removed by another and erased, all before its maker has the answer. */
+static void outrun_an_answer(void)
+{
+	world.unanswered = mounts[0]->node;
+	struct thread *maker = start_on(0, create_file);
+
+	clock_sleep(SECOND);
+	struct thread *remover = start_on(1, remove_file);
+
+	clock_sleep(LEASE_TERM);
+	world.unanswered = NULL;
+	thread_join(maker);
+	thread_join(remover);
+}
+
+static void stat_often(void *mount)
+{
+	for (unsigned i = 0; i < STATS; i++)
+		sys_stat(mount, handle_of(mount)->vnode, handle_of(mount));
+}
+
+static void shrink_often(void *mount)
+{
+	const struct handle *h = handle_of(mount);
+
+	for (uint64_t words = STATS; words > 0; words--) {
+		sys_truncate(mount, h->vnode, h, words * WORD_SIZE);
+		clock_sleep(roll_scale(4 * MILLISECOND));
+	}
+}
+
+/* On a network so fast that a thread can wake to its answer after another has asked and been answered. */
+static void race_stats(void)
+{
+	world.latency = world.disk_latency = 50 * MICROSECOND;
+	world.preemption = 4;
+	open_on_two();
+	struct thread *threads[4];
+
+	for (size_t i = 0; i < COUNT_OF(threads); i++)
+		threads[i] = i ? start_on(0, stat_often) : start_on(1, shrink_often);
+	for (size_t i = 0; i < COUNT_OF(threads); i++)
+		thread_join(threads[i]);
+}
+
+static void log_often(void *mount)
+{
+	struct mount *m = mount;
+
+	while (clock_now() < m->node->isolated_until) {
+		sys_chmod(m, handle_of(m)->vnode, 0400 | roll(0400));
+		clock_sleep(LOG_PAUSE);
+	}
+	world.preemption = 0; /* so that no answer comes until all is sent */
+	world.cut = WORST_CUT;
+	sys_sync(m);
+}
+
+/* Hundreds of batches of a log must be sent again, on a network that keeps breaking. */
+static void resend_a_backlog(void)
+{
+	struct mount *m = mounts[0];
+	unsigned preemption = world.preemption;
+
+	workload_run_on(0, open_file);
+	m->node->isolated_until = lives[life_of(m)].excused_until = clock_now() + LEASE_TERM * 2 / 3;
+	workload_run_on(0, log_often);
+	world.preemption = preemption;
+}
+
+void plot_run(void)
+{
+	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender, outrun_an_answer,
+					      race_stats, resend_a_backlog};
+	size_t chosen = roll(COUNT_OF(plots));
+
+	for (unsigned i = 0; i < MOUNTS; i++)
+		workload_mounted(i);
+	sim_trace("plot %zu begins", chosen);
+	plots[chosen]();
+	for (unsigned i = 0; i < MOUNTS; i++)
+		if (handles[i].vnode)
+			workload_run_on(i, close_file);
+	sim_trace("the plot ends");
+	tally->count[PLOTS]++;
+}
