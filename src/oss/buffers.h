@@ -1,9 +1,11 @@
 /* buffers.h: the memory through which a storage server moves frames. Thread-safe. */
 #pragma once
 
+#include "base/list.h"
 #include "base/pool.h"
 #include "base/sys.h"
 #include "format/frame.h"
+#include "rpc/conn.h"
 
 /* Page-aligned, with room for FRAME_HEAD_MAX bytes and then this many blocks. */
 struct buffer {
@@ -21,6 +23,7 @@ struct buffer_class {
 struct buffers {
 	struct lock lock;
 	struct cond returned;
+	struct list filling; /* large buffers that are waiting for their senders, the longest first */
 	struct buffer_class small, reading, writing;
 };
 
@@ -36,6 +39,8 @@ struct buffer buffer_small(struct buffers *b);
 /* May be smaller than asked for. Never waits, since the holders of others may be waiting for the
  * same client, which takes its replies one connection at a time. */
 struct buffer buffer_for_read(struct buffers *b, uint32_t blocks);
-/* Holds the whole frame, and waits if need be. */
+/* Holds the whole frame, and waits if need be. Meanwhile it hangs up on senders that have stalled. */
 struct buffer buffer_for_write(struct buffers *b, uint32_t blocks);
+/* Receives len bytes of bulk into a buffer for a write. */
+int buffer_fill(struct buffers *b, struct buffer buffer, struct rpc_conn *from, size_t len);
 void buffer_return(struct buffers *b, struct buffer buffer);

@@ -72,7 +72,7 @@ static int serve_write(struct caller *c, struct wire *w)
 
 	uint32_t blocks = frame_blocks(m.frame.length);
 	struct buffer b = buffer_for_write(&c->oss->buffers, blocks);
-	int rc = rpc_recv_bulk(c->conn, b.bytes, c->header.bulk_len);
+	int rc = buffer_fill(&c->oss->buffers, b, c->conn, c->header.bulk_len);
 	if (rc == 0)
 		status = frame_check(&m.frame, b.bytes, 0, blocks, b.bytes + frame_head_size(m.frame.length));
 	if (rc == 0 && status == 0)
