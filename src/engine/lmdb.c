@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "engine/engine.h"
 #include "engine/lmdb_file.h"
+#include "engine/lmdb_guard.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -155,7 +156,8 @@ static MDB_cursor *cursor_of(struct engine_view *view)
 
 static int get(struct engine_view *v, struct slice key, struct slice *value)
 {
-	return report_damage(v->engine, fetch(cursor_of(v), key, value));
+	lmdb_guard_enter(lmdb_of(v->engine)->dir);
+	return report_damage(v->engine, lmdb_guard_leave(fetch(cursor_of(v), key, value)));
 }
 
 static int seek(struct engine_view *v, struct slice from, size_t prefix, struct slice *key,
@@ -164,15 +166,16 @@ static int seek(struct engine_view *v, struct slice from, size_t prefix, struct 
 	struct row r;
 
 	assert(prefix <= from.len);
+	lmdb_guard_enter(lmdb_of(v->engine)->dir);
 	int rc = locate(cursor_of(v), from, &r);
 	if (rc == 0 && prefix > 0 &&
 	    (r.key.mv_size < prefix || memcmp(r.key.mv_data, from.data, prefix) != 0))
-		return -ENOENT;
+		rc = -ENOENT;
 	if (rc == 0)
 		rc = value_of(&r, value);
 	if (rc == 0)
 		*key = key_of(&r);
-	return report_damage(v->engine, rc);
+	return report_damage(v->engine, lmdb_guard_leave(rc));
 }
 
 static int check_guard(MDB_cursor *cursor, const struct engine_batch *batch)
@@ -256,12 +259,14 @@ static int commit(struct engine *e, const struct engine_batch *batch)
 	int rc = lmdb_errno(mdb_txn_begin(db->env, NULL, 0, &txn));
 	if (rc < 0)
 		return rc;
+	lmdb_guard_enter(db->dir);
 	rc = apply(db, txn, batch);
 	failpoint_before(STEP_COMMIT);
 	if (rc < 0)
 		mdb_txn_abort(txn);
 	else
 		rc = lmdb_errno(mdb_txn_commit(txn));
+	lmdb_guard_leave(rc);
 	failpoint_after(STEP_COMMIT);
 	/* LMDB calls a short write EIO. */
 	if (rc == -EIO && disk_available(db, &available) == 0 && available < NEARLY_FULL)
@@ -354,7 +359,8 @@ int engine_lmdb_open(const char *dir, bool create, struct engine **out, struct f
 		return rc;
 	struct lmdb *db = mem_alloc(sizeof(*db));
 	*db = (struct lmdb){.engine.ops = &ops, .env = env, .dir = mem_strdup(dir)};
-	int result = recognise(db, &ours);
+	lmdb_guard_enter(dir);
+	int result = lmdb_guard_leave(recognise(db, &ours));
 	if (ours) {
 		*out = &db->engine;
 		return 0;

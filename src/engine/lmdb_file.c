@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "base/file.h"
 #include "base/mem.h"
+#include "engine/lmdb_guard.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -206,8 +207,11 @@ static int open_in(int dirfd, const char *dir, bool create, MDB_env **out, struc
 	int result = -create_lock_file(dirfd, &made_lock);
 	if (result == 0)
 		result = mdb_env_create(&env);
-	if (result == 0)
-		result = open_files(env, dir);
+	if (result == 0) {
+		lmdb_guard_install(env);
+		lmdb_guard_enter(dir);
+		result = lmdb_guard_leave(open_files(env, dir));
+	}
 	if (result == 0 && st.st_size == 0)
 		result = mdb_env_sync(env, 1);
 	if (result == 0 && st.st_size == 0)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Damage on a target gives EIO and a log line that names the file, and never wrong data.
+# Damage to the MDT never crashes the server. Damage on a target gives EIO and a log line that names the file, and never wrong data.
 
 SPOT='<the spot to damage>'
 
@@ -55,6 +55,28 @@ test_a_truncated_segment() {
 	prepare 20M $((9 * MIB + 100))
 	truncate -s "$place" "$segment"
 	expect_eio
+}
+
+# damage_pages OFFSET BYTES: at that place in each page of the database but its two roots.
+damage_pages() {
+	# shellcheck disable=SC2016 # Perl's variables
+	perl -e 'open(my $f, "+<", $ARGV[0]) or die; for (my $at = 2 * $ARGV[1]; $at < -s $f; $at += $ARGV[1]) {
+		seek($f, $at + $ARGV[2], 0); print $f pack("H*", $ARGV[3]) }' "$FS/mdt0/data.mdb" "$(getconf PAGESIZE)" "$@"
+}
+
+test_damaged_page_headers_stop_the_server_with_an_explanation() {
+	local damage
+	up --targets 1
+	seq -f "$A/%g" 300 | xargs touch
+	down
+	cp "$FS/mdt0/data.mdb" sound
+	for damage in '10 0100' '10 0000' '10 2200' '12 1000' '12 feff' '16 feff' '16 0000' '18 f0ff'; do
+		cp sound "$FS/mdt0/data.mdb"
+		# shellcheck disable=SC2086 # two words
+		damage_pages $damage
+		fails_with 'data.mdb is damaged' timeout 20 sheen serve --dir "$FS"
+		equal "$STATUS" 1
+	done
 }
 
 test_a_missing_segment() {
