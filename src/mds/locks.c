@@ -9,6 +9,7 @@
 #define LOCKS_PER_FILE_MAX 65536
 /* Bounded, because the holder that a waiter needs may itself be waiting for the newcomer's process. */
 #define YIELD_FOR SECOND
+#define DEADLOCK_CHAIN_MAX 64
 #define HAS_YIELDED 1 /* a time long past */
 
 /* They run before anything newer, and so queue again in the same order if they are still blocked. */
@@ -78,6 +79,38 @@ void locks_drop(struct mdt *m, struct session *s, uint64_t ino)
 	settle(m, held);
 }
 
+/* A lock for which the holder's owner is itself waiting, or NULL. */
+static const struct file_lock *awaited_by(struct mdt *m, const struct file_lock *holder)
+{
+	struct session *s = session_find(m, holder->session);
+
+	LIST_EACH(r, &s->requests, struct request, in_session) {
+		const struct file_lock *want = &r->args.lock;
+
+		/* One that has yet to run has no session in its lock, and does its own search. */
+		if (r->op != MDS_LOCK || r->args.action != LOCK_WAIT || want->session != holder->session ||
+		    want->owner != holder->owner || want->family != holder->family)
+			continue;
+		const struct object *o = object_find(m, r->args.ino);
+		const struct file_lock *blocker = o ? lockset_conflict(&o->locks, want) : NULL;
+
+		if (blocker)
+			return blocker;
+	}
+	return NULL;
+}
+
+/* It follows one holder from each waiter. When that one lets go, the waiter runs and searches again. */
+static bool would_deadlock(struct mdt *m, const struct file_lock *want, const struct file_lock *blocker)
+{
+	for (int i = 0; blocker && want->family == LOCK_FAMILY_RANGE && i < DEADLOCK_CHAIN_MAX; i++) {
+		if (blocker->session == want->session && blocker->owner == want->owner)
+			return true;
+		blocker = awaited_by(m, blocker);
+	}
+	return false;
+}
+
 int locks_request(struct mdt *m, struct request *r)
 {
 	struct file_lock *want = &r->args.lock;
@@ -87,6 +120,8 @@ int locks_request(struct mdt *m, struct request *r)
 	const struct file_lock *blocker = o ? lockset_conflict(&o->locks, want) : NULL;
 
 	if (o && r->args.action == LOCK_WAIT && (blocker || must_yield(o, r))) {
+		if (would_deadlock(m, want, blocker))
+			return -EDEADLK;
 		list_move(&o->lock_waiters, &r->in_queue);
 		return PARKED;
 	}

@@ -181,11 +181,36 @@ static void frozen(int a, int b)
 	CHECK_ERRNO(lock(open_in(b, "d/locked", O_RDWR), OFD, F_WRLCK, false), EAGAIN);
 }
 
+/* Each process holds one file and wants the next. The one that would close the ring is refused. */
+static void deadlock(int a, int b)
+{
+	static const char *const names[] = {"0", "1", "2"};
+	int held = open_in(a, names[0], O_RDWR | O_CREAT), last = held;
+
+	alarm(60);
+	CHECK(lock(held, POSIX, F_WRLCK, false) == 0);
+	for (int i = 1; i < 3; i++) {
+		int dir = i % 2 ? b : a;
+
+		if (fork() == 0) {
+			CHECK(lock(open_in(dir, names[i], O_RDWR | O_CREAT), POSIX, F_WRLCK, false) == 0);
+			CHECK(lock(open_in(dir, names[i - 1], O_RDWR), POSIX, F_WRLCK, true) == 0);
+			_exit(0);
+		}
+		await_waiters(last, 1);
+		last = open_in(a, names[i], O_RDWR);
+	}
+	CHECK_ERRNO(lock(last, POSIX, F_WRLCK, true), EDEADLK);
+	CHECK(lock(held, POSIX, F_UNLCK, false) == 0);
+	CHECK(lock(last, POSIX, F_WRLCK, true) == 0);
+	reap(2);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"order", order}, {"starve", starve},	{"interrupt", interrupt},
-		{"hold", hold},	  {"free", take_freed}, {"frozen", frozen},
+		{"order", order},     {"starve", starve}, {"interrupt", interrupt}, {"hold", hold},
+		{"free", take_freed}, {"frozen", frozen}, {"deadlock", deadlock},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
