@@ -79,8 +79,12 @@ static int edit_dir(struct client *c, struct inode *dir, const struct attr_edit 
 	return rc;
 }
 
-static int check_file_edit(const struct inode *inode, const struct attr_edit *edit)
+static int check_file_edit(const struct client *c, const struct inode *inode, const struct attr_edit *edit)
 {
+	/* A hole with data on both sides may cut a piece in two, which takes another row. */
+	if ((edit->fields & EDIT_HOLE) && edit->start > 0 && edit->end < inode->attr.size &&
+	    clock_now() < c->mdt_full_until)
+		return -ENOSPC;
 	if ((edit->fields & (EDIT_REMAPS | SET_LAYOUT)) && !S_ISREG(inode->attr.mode))
 		return -EINVAL;
 	if ((edit->fields & SET_LAYOUT) && (inode->attr.size || (inode->attr.flags & ATTR_LAYOUT_CHOSEN)))
@@ -98,7 +102,7 @@ static int try_begin(struct client *c, struct inode *inode, const struct attr_ed
 
 	if (rc < 0)
 		return rc;
-	rc = check_file_edit(inode, edit);
+	rc = check_file_edit(c, inode, edit);
 	/* Earlier writes must not come after the cut, in the log or in our map. */
 	if (rc == 0 && (edit->fields & EDIT_REMAPS))
 		rc = runs_flush(c, inode, RUNS_COMMITTED);

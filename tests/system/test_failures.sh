@@ -175,6 +175,8 @@ test_rm_works_after_something_else_has_filled_the_disk_of_the_mdt() {
 	fails_with 'No space left' dd if=data of="$A/kept" conv=notrunc,fsync
 	fails_with 'No space left' setfattr -n user.a "$A/kept"
 	fails_with 'No space left' tool-maps whole "$A/dir" "$A/dir"
+	fails_with 'No space left' fallocate -p -o 4096 -l 4096 "$A/dir/from"
+	fallocate -p -l 4096 "$A/dir/from"
 	rm -r "$A/dir"
 	sync "$A"
 	equal "$(ls "$B")" kept
