@@ -57,8 +57,10 @@ void outbox_flush(struct client *c)
 
 		s->sending = true;
 		lock_drop(&c->lock);
+		wait_watch_sockets(c, true); /* the next connection sends it all again */
 		if (send_outgoing(conn, out) < 0)
 			rpc_shutdown(conn);
+		wait_watch_sockets(c, false);
 		free_outgoing(out);
 		lock_take(&c->lock);
 		s->sending = false;

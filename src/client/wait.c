@@ -1,5 +1,7 @@
 #include "client/wait.h"
 
+#include "rpc/watch.h"
+
 #include <errno.h>
 
 #define LOOK_EVERY (100 * MILLISECOND)
@@ -30,6 +32,22 @@ static bool reply_overdue(struct client *c)
 	return silence > c->config.timeout;
 }
 
+static bool caller_dying(struct client *c)
+{
+	return c->front && c->front->interrupted(c->front->context) == CALLER_DYING;
+}
+
+static bool stall_is_unwanted(void *client)
+{
+	announce(client); /* or the front may have no thread left to hear of a signal */
+	return caller_dying(client);
+}
+
+void wait_watch_sockets(struct client *c, bool on)
+{
+	rpc_watch = (struct rpc_watch){on ? stall_is_unwanted : NULL, c};
+}
+
 static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
 {
 	if (c->stopping)
@@ -40,7 +58,7 @@ static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
 		return -EIO;
 	if (cond == &c->progress ? wait_overdue(c) : reply_overdue(c))
 		return -EIO;
-	return c->front && c->front->interrupted(c->front->context) == CALLER_DYING ? -EINTR : 0;
+	return caller_dying(c) ? -EINTR : 0;
 }
 
 int wait_on(struct client *c, struct cond *cond)

@@ -12,6 +12,8 @@ int wait_for(struct client *c, int64_t duration);
 int wait_live(struct client *c);
 /* Whether the caller has been waiting for longer than the timeout. */
 bool wait_overdue(struct client *c);
+/* While on, the calling thread leaves a stalled socket once its caller is dying. Needs no lock. */
+void wait_watch_sockets(struct client *c, bool on);
 void note_progress(struct client *c);
 /* Drops the lock before something slow that is not one of these waits. */
 void unlock_to_block(struct client *c);

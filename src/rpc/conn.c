@@ -10,6 +10,7 @@
 #include "base/sys.h"
 #include "rpc/envelope.h"
 #include "rpc/socket.h"
+#include "rpc/watch.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -114,6 +115,8 @@ static ssize_t transfer(struct rpc_conn *c, bool sending, struct msghdr *message
 	for (bool stalled = false;; stalled = true) {
 		int64_t longest = may_linger && wait != NEVER ? MIN(left, wait / CALLS_PER_PATIENCE) : left;
 
+		if (rpc_watch.unwanted)
+			longest = MIN(longest, RPC_WATCH_EVERY);
 		if (left <= 0)
 			flags |= MSG_DONTWAIT;
 		else if (stalled || *limit > longest)
@@ -131,6 +134,8 @@ static ssize_t transfer(struct rpc_conn *c, bool sending, struct msghdr *message
 			return -errno;
 		if (left <= 0)
 			return -ETIMEDOUT;
+		if (rpc_watch.unwanted && rpc_watch.unwanted(rpc_watch.context))
+			return -ECANCELED;
 		left = deadline == NEVER ? NEVER : deadline - clock_now();
 	}
 }

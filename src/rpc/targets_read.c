@@ -13,7 +13,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* A caller cannot leave during this wait, so it is long only for a read that is being tried again. */
+/* The first is short, so that a silent server is soon known for one. */
 #define READ_WAIT (3 * SECOND)
 #define REREAD_WAIT (10 * SECOND)
 #define WINDOW 32 /* outstanding requests per lane */
@@ -118,9 +118,25 @@ static int lane_send(struct batch *b, struct lane *l)
 	return 0;
 }
 
+/* Fails the lanes to peer, or all of them if that is NULL, and holds nothing against their servers. */
+static void abandon_lanes(struct batch *b, const struct peer *peer)
+{
+	for (struct lane *l = b->lanes; l < b->lanes + b->lane_count; l++) {
+		if (l->link && (!peer || l->peer == peer)) {
+			link_abandon(b->targets->links, l->link);
+			l->link = NULL;
+			lane_give_up(b, l);
+		}
+	}
+}
+
 /* Closes the lane's link. Returns whether it may have another; if not, its reads have failed. */
 static bool lane_break(struct batch *b, struct lane *l, int error)
 {
+	if (error == -ECANCELED) {
+		abandon_lanes(b, NULL);
+		return false;
+	}
 	bool again = link_fail(b->targets->links, l->link, error) && !l->retried;
 
 	l->link = NULL;
@@ -129,14 +145,8 @@ static bool lane_break(struct batch *b, struct lane *l, int error)
 		return true;
 	lane_give_up(b, l);
 	/* One timeout is enough for all the lanes to a server. */
-	for (struct lane *other = b->lanes; error == -ETIMEDOUT && other < b->lanes + b->lane_count;
-	     other++) {
-		if (other->peer == l->peer && other->link) {
-			link_abandon(b->targets->links, other->link);
-			other->link = NULL;
-			lane_give_up(b, other);
-		}
-	}
+	if (error == -ETIMEDOUT)
+		abandon_lanes(b, l->peer);
 	return false;
 }
 

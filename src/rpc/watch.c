@@ -1,0 +1,3 @@
+#include "rpc/watch.h"
+
+_Thread_local struct rpc_watch rpc_watch;
