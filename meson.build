@@ -53,7 +53,7 @@ libraries = [
 
 # Meson does not notice a new file by itself; scripts/build does, and reconfigures.
 sources = {}
-foreach kind : ['library', 'main', 'support', 'sim', 'unit', 'fuzz', 'tools']
+foreach kind : ['library', 'main', 'support', 'sim', 'unit', 'fuzz', 'tools', 'work']
   sources += {kind: run_command('scripts/sources', kind, check: true).stdout().split()}
 endforeach
 
@@ -76,6 +76,8 @@ endforeach
 
 executable('yardstick', 'bench/yardstick.c', c_args: '-U_GNU_SOURCE', dependencies: threads,
   build_by_default: false)
+executable('realwork', sources['work'], dependencies: core, build_by_default: false)
+executable('delay', 'bench/delay.c', dependencies: core, build_by_default: false)
 
 # Each test program is named after its file: tests/base/test_tree.c becomes base-test_tree.
 if get_option('tests')
