@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define PEERS 2
 #define MESSAGES_MAX 64
@@ -293,14 +294,36 @@ static void no_targets(void *context, struct cluster_map *out)
 	*out = (struct cluster_map){0};
 }
 
+static int always_roomy(struct engine *e, struct engine_space *out)
+{
+	(void)e;
+	*out = (struct engine_space){.available = GIB};
+	return 0;
+}
+
+/* Syncing a disk, and allocating the headroom that the engine keeps there, would take most of a run. */
+static char *open_engine(struct engine **out)
+{
+	static struct engine_ops ops;
+
+	if (access("/dev/shm", W_OK) == 0)
+		setenv("TMPDIR", "/dev/shm", 1);
+	char *dir = scratch_new();
+
+	require(engine_lmdb_open(dir, true, out, NULL) == 0);
+	ops = *(*out)->ops;
+	ops.space = always_roomy;
+	(*out)->ops = &ops;
+	return dir;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct rig g = {
 		.config = {.admin = {.fs_name = "fuzz", .role = KEY_ADMIN}, .cluster_map = no_targets},
 		.input = wire_reader((struct slice){data, size})};
-	char *dir = scratch_new();
+	char *dir = open_engine(&g.config.engine);
 
-	require(engine_lmdb_open(dir, true, &g.config.engine, NULL) == 0);
 	require(mds_open(&g.config, &g.mds, NULL) == 0);
 	join(&g, &g.peers[0]);
 	require(ask(&g.peers[0], MDS_INOS) == 0);
