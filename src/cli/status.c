@@ -41,6 +41,8 @@ static json_t *client_report(const struct control_status *s)
 	json_object_set_new(j, "cached_inodes", report_count(c->cached_inodes));
 	json_object_set_new(j, "dirty_bytes", report_count(c->dirty_bytes));
 	json_object_set_new(j, "bytes_read", report_count(c->bytes_read));
+	json_object_set_new(j, "bytes_read_ahead", report_count(c->bytes_read_ahead));
+	json_object_set_new(j, "read_misses", report_count(c->read_misses));
 	json_object_set_new(j, "bytes_written", report_count(c->bytes_written));
 	json_object_set_new(j, "metadata_requests", report_count(c->metadata_requests));
 	json_object_set_new(j, "recalls", report_count(c->recalls));

@@ -9,8 +9,9 @@
 #include "client/log.h"
 #include "client/lookup.h"
 #include "client/placement.h"
-#include "client/readahead.h"
+#include "client/scout.h"
 #include "client/session.h"
+#include "client/trails.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -37,7 +38,6 @@ static struct client *new_client(const struct client_config *config)
 	list_init(&c->writeback.segments);
 	list_init(&c->writeback.logged);
 	list_init(&c->writeback.closed);
-	list_init(&c->readahead.oldest);
 	list_init(&c->inode_lru);
 	list_init(&c->name_lru);
 	list_init(&c->busy);
@@ -53,9 +53,9 @@ static struct client *new_client(const struct client_config *config)
 	c->writeback.chunks_max = 8 * cores;
 	c->writeback.frame_limit = FRAME_PAYLOAD_MAX;
 	c->writeback.pack_target = (uint16_t)random_u64();
-	c->readahead.buffers = pool_new(SLICE_BUFFER_SIZE);
-	c->readahead.fetchers = crew_new("read-ahead", 6 * cores);
-	c->tunables.readahead_total = 64 * MIB;
+	shards_init(&c->shards, config->cores);
+	scout_init(c);
+	c->tunables.readahead_total = 128 * MIB;
 	c->tunables.readahead_per_file = 3 * MIB * cores;
 	c->tunables.readahead_whole = 2 * MIB;
 	c->recallers = crew_new("recall", RECALLERS);
@@ -82,18 +82,18 @@ static void free_client(struct client *c)
 	session_forget(c);
 	lock_drop(&c->lock);
 	crew_free(c->writeback.senders);
-	crew_free(c->readahead.fetchers);
+	scout_stop(c);
+	shards_stop(&c->shards);
 	crew_free(c->recallers);
 	crew_free(c->notifiers);
 	calls_fail(c, true);
-	readahead_expire(c, NEVER);
+	trails_expire(c, NEVER);
 	placement_close_all(c);
 	inodes_free(c);
 	log_discard(c);
 	outbox_clear(c);
-	table_free(&c->readahead.slices);
 	pool_free(c->writeback.buffers);
-	pool_free(c->readahead.buffers);
+	shards_free(&c->shards);
 	targets_free(c->targets);
 	free(c->writeback.avoid_until);
 	buf_free(&c->root_layout);
@@ -209,6 +209,7 @@ uint64_t client_root(const struct client *c)
 void client_status(struct client *c, struct client_status *out)
 {
 	const struct session *s = &c->session;
+	struct read_counts reads = shards_counts(&c->shards);
 
 	lock_take(&c->lock);
 	*out = (struct client_status){
@@ -218,7 +219,9 @@ void client_status(struct client *c, struct client_status *out)
 		.epoch = s->epoch,
 		.cached_inodes = c->inodes.count,
 		.dirty_bytes = c->writeback.dirty_bytes,
-		.bytes_read = c->bytes_read,
+		.bytes_read = reads.bytes,
+		.bytes_read_ahead = reads.bytes_ahead,
+		.read_misses = reads.misses,
 		.bytes_written = c->bytes_written,
 		.metadata_requests = c->requests,
 		.recalls = c->recalls,

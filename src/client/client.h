@@ -42,6 +42,7 @@ struct client_status {
 	uint64_t session, epoch;
 	uint64_t cached_inodes, dirty_bytes;
 	uint64_t bytes_read, bytes_written, metadata_requests, recalls;
+	uint64_t bytes_read_ahead, read_misses;
 };
 
 /* Never waits for a server. */

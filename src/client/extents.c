@@ -61,7 +61,7 @@ static void remove_extent(struct client *c, struct tree *t, struct extent *e)
 	free(e);
 }
 
-void extents_forget(struct client *c, struct tree *t, uint64_t start, uint64_t end)
+static void forget(struct client *c, struct tree *t, uint64_t start, uint64_t end)
 {
 	for (struct extent *e = extent_from(t, start), *next; e && e->start < end; e = next) {
 		next = extent_of(tree_next(&e->node));
@@ -81,10 +81,23 @@ void extents_forget(struct client *c, struct tree *t, uint64_t start, uint64_t e
 	}
 }
 
+void extents_forget(struct client *c, struct tree *t, uint64_t start, uint64_t end)
+{
+	struct shard *shard = shard_of(&c->shards, t);
+
+	lock_take(&shard->lock);
+	forget(c, t, start, end);
+	lock_drop(&shard->lock);
+}
+
 static void put(struct client *c, struct tree *t, const struct extent *like, const struct located_piece *p)
 {
-	extents_forget(c, t, like->start, like->end);
+	struct shard *shard = shard_of(&c->shards, t);
+
+	lock_take(&shard->lock);
+	forget(c, t, like->start, like->end);
 	add(c, t, like, p);
+	lock_drop(&shard->lock);
 }
 
 void extents_put_hole(struct client *c, struct tree *t, uint64_t start, uint64_t end)
@@ -115,6 +128,6 @@ void extents_remove_run(struct client *c, struct tree *t, const struct run *run,
 
 void extents_clear(struct client *c, struct tree *t)
 {
-	for (struct extent *e; (e = extent_of(tree_first(t)));)
-		remove_extent(c, t, e);
+	if (t->count)
+		extents_forget(c, t, 0, UINT64_MAX);
 }

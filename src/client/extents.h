@@ -24,7 +24,7 @@ struct extent *extent_at(const struct tree *t, uint64_t offset);
  * being so. NULL if the map there is not known. */
 const struct extent *extent_showing(const struct inode *inode, uint64_t offset, uint64_t *end);
 
-/* Each replaces what was in its range. A piece is copied. */
+/* Each replaces what was in its range. A piece is copied. These and the rest take the shard's lock. */
 void extents_put_hole(struct client *c, struct tree *t, uint64_t start, uint64_t end);
 void extents_put_piece(struct client *c, struct tree *t, const struct located_piece *p);
 void extents_put_run(struct client *c, struct tree *t, struct run *run, uint64_t start, uint64_t end);

@@ -23,6 +23,8 @@ struct client_front {
 	int (*forget_attr)(void *context, uint64_t ino, uint64_t unused);
 	/* May block for as long as a read or write of that file does. A length of 0 means to the end. */
 	void (*forget_pages)(void *context, uint64_t ino, uint64_t offset, uint64_t length);
+	/* For client_fill: these are the whole file. Blocks only if it is being read or written. */
+	void (*give_pages)(void *context, uint64_t ino, const struct iovec *parts, int count);
 	/* Returns once every file that programs have closed has been closed here. */
 	void (*drain)(void *context);
 	/* The calling thread is about to wait. */
@@ -84,6 +86,8 @@ struct client_file;
 
 /* Opens a file or directory. -ESTALE if it no longer exists. The front may keep its pages. */
 int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct client_file **out);
+/* Before a read-only open returns: gives the front the file's pages, if that costs no wait. */
+void client_fill(struct client *c, struct client_file *f);
 /* 0, or the error that f has had since its writes or locks were lost. */
 int client_file_error(struct client *c, const struct client_file *f);
 /* Whether client_file_flush can have anything to do, as far as is known at the open. */

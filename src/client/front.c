@@ -214,6 +214,7 @@ void front_revoke_inode(struct client *c, struct inode *inode)
 	bool pages = inode->has_pages;
 
 	/* From here a read has to ask for attributes first, and is held there until the pages are gone. */
+	inode->steady_size = 0;
 	inode->has_pages = false;
 	inode->invalidating += pages;
 	if (pages || inode->front_has_acl ||

@@ -8,6 +8,7 @@
 #include "client/log.h"
 #include "client/lookup.h"
 #include "client/runs.h"
+#include "client/trails.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -30,6 +31,8 @@ static int protect(struct client *c, struct inode *inode)
 {
 	int rc = wait_live(c);
 
+	while (rc == 0 && inode->filling)
+		rc = wait_progress(c);
 	if (rc == 0 && inode->pages_unchecked)
 		rc = check_pages(c, inode);
 	while (rc == 0 && !inode->valid && !inode->leases)
@@ -44,6 +47,7 @@ static void free_file(struct client *c, struct client_file *f)
 	inode->writable_files -= !!(f->flags & OPEN_WRITE);
 	list_remove(&f->link);
 	buf_free(&f->page);
+	free(f->streams);
 	free(f->lockers);
 	free(f);
 	inode_settle(c, inode);
@@ -78,6 +82,8 @@ int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct clie
 
 	if (rc == 0)
 		rc = open_file(c, inode, flags, out);
+	if (rc == 0 && !(flags & OPEN_WRITE))
+		(*out)->at_hand = trails_note_open(c, inode);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;

@@ -75,6 +75,7 @@ void client_forget(struct client *c, uint64_t ino, uint64_t references)
 		inode->references -= MIN(references, inode->references);
 		if (inode->references == 0) {
 			c->cache_bytes += sizeof(*inode);
+			inode->steady_size = 0;
 			inode->has_pages = inode->pages_unchecked = false;
 			inode->front_has_acl = inode->front_acl_stale = false;
 			inode_settle(c, inode);
@@ -127,6 +128,7 @@ void inode_validate(struct inode *inode, struct inode *home)
 
 void inode_invalidate(struct client *c, struct inode *inode)
 {
+	inode->steady_size = 0;
 	inode->valid = false;
 	inode->turns++;
 	inode->cover = NULL;

@@ -7,8 +7,9 @@
 #include "client/inodes.h"
 #include "client/log.h"
 #include "client/placement.h"
-#include "client/readahead.h"
 #include "client/session.h"
+#include "client/slices.h"
+#include "client/trails.h"
 
 #include <malloc.h>
 
@@ -29,7 +30,8 @@ static bool tick(struct client *c, int64_t now)
 {
 	chunks_age(c, now);
 	placement_close_old(c, now);
-	readahead_expire(c, now - SLICE_KEPT);
+	slices_expire(&c->shards, FOR_STREAM, now - SLICE_KEPT);
+	trails_expire(c, now);
 	LIST_EACH(inode, &c->busy, struct inode, in_busy) {
 		if (now > inode->written + WRITE_LEASE_KEPT)
 			inode_release_writing(c, inode);
@@ -47,7 +49,7 @@ static bool tick(struct client *c, int64_t now)
 	if (shrunk)
 		malloc_trim(0);
 	pool_trim(c->writeback.buffers);
-	pool_trim(c->readahead.buffers);
+	shards_trim(&c->shards);
 	targets_tidy(c->targets);
 	lock_take(&c->lock);
 	return over;

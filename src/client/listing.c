@@ -1,11 +1,39 @@
 /* A handle keeps a copy of one page of its directory, from the cache or from the server. */
+#include "client/listing.h"
+
 #include "client/calls.h"
 #include "client/names.h"
+#include "client/scout.h"
+#include "client/trails.h"
 #include "client/wait.h"
 
 #include <errno.h>
 
 #define FIRST_HASH 3 /* below it are the cookies of "." and ".." */
+
+#define REPLY_BYTES_PER_NAME 256 /* roughly */
+
+static void end_listing(struct client *c, struct call *call)
+{
+	struct inode *dir = call->involved[0];
+
+	dir->listing = false;
+	c->scout.listings--;
+	scout_listed(c, dir, call->reply.updates.len / REPLY_BYTES_PER_NAME);
+	note_progress(c);
+}
+
+void listing_start(struct client *c, struct inode *dir)
+{
+	struct call *call =
+		call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(dir), .start = dir->listed});
+
+	dir->listing = true;
+	c->scout.listings++;
+	call->finish = end_listing;
+	call_involve(c, call, dir);
+	call_start(c, call);
+}
 
 static void wire_dirent(struct wire *w, struct client_dirent *e)
 {
@@ -67,19 +95,28 @@ static int load_page(struct client *c, struct client_file *f, uint64_t cookie)
 	f->page.len = 0;
 	f->page_start = f->page_end = cookie;
 	lock_take(&c->lock);
-	int rc = wait_live(c);
+	struct inode *dir = f->inode;
+	int rc;
 
+	if (cookie == 0)
+		trails_note_listing(c, dir);
+	while ((rc = wait_live(c)) == 0 && dir->listing && cookie == dir->listed &&
+	       (rc = wait_progress(c)) == 0)
+		;
 	if (rc == 0 && cookie == 0) {
-		uint64_t ino = ino_of(f->inode), parent = f->inode->attr.parent;
+		uint64_t ino = ino_of(dir), parent = dir->attr.parent;
 
 		add_entry(f, slice_of("."), (struct entry_record){ino, S_IFDIR}, 0);
 		add_entry(f, slice_of(".."), (struct entry_record){ino == c->root ? ino : parent, S_IFDIR},
 			  1);
 	}
-	if (rc == 0 && cookie < f->inode->listed)
+	if (rc == 0 && cookie < dir->listed)
 		page_from_cache(f, cookie);
 	else if (rc == 0)
 		rc = page_from_server(c, f, cookie);
+	/* The server can be making the next page while the program reads this one. */
+	if (rc == 0 && f->page_end == dir->listed && dir->listed < COOKIE_END && !dir->listing)
+		listing_start(c, dir);
 	lock_drop(&c->lock);
 	return rc;
 }

@@ -3,6 +3,7 @@
 #include "client/calls.h"
 #include "client/front.h"
 #include "client/inodes.h"
+#include "client/listing.h"
 #include "client/names.h"
 #include "client/wait.h"
 
@@ -57,23 +58,6 @@ static int ask_name(struct client *c, struct inode *dir, struct slice name, stru
 	return rc;
 }
 
-static void end_listing(struct client *c, struct call *call)
-{
-	(void)c;
-	call->involved[0]->listing = false;
-}
-
-static void start_listing(struct client *c, struct inode *dir)
-{
-	struct call *call =
-		call_new(c, MDS_LIST, &(struct mds_request){.ino = ino_of(dir), .start = dir->listed});
-
-	dir->listing = true;
-	call->finish = end_listing;
-	call_involve(c, call, dir);
-	call_start(c, call);
-}
-
 int lookup_name(struct client *c, struct inode *dir, struct slice name, struct inode **out)
 {
 	int rc = name_check(name);
@@ -84,7 +68,7 @@ int lookup_name(struct client *c, struct inode *dir, struct slice name, struct i
 		if ((rc = wait_live(c)) < 0 || find_cached(c, dir, name, out))
 			return rc;
 		if (worth_listing(dir))
-			start_listing(c, dir);
+			listing_start(c, dir);
 		rc = ask_name(c, dir, name, out);
 	} while (rc == -EAGAIN);
 	return rc;

@@ -1,4 +1,7 @@
-/* A read is cut into parts under the lease; the parts are then fetched without the lock. */
+/*
+ * A read is cut into parts under the lease; the parts are then fetched without a lock. The first read
+ * of a file that nobody is changing marks it steady, and later ones need only their shard's lock.
+ */
 #include "base/pool.h"
 #include "client/calls.h"
 #include "client/cluster.h"
@@ -6,6 +9,7 @@
 #include "client/fetch.h"
 #include "client/readahead.h"
 #include "client/runs.h"
+#include "client/slices.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -16,6 +20,8 @@
 #define DAMAGE_TRIES 3
 #define RETRY_EVERY (100 * MILLISECOND)
 #define PATH_PATIENCE (2 * SECOND)
+#define SMALL_READ (128 * KIB)
+#define ROUND_TRIP_MAX (10 * MILLISECOND)
 
 struct part {
 	const uint8_t *bytes;
@@ -30,11 +36,14 @@ struct part {
 };
 
 struct reading {
+	struct inode *inode;
+	struct shard *shard;
 	struct part *parts;
 	size_t count, capacity, length;
 	uint8_t *scratch;
 	size_t scratch_used;
 	uint8_t *joined;
+	bool missed;
 	struct target_read failed; /* for the log */
 };
 
@@ -51,12 +60,12 @@ static struct part *add_part(struct reading *r, uint64_t length)
 	return &r->parts[r->count++];
 }
 
-static uint8_t *take_scratch(struct client *c, struct reading *r, struct part *p, size_t size)
+static uint8_t *take_scratch(struct reading *r, struct part *p, size_t size)
 {
 	if (r->scratch_used + size > SLICE_BUFFER_SIZE)
 		return p->allocated = mem_alloc(size);
 	if (!r->scratch)
-		r->scratch = pool_get(c->readahead.buffers);
+		r->scratch = pool_get(r->shard->buffers);
 	r->scratch_used += size;
 	return r->scratch + r->scratch_used - size;
 }
@@ -69,7 +78,7 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 	if (whole->kind == PIECE_INLINE) {
 		struct part *p = add_part(r, end - start);
 
-		p->bytes = memcpy(take_scratch(c, r, p, p->length), whole->data + (start - whole->offset),
+		p->bytes = memcpy(take_scratch(r, p, p->length), whole->data + (start - whole->offset),
 				  p->length);
 		return piece_inline_sound(whole) ? 0 : -EBADMSG;
 	}
@@ -81,18 +90,16 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 	p->skip = cut.skip % FRAME_BLOCK;
 	p->read = slice_read(where, &cut);
 	p->read.from_disk = afresh;
-	p->ahead = afresh ? NULL : readahead_take(c, &cut);
+	p->ahead = afresh ? NULL : slice_take(c, r->inode, &cut);
 	if (!p->ahead)
-		p->read.into = take_scratch(c, r, p, (size_t)p->read.block_count * FRAME_BLOCK);
+		p->read.into = take_scratch(r, p, (size_t)p->read.block_count * FRAME_BLOCK);
 	return 0;
 }
 
-/* Adds the part that starts at start. -EAGAIN if the map there is not known. */
-static int add_next(struct client *c, struct reading *r, struct inode *inode, uint64_t start, uint64_t end,
-		    bool afresh)
+/* With the shard's lock: adds the part that starts at start. -EAGAIN if the map there is not known. */
+static int add_extent(struct client *c, struct reading *r, const struct extent *e, uint64_t start,
+		      uint64_t end, bool afresh)
 {
-	const struct extent *e = extent_showing(inode, start, &end);
-
 	if (!e)
 		return -EAGAIN;
 	if (e->kind == EXTENT_PIECE)
@@ -108,30 +115,87 @@ static int add_next(struct client *c, struct reading *r, struct inode *inode, ui
 	return 0;
 }
 
+/* Without the client's lock. False if it takes more than the map that is cached. */
+static bool plan_steady(struct client *c, struct reading *r, struct client_file *f, uint64_t offset,
+			size_t length)
+{
+	if (!r->inode->steady_size)
+		return false;
+	lock_take(&r->shard->lock);
+	uint64_t size = r->inode->steady_size, end = MIN(offset + length, size);
+	bool ok = size && clock_now() < c->session.valid_until && !f->error;
+
+	for (uint64_t at; ok && (at = offset + r->length) < end;) {
+		const struct extent *e = extent_at(&r->inode->map, at);
+
+		ok = e && add_extent(c, r, e, at, MIN(end, e->end), false) == 0;
+	}
+	if (ok)
+		readahead_note(c, f, offset, r->length, size);
+	lock_drop(&r->shard->lock);
+	return ok;
+}
+
+static int plan_known(struct client *c, struct reading *r, struct client_file *f, uint64_t offset,
+		      size_t length, bool afresh)
+{
+	struct inode *inode = r->inode;
+	uint64_t size = inode->attr.size, end = MIN(offset + length, size);
+	int rc = 0;
+
+	inode->has_pages |= !(f->flags & OPEN_BY_CLIENT);
+	if (inode->has_pages && !inode->writing && list_empty(&inode->runs))
+		inode->steady_size = size;
+	lock_take(&r->shard->lock);
+	for (uint64_t at; rc == 0 && (at = offset + r->length) < end;) {
+		uint64_t until = end;
+		const struct extent *e = extent_showing(inode, at, &until);
+
+		rc = add_extent(c, r, e, at, until, afresh);
+	}
+	if (rc == 0 && !afresh)
+		readahead_note(c, f, offset, r->length, size);
+	lock_drop(&r->shard->lock);
+	return rc;
+}
+
 static int plan(struct client *c, struct reading *r, struct client_file *f, uint64_t offset, size_t length,
 		bool afresh)
 {
-	struct inode *inode = f->inode;
-	int rc = wait_live(c);
+	int rc;
 
-	while (rc == 0) {
-		uint64_t at = offset + r->length, end = MIN(offset + length, inode->attr.size);
-
-		inode->has_pages |= inode->valid && !(f->flags & OPEN_BY_CLIENT);
-		if (inode->valid && at >= end)
+	while ((rc = wait_live(c)) == 0) {
+		if (r->inode->valid && (rc = plan_known(c, r, f, offset, length, afresh)) != -EAGAIN)
 			break;
-		rc = inode->valid ? add_next(c, r, inode, at, end, afresh) : -EAGAIN;
-		if (rc == -EAGAIN) {
-			struct mds_request args = {.ino = ino_of(inode), .start = MIN(at, FILE_SIZE_MAX - 1)};
+		struct mds_request args = {.ino = ino_of(r->inode),
+					   .start = MIN(offset + r->length, FILE_SIZE_MAX - 1)};
 
-			rc = call_simple(c, MDS_MAP, &args, NULL);
-			rc = rc < 0 ? rc : wait_live(c);
-		}
+		if ((rc = call_simple(c, MDS_MAP, &args, NULL)) < 0)
+			break;
 	}
 	return rc == -ENOENT ? -ESTALE : rc;
 }
 
-static void fetch_unfetched(struct client *c, struct reading *r)
+/* The front outlives its own calls. The client's, for itself, are announced before they begin. */
+static void announce_wait(struct client *c, const struct client_file *f)
+{
+	const struct client_front *front = f->flags & OPEN_BY_CLIENT ? NULL : c->front;
+
+	if (front)
+		front->blocking(front->context);
+}
+
+/* Leans towards the quickest, since the others have also waited for a disk or a core. */
+static void note_round_trip(struct shards *s, int64_t took)
+{
+	int64_t usual = s->round_trip;
+
+	took = MIN(took, ROUND_TRIP_MAX);
+	if (took < usual - usual / 4 || took > 2 * usual)
+		s->round_trip = !usual ? took : took < usual ? (took + usual) / 2 : usual + usual / 32 + 1;
+}
+
+static void fetch_unfetched(struct client *c, struct client_file *f, struct reading *r)
 {
 	struct target_read *reads = mem_resize(NULL, r->count, sizeof(*reads));
 	size_t count = 0;
@@ -139,34 +203,59 @@ static void fetch_unfetched(struct client *c, struct reading *r)
 	for (size_t i = 0; i < r->count; i++)
 		if (r->parts[i].read.into)
 			reads[count++] = r->parts[i].read;
+	r->missed = count > 0;
 	if (count) {
-		unlock_to_block(c);
-		fetch_blocks(c, reads, count);
-		for (size_t i = 0, n = 0; i < r->count; i++) {
-			struct part *p = &r->parts[i];
+		announce_wait(c, f);
+		int64_t began = clock_now();
 
-			if (!p->read.into)
-				continue;
-			p->read = reads[n++];
-			for (unsigned copy = 1; p->read.result < 0 && copy < p->copies.count; copy++) {
-				p->read.target = p->copies.target[copy];
-				fetch_blocks(c, &p->read, 1);
-			}
+		fetch_blocks(c, reads, count);
+		if (r->length <= SMALL_READ)
+			note_round_trip(&c->shards, clock_now() - began);
+	}
+	for (size_t i = 0, n = 0; i < r->count; i++) {
+		struct part *p = &r->parts[i];
+
+		if (!p->read.into)
+			continue;
+		p->read = reads[n++];
+		for (unsigned copy = 1; p->read.result < 0 && copy < p->copies.count; copy++) {
+			p->read.target = p->copies.target[copy];
+			fetch_blocks(c, &p->read, 1);
 		}
-		lock_take(&c->lock);
 	}
 	free(reads);
 }
 
-static int fetch(struct client *c, struct reading *r)
+static bool slice_arrives(struct client *c, struct client_file *f, struct ahead *a)
 {
-	fetch_unfetched(c, r);
+	int64_t deadline = 0;
+
+	lock_take(&a->shard->lock);
+	if (!a->done) {
+		announce_wait(c, f);
+		deadline = clock_now() + RETRY_EVERY;
+	}
+	while (!a->done && cond_wait_until(&a->shard->fetched, &a->shard->lock, deadline))
+		;
+	bool done = a->done;
+
+	lock_drop(&a->shard->lock);
+	return done;
+}
+
+/* Without the client's lock. */
+static int fetch(struct client *c, struct client_file *f, struct reading *r)
+{
+	fetch_unfetched(c, f, r);
 	for (size_t i = 0; i < r->count; i++) {
 		struct part *p = &r->parts[i];
 		int rc = 0;
 
-		while (rc == 0 && p->ahead && !p->ahead->done)
-			rc = wait_progress(c);
+		while (rc == 0 && p->ahead && !slice_arrives(c, f, p->ahead)) {
+			lock_take(&c->lock);
+			rc = wait_for(c, MILLISECOND); /* which notices a caller that has had enough */
+			lock_drop(&c->lock);
+		}
 		if (rc < 0)
 			return -EINTR;
 		if (!p->remote)
@@ -183,20 +272,33 @@ static int fetch(struct client *c, struct reading *r)
 	return 0;
 }
 
-static void clear(struct client *c, struct reading *r)
+/* Without the client's lock. */
+static void clear(struct client *c, struct reading *r, bool was_read)
 {
+	bool chunks = false;
+
+	lock_take(&r->shard->lock);
+	r->shard->counts.bytes += was_read ? r->length : 0;
+	r->shard->counts.misses += r->missed;
 	for (size_t i = 0; i < r->count; i++) {
-		if (r->parts[i].chunk)
-			chunk_drop(c, r->parts[i].chunk);
+		chunks |= r->parts[i].chunk != NULL;
 		if (r->parts[i].ahead)
-			readahead_drop(c, r->parts[i].ahead);
+			slice_drop(&c->shards, r->parts[i].ahead);
 		free(r->parts[i].allocated);
 	}
+	lock_drop(&r->shard->lock);
+	if (chunks) {
+		lock_take(&c->lock);
+		for (size_t i = 0; i < r->count; i++)
+			if (r->parts[i].chunk)
+				chunk_drop(c, r->parts[i].chunk);
+		lock_drop(&c->lock);
+	}
 	if (r->scratch)
-		pool_put(c->readahead.buffers, r->scratch);
+		pool_put(r->shard->buffers, r->scratch);
 	free(r->parts);
 	free(r->joined);
-	*r = (struct reading){.failed = r->failed};
+	*r = (struct reading){.inode = r->inode, .shard = r->shard, .failed = r->failed};
 }
 
 static void report_damage(struct client *c, const struct inode *inode, uint64_t offset,
@@ -219,31 +321,50 @@ static void report_damage(struct client *c, const struct inode *inode, uint64_t 
 	call_free(c, call);
 }
 
+/* Says whether to try again, with 0. */
+static int recover(struct client *c, struct client_file *f, const struct reading *r, uint64_t offset, int rc,
+		   int *failures)
+{
+	if (rc == -EINTR)
+		return wait_overdue(c) ? -EIO : rc;
+	/* The grant may be old, or our own overwrite may have freed what we were reading. */
+	extents_clear(c, &f->inode->map);
+	if (rc == -EHOSTUNREACH && (f->flags & OPEN_BY_CLIENT))
+		return rc;
+	if (rc == -EHOSTUNREACH) {
+		cluster_refresh_soon(c);
+		return wait_for(c, RETRY_EVERY);
+	}
+	if (++*failures < DAMAGE_TRIES)
+		return 0;
+	report_damage(c, f->inode, offset, &r->failed, rc);
+	return -EIO;
+}
+
 static int read_parts(struct client *c, struct client_file *f, struct reading *r, uint64_t offset,
 		      size_t length)
 {
-	for (int tries = 0, failures = 0;; tries++) {
-		int rc = plan(c, r, f, offset, length, tries > 0);
+	bool afresh = false;
 
-		if (rc < 0 && rc != -EBADMSG)
-			return rc;
-		if (rc == 0 && tries == 0 && !(f->flags & OPEN_BY_CLIENT))
-			readahead_note(c, f, offset, r->length);
-		if (rc == 0 && ((rc = fetch(c, r)) == 0 || rc == -EINTR))
-			return rc < 0 && wait_overdue(c) ? -EIO : rc;
-		clear(c, r);
-		/* The grant may be old, or our own overwrite may have freed what we were reading. */
-		extents_clear(c, &f->inode->map);
-		if (rc == -EHOSTUNREACH && (f->flags & OPEN_BY_CLIENT))
-			return rc;
-		if (rc == -EHOSTUNREACH) {
-			cluster_refresh_soon(c);
-			if ((rc = wait_for(c, RETRY_EVERY)) < 0)
-				return rc;
-		} else if (++failures == DAMAGE_TRIES) {
-			report_damage(c, f->inode, offset, &r->failed, rc);
-			return -EIO;
+	for (int failures = 0;;) {
+		int rc = 0;
+
+		if (afresh || !plan_steady(c, r, f, offset, length)) {
+			if (r->count)
+				clear(c, r, false);
+			lock_take(&c->lock);
+			rc = f->error ? f->error : plan(c, r, f, offset, length, afresh);
+			lock_drop(&c->lock);
 		}
+		if ((rc < 0 && rc != -EBADMSG) || (rc == 0 && (rc = fetch(c, f, r)) == 0))
+			return rc;
+		clear(c, r, false);
+		afresh |= rc != -EKEYEXPIRED; /* an old grant is no reason to distrust the server's memory */
+		lock_take(&c->lock);
+		rc = recover(c, f, r, offset, rc, &failures);
+		lock_drop(&c->lock);
+		if (rc < 0)
+			return rc;
 	}
 }
 
@@ -273,14 +394,12 @@ ssize_t client_read(struct client *c, struct client_file *f, uint64_t offset, si
 		return -EINVAL;
 	struct reading *r = mem_zalloc(sizeof(*r));
 
-	lock_take(&c->lock);
-	int rc = f->error ? f->error : read_parts(c, f, r, offset, MIN(length, CLIENT_IO_MAX));
+	r->inode = f->inode;
+	r->shard = shard_of(&c->shards, &f->inode->map);
+	int rc = read_parts(c, f, r, offset, MIN(length, CLIENT_IO_MAX));
 
-	if (rc < 0)
-		clear(c, r);
-	c->bytes_read += r->length;
-	lock_drop(&c->lock);
 	if (rc < 0) {
+		clear(c, r, false);
 		free(r);
 		return rc;
 	}
@@ -290,9 +409,7 @@ ssize_t client_read(struct client *c, struct client_file *f, uint64_t offset, si
 
 void client_read_done(struct client *c, struct client_data *data)
 {
-	lock_take(&c->lock);
-	clear(c, data->reading);
-	lock_drop(&c->lock);
+	clear(c, data->reading, true);
 	free(data->reading);
 	free(data->parts);
 }

@@ -1,9 +1,10 @@
 /*
  * state.h: what a client keeps.
  *
- * One lock, client->lock, guards all of it, and is held in every function of this folder's inner
- * headers. It is dropped for every wait, socket call and bulk copy. A function that "may wait" drops
- * it, so its caller must pin the inodes that it uses, and look again at what it had checked.
+ * One lock, client->lock, guards all of it but the shards and what is atomic, and is held in every
+ * function of this folder's inner headers that does not say otherwise. It is dropped for every wait, socket
+ * call and bulk copy. A function that "may wait" drops it, so its caller must pin the inodes that it uses,
+ * and look again at what it had checked.
  *
  * Only the receiving thread applies replies, in the order that the server sent them. A reply can
  * make something cached; only a recall, a release or an eviction ends that.
@@ -15,6 +16,7 @@
 #include "base/table.h"
 #include "base/tree.h"
 #include "client/files.h"
+#include "client/shards.h"
 #include "client/tunables.h"
 #include "format/ranges.h"
 #include "rpc/mds_messages.h"
@@ -63,6 +65,7 @@ struct inode {
 	bool front_has_acl;   /* it may have one cached, which no timeout ends */
 	bool front_acl_stale; /* that has outlived its lease: no timeouts until the front asks afresh */
 	bool has_pages;
+	bool filling;	      /* the front is being given its pages: see fill.c */
 	bool pages_unchecked; /* kept without a lease: good if data_version is still pages_version */
 	uint64_t pages_version;
 	struct list files;
@@ -83,6 +86,9 @@ struct inode {
 	struct tree dirty; /* extents of runs, which lie over the map */
 	struct list runs;  /* in the order written, until their pieces are committed */
 	struct run *unlogged;
+	/* Its size while it is valid, has no writes and has_pages is set, so that it can be read from its
+	 * map alone. Whatever ends one of those must first set this to 0. */
+	_Atomic uint64_t steady_size;
 	uint64_t dirty_bytes;
 	uint64_t stored_serial; /* of its latest run that is on a target */
 	uint64_t closed_serial; /* runs up to this one were written before a close */
@@ -109,11 +115,11 @@ struct client_file {
 	struct list link;
 	struct inode *inode;
 	unsigned flags;
-	int error; /* writes or locks were lost; it stays until the handle is closed */
+	_Atomic int error; /* writes or locks were lost; it stays until the handle is closed */
 	struct locker *lockers;
 	size_t locker_count;
-	/* Read-ahead. */
-	uint64_t next, streak, fetched;
+	bool at_hand;		 /* at the open, all its bytes were in memory */
+	struct streams *streams; /* for read-ahead, under the shard's lock */
 	/* The page of a listing that is being read. */
 	struct buf page;
 	uint64_t page_start, page_end;
@@ -125,7 +131,8 @@ struct session {
 	uint64_t id, epoch;
 	uint64_t former;     /* the id before the last eviction */
 	uint64_t generation; /* rises with each eviction */
-	int64_t term, valid_until, renew_at;
+	int64_t term, renew_at;
+	_Atomic int64_t valid_until;
 	int64_t heard, lost_at; /* when the server last spoke, and when the last connection ended */
 	struct call *renewal;
 	uint64_t next_call;
@@ -165,12 +172,16 @@ struct writeback {
 	bool server_counts; /* the server may be counting some space as ours */
 };
 
-struct readahead {
-	struct pool *buffers;
-	struct crew *fetchers;
-	struct table slices;
-	struct list oldest;
-	unsigned count;
+struct scout {
+	struct crew *crew;
+	struct table trails;
+	struct list recent;
+	struct list queue;	/* of trails with something to fetch, the most urgent first */
+	int64_t credit, earned; /* in bytes; the second since the scout last woke */
+	int64_t visited;	/* when a program was last on a trail */
+	unsigned listings;	/* under way */
+	unsigned unvisited;	/* names fetched from directories that no program has yet come to */
+	bool running;
 };
 
 struct client {
@@ -189,7 +200,8 @@ struct client {
 	struct session session;
 	struct change_log log;
 	struct writeback writeback;
-	struct readahead readahead;
+	struct shards shards;
+	struct scout scout;
 	struct targets *targets;
 	uint32_t target_count;
 	uint64_t map_version;
@@ -201,13 +213,13 @@ struct client {
 	struct list inode_lru, name_lru, busy;
 	size_t cache_bytes, inodes_peak;
 
-	const struct client_front *front;
+	const struct client_front *_Atomic front;
 	unsigned front_calls;
 	struct crew *recallers, *notifiers;
 	struct thread *keeper;
 	struct cond keeper_work;
 	bool fetching_map;
-	uint64_t bytes_read, bytes_written, requests, recalls;
+	uint64_t bytes_written, requests, recalls;
 };
 
 static inline uint64_t ino_of(const struct inode *inode)

@@ -5,7 +5,7 @@
 
 struct tunables {
 	/* In bytes; 0 turns each off. The first covers the buffers of all files, in flight or waiting. */
-	uint64_t readahead_total;
-	uint64_t readahead_per_file; /* how far ahead of its reader one file is fetched */
-	uint64_t readahead_whole;    /* a file no larger than this is fetched whole once it is read */
+	_Atomic uint64_t readahead_total;
+	_Atomic uint64_t readahead_per_file; /* how far ahead of its reader one file is fetched */
+	_Atomic uint64_t readahead_whole; /* a file no larger than this is fetched whole at its second read */
 };

@@ -50,6 +50,7 @@ int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t 
 		} else if (!may_write(inode, start, end)) {
 			rc = call_simple(c, MDS_ACQUIRE, &args, NULL);
 		} else {
+			inode->steady_size = 0;
 			inode->writing = true;
 			inode_mark_busy(c, inode);
 			return 0;
@@ -63,6 +64,7 @@ bool write_begin_unchanged(struct client *c, struct inode *inode, uint64_t turn)
 	if (inode->turns != turn || inode->writing || inode->yielding || !inode_owned(inode) ||
 	    clock_now() >= c->session.valid_until)
 		return false;
+	inode->steady_size = 0;
 	inode->writing = true;
 	return true;
 }

@@ -18,6 +18,7 @@
 
 #define NEARLY_FULL (4 * MIB)
 #define HEADROOM (8 * MIB)
+#define CURSORS 32
 
 struct checksums {
 	uint32_t key, row;
@@ -33,7 +34,8 @@ struct lmdb {
 struct view {
 	struct engine_view view;
 	MDB_txn *txn;
-	MDB_cursor *cursor; /* saves the descent when a key is on the same page as the last */
+	/* By a key's first byte. Each saves the descent when a key is on the same page as its last. */
+	MDB_cursor *cursors[CURSORS];
 };
 
 struct row {
@@ -131,7 +133,7 @@ static int view_open(struct engine *e, struct engine_view **out)
 	int result = mdb_txn_begin(db->env, NULL, MDB_RDONLY, &v.txn);
 	if (result)
 		return lmdb_errno(result);
-	result = mdb_cursor_open(v.txn, db->dbi, &v.cursor);
+	result = mdb_cursor_open(v.txn, db->dbi, &v.cursors[0]);
 	if (result) {
 		mdb_txn_abort(v.txn);
 		return lmdb_errno(result);
@@ -144,20 +146,26 @@ static void view_close(struct engine_view *view)
 {
 	struct view *v = CONTAINER_OF(view, struct view, view);
 
-	mdb_cursor_close(v->cursor);
+	for (size_t i = 0; i < CURSORS; i++)
+		if (v->cursors[i])
+			mdb_cursor_close(v->cursors[i]);
 	mdb_txn_abort(v->txn);
 	free(v);
 }
 
-static MDB_cursor *cursor_of(struct engine_view *view)
+static MDB_cursor *cursor_of(struct engine_view *view, struct slice key)
 {
-	return CONTAINER_OF(view, struct view, view)->cursor;
+	struct view *v = CONTAINER_OF(view, struct view, view);
+	MDB_cursor **cursor = &v->cursors[key.len ? key.data[0] % CURSORS : 0];
+
+	return *cursor || mdb_cursor_open(v->txn, lmdb_of(view->engine)->dbi, cursor) == 0 ? *cursor
+											   : v->cursors[0];
 }
 
 static int get(struct engine_view *v, struct slice key, struct slice *value)
 {
 	lmdb_guard_enter(lmdb_of(v->engine)->dir);
-	return report_damage(v->engine, lmdb_guard_leave(fetch(cursor_of(v), key, value)));
+	return report_damage(v->engine, lmdb_guard_leave(fetch(cursor_of(v, key), key, value)));
 }
 
 static int seek(struct engine_view *v, struct slice from, size_t prefix, struct slice *key,
@@ -167,7 +175,7 @@ static int seek(struct engine_view *v, struct slice from, size_t prefix, struct 
 
 	assert(prefix <= from.len);
 	lmdb_guard_enter(lmdb_of(v->engine)->dir);
-	int rc = locate(cursor_of(v), from, &r);
+	int rc = locate(cursor_of(v, from), from, &r);
 	if (rc == 0 && prefix > 0 &&
 	    (r.key.mv_size < prefix || memcmp(r.key.mv_data, from.data, prefix) != 0))
 		rc = -ENOENT;

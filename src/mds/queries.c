@@ -87,6 +87,9 @@ int query_list(struct mdt *m, struct request *r)
 
 	if (rc != 0)
 		return rc;
+	/* A listing of its parent had to leave it out if another client then owned it. */
+	if (r->args.start == 0 && update_cacheable(m, r, &checked.attr))
+		update_inode(m, r, &checked, false);
 	r->reply.cookie = COOKIE_END;
 	for (unsigned n = 0; (rc = row_seek(m, from, PREFIX_FIRST, &key, &row)) == 0; n++) {
 		uint64_t hash = row_key_second(key);

@@ -64,6 +64,8 @@ void wire_control_status(struct wire *w, struct control_status *s)
 	wire_u64(w, &c->dirty_bytes);
 	wire_u64(w, &c->bytes_read);
 	wire_u64(w, &c->bytes_written);
+	wire_u64(w, &c->bytes_read_ahead);
+	wire_u64(w, &c->read_misses);
 	wire_u64(w, &c->metadata_requests);
 	wire_u64(w, &c->recalls);
 }

@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 
 #define WATCH_AFTER (500 * MILLISECOND)
+#define STORE_PARTS_MAX 16
 #define TASK_EXITING 4 /* in the flags of /proc/PID/stat */
 
 /* A notice can wait for a request, so none starts once the threads that serve those may be gone. */
@@ -42,21 +43,37 @@ static int forget_attr(void *context, uint64_t ino, uint64_t unused)
 	return rc;
 }
 
+static void store(struct mount_session *s, uint64_t ino, uint64_t offset, const struct iovec *parts,
+		  int count)
+{
+	struct {
+		struct fuse_out_header header;
+		struct fuse_notify_store_out store;
+	} notice = {{.error = FUSE_NOTIFY_STORE}, {.nodeid = node_of_ino(s, ino), .offset = offset}};
+	struct iovec all[1 + STORE_PARTS_MAX] = {{&notice, sizeof(notice)}};
+
+	if (count > STORE_PARTS_MAX)
+		return;
+	for (int i = 0; i < count; i++) {
+		all[1 + i] = parts[i];
+		notice.store.size += (uint32_t)parts[i].iov_len;
+	}
+	notice.header.len = sizeof(notice) + notice.store.size;
+	if (begin_notice(s))
+		(void)!writev(fuse_session_fd(s->fuse), all, 1 + count);
+	s->notifying--;
+}
+
 /* Only a store sets the size, and only if it has bytes. The kernel takes the size before it copies them,
  * so one byte that it cannot read changes no page. libfuse would print the EFAULT. */
 static void lengthen(void *context, uint64_t ino, uint64_t size)
 {
-	struct mount_session *s = context;
-	struct {
-		struct fuse_out_header header;
-		struct fuse_notify_store_out store;
-	} notice = {{.len = sizeof(notice) + 1, .error = FUSE_NOTIFY_STORE},
-		    {.nodeid = node_of_ino(s, ino), .offset = size - 1, .size = 1}};
-	const struct iovec parts[] = {{&notice, sizeof(notice)}, {NULL, 1}};
+	store(context, ino, size - 1, &(struct iovec){NULL, 1}, 1);
+}
 
-	if (begin_notice(s))
-		(void)!writev(fuse_session_fd(s->fuse), parts, 2);
-	s->notifying--;
+static void give_pages(void *context, uint64_t ino, const struct iovec *parts, int count)
+{
+	store(context, ino, 0, parts, count);
 }
 
 static void forget_pages(void *context, uint64_t ino, uint64_t offset, uint64_t length)
@@ -140,6 +157,14 @@ static enum interruption interrupted(void *context)
 
 void kernel_front(struct mount_session *s)
 {
-	s->front = (struct client_front){s,	   forget_name, forget_attr, forget_pages, drain,
-					 blocking, interrupted, waited,	     lengthen};
+	s->front = (struct client_front){.context = s,
+					 .forget_name = forget_name,
+					 .forget_attr = forget_attr,
+					 .forget_pages = forget_pages,
+					 .give_pages = give_pages,
+					 .drain = drain,
+					 .blocking = blocking,
+					 .interrupted = interrupted,
+					 .waited = waited,
+					 .lengthen = lengthen};
 }

@@ -33,6 +33,8 @@ static void op_open(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
 	struct client *c = serving(req);
 	int rc = open_handle(c, ino_of_node(req, node), fi);
 
+	if (rc == 0 && !(fi->flags & (O_DIRECT | O_TRUNC)))
+		client_fill(c, file_of(fi));
 	if (rc < 0)
 		reply_status(req, rc);
 	else if (fuse_reply_open(answering(req), fi) < 0)

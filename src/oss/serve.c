@@ -21,7 +21,9 @@ struct caller {
 
 static int send_reply(struct caller *c, int status, const struct iovec *bulk)
 {
-	struct rpc_header h = {.op = c->header.op, .id = c->header.id, .status = status};
+	bool small = bulk && bulk->iov_len < BUFFER_SMALL_BLOCKS * FRAME_BLOCK;
+	struct rpc_header h = {
+		.op = c->header.op, .id = c->header.id, .status = status, .more = small && c->header.more};
 	int rc = rpc_send(c->conn, &h, buf_slice(&c->reply), bulk, bulk ? 1 : 0);
 
 	c->reply.len = 0;

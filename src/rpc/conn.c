@@ -140,11 +140,11 @@ static ssize_t transfer(struct rpc_conn *c, bool sending, struct msghdr *message
 	}
 }
 
-static int send_all(struct rpc_conn *c, struct iovec *vectors, size_t count)
+static int send_all(struct rpc_conn *c, struct iovec *vectors, size_t count, int flags)
 {
 	while (count > 0) {
 		struct msghdr message = {.msg_iov = vectors, .msg_iovlen = count};
-		ssize_t n = transfer(c, true, &message, MSG_NOSIGNAL, c->patience);
+		ssize_t n = transfer(c, true, &message, MSG_NOSIGNAL | flags, c->patience);
 
 		if (n < 0)
 			return (int)n;
@@ -177,7 +177,7 @@ static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct s
 	e.body_len = (uint32_t)body.len;
 	e.body_crc = hash_crc32c(0, body.data, body.len);
 	envelope_encode(&e, head);
-	return send_all(c, vectors, 2 + (size_t)bulk_count);
+	return send_all(c, vectors, 2 + (size_t)bulk_count, h->more ? MSG_MORE : 0);
 }
 
 int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, const struct iovec *bulk,
@@ -254,6 +254,7 @@ static int recv_message(struct rpc_conn *c, int64_t wait, struct rpc_header *h, 
 	if (hash_crc32c(0, body->data, body->len) != e.body_crc)
 		return -EBADMSG;
 	*h = e.header;
+	h->more = c->end - c->start > h->bulk_len;
 	c->bulk_left = h->bulk_len;
 	return 0;
 }

@@ -21,6 +21,9 @@ struct rpc_header {
 	int32_t status; /* in a reply: 0 or a negative errno */
 	uint64_t id;
 	uint32_t bulk_len;
+	/* Not sent. Sending: another message follows at once, so this one may wait for it. Receiving:
+	 * another has begun to arrive. */
+	bool more;
 };
 
 struct rpc_conn;

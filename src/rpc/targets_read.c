@@ -16,10 +16,10 @@
 /* The first is short, so that a silent server is soon known for one. */
 #define READ_WAIT (3 * SECOND)
 #define REREAD_WAIT (10 * SECOND)
-#define WINDOW 32 /* outstanding requests per lane */
+#define WINDOW 64 /* outstanding requests per lane */
 #define LANES_PER_TARGET 4
 #define LANE_LOAD 128 /* work that earns a target another lane, in blocks */
-#define READ_LOAD 16  /* what a request costs beside its blocks */
+#define READ_LOAD 4   /* what a request costs beside its blocks */
 #define NONE SIZE_MAX
 
 struct lane {
@@ -106,8 +106,12 @@ static void lane_give_up(struct batch *b, struct lane *l)
 
 static int lane_send(struct batch *b, struct lane *l)
 {
+	if (l->outstanding > WINDOW / 2)
+		return 0; /* many requests share a packet */
 	for (; l->unsent != NONE && l->outstanding < WINDOW; l->unsent = b->next[l->unsent]) {
-		struct rpc_header h = {.op = OSS_READ, .id = l->unsent};
+		struct rpc_header h = {.op = OSS_READ,
+				       .id = l->unsent,
+				       .more = b->next[l->unsent] != NONE && l->outstanding + 1 < WINDOW};
 
 		encode(&b->reads[l->unsent], &l->link->body);
 		int rc = rpc_send(l->link->conn, &h, buf_slice(&l->link->body), NULL, 0);

@@ -1,0 +1,199 @@
+#include "client/trails.h"
+
+#include "client/inodes.h"
+#include "client/scout.h"
+#include "client/slices.h"
+
+#define TRAILS_MAX 4096
+#define TRAIL_KEPT (10 * SECOND)
+#define IDLE_AFTER (5 * SECOND)
+#define SLICE_KEPT (60 * SECOND)
+
+#define OPENS_BEFORE_DATA 3
+#define CHILDREN_BEFORE_TREE 2
+#define ANCESTORS_MAX 32
+/* Files made one after another have close numbers, and lie side by side in a pack. */
+#define NEIGHBOUR_GAP 16
+#define NEIGHBOURS_MAX 1024U
+
+#define CREDIT_FOR_MISS 4
+#define CREDIT_FOR_HIT 8
+#define CREDIT_MAX ((int64_t)(64 * MIB))
+#define WAKE_EVERY ((int64_t)(2 * MIB)) /* of credit */
+
+#define SMALL_MIN (32 * KIB)
+#define SMALL_MAX MIB
+#define NANOSECONDS_PER_BYTE 4 /* what a small file's bytes take, all the way to its reader */
+
+struct trail *trail_find(struct client *c, uint64_t dir)
+{
+	struct table_link *link = table_find(&c->scout.trails, dir);
+
+	return link ? CONTAINER_OF(link, struct trail, link) : NULL;
+}
+
+static void trail_free(struct client *c, struct trail *t)
+{
+	c->scout.unvisited -= t->unvisited;
+	table_remove(&c->scout.trails, &t->link);
+	list_remove(&t->in_recent);
+	list_remove(&t->in_queue);
+	free(t);
+}
+
+struct trail *trail_get(struct client *c, uint64_t dir)
+{
+	struct trail *t = trail_find(c, dir);
+
+	if (!t && c->scout.trails.count >= TRAILS_MAX)
+		trail_free(c, LIST_FIRST(&c->scout.recent, struct trail, in_recent));
+	if (!t) {
+		t = mem_zalloc(sizeof(*t));
+		list_init(&t->in_recent);
+		list_init(&t->in_queue);
+		table_add(&c->scout.trails, &t->link, dir);
+	}
+	t->used = clock_now();
+	list_move(&c->scout.recent, &t->in_recent);
+	return t;
+}
+
+bool trail_worth_fetching(const struct client *c, const struct inode *file)
+{
+	uint64_t small = (uint64_t)c->shards.round_trip / NANOSECONDS_PER_BYTE;
+
+	return file->valid && S_ISREG(file->attr.mode) && !file->has_pages && file->attr.size &&
+	       file->attr.size <= MIN(MAX(small, SMALL_MIN), SMALL_MAX) && !inode_has_writes(file);
+}
+
+static struct trail *visit(struct client *c, uint64_t dir)
+{
+	struct trail *t = trail_get(c, dir);
+
+	c->scout.visited = t->used;
+	c->scout.unvisited -= t->unvisited;
+	t->unvisited = 0;
+	return t;
+}
+
+/* Where the program is now comes first; the rest of the tree that it is in can wait. */
+static void want(struct client *c, struct trail *t, uint8_t wants, bool first)
+{
+	bool news = wants & ~t->wants;
+
+	if (news) {
+		t->wants |= wants;
+		t->cursor = t->asked = 0;
+		c->scout.earned = WAKE_EVERY;
+	}
+	if (news || (first && !list_empty(&t->in_queue))) {
+		list_remove(&t->in_queue);
+		list_append(first ? c->scout.queue.next : &c->scout.queue, &t->in_queue);
+	}
+}
+
+static void earn(struct client *c, uint64_t cost, bool hit)
+{
+	int64_t credit = (int64_t)cost * (hit ? CREDIT_FOR_HIT : CREDIT_FOR_MISS);
+
+	c->scout.credit = MIN(c->scout.credit + credit, CREDIT_MAX);
+	/* Larger batches cost less, but after a miss the program is waiting. */
+	c->scout.earned += hit ? credit : 8 * credit;
+	if (c->scout.earned >= WAKE_EVERY)
+		scout_wake(c);
+}
+
+static uint64_t parent_of(struct client *c, uint64_t ino)
+{
+	const struct inode *dir = ino == c->root ? NULL : inode_find(c, ino);
+
+	return dir && dir->attr.parent != ino ? dir->attr.parent : 0;
+}
+
+void trails_note_listing(struct client *c, struct inode *dir)
+{
+	if (!c->tunables.readahead_total)
+		return;
+	struct trail *t = visit(c, ino_of(dir)), *above = trail_find(c, parent_of(c, ino_of(dir)));
+	bool again = t->listed;
+
+	t->listed = true;
+	if (again || !above || !above->listed)
+		return;
+	const struct trail *top = trail_find(c, parent_of(c, above->link.key));
+
+	if (++above->listed_below >= CHILDREN_BEFORE_TREE || (top && top->listed)) {
+		want(c, above, WANT_TREE, false);
+		want(c, t, WANT_TREE, true);
+	}
+	earn(c, LISTING_COST, dir->listed > 0);
+}
+
+/* Tells the directories above that another of their children is being read. */
+static void note_reading(struct client *c, struct trail *t)
+{
+	for (int i = 0; i < ANCESTORS_MAX && !t->read; i++) {
+		uint64_t parent = parent_of(c, t->link.key);
+
+		t->read = true;
+		if (!parent)
+			return;
+		t = visit(c, parent);
+		if (++t->read_below >= CHILDREN_BEFORE_TREE)
+			want(c, t, WANT_DATA | WANT_TREE | WANT_TREE_DATA, false);
+	}
+}
+
+/* Returns whether the files are being read in the order of their making. */
+static bool follow_pack(struct client *c, struct trail *t, uint64_t ino)
+{
+	struct slice_order order = scout_order(c);
+	bool neighbour = ino - t->last_ino + NEIGHBOUR_GAP <= 2 * NEIGHBOUR_GAP;
+
+	t->in_order = neighbour ? MIN(t->in_order + 1, NEIGHBOURS_MAX) : t->in_order / 2;
+	t->last_ino = ino;
+	uint64_t until = ino + MIN(4 * t->in_order, NEIGHBOURS_MAX);
+
+	if (t->in_order < OPENS_BEFORE_DATA)
+		return false;
+	if (t->ahead_ino < ino || t->ahead_ino > ino + NEIGHBOURS_MAX)
+		t->ahead_ino = ino;
+	if (t->ahead_ino > ino + (until - ino) / 2)
+		return true;
+	while (t->ahead_ino < until && scout_file(c, &order, inode_find(c, t->ahead_ino + 1)))
+		t->ahead_ino++;
+	slices_send(&order);
+	return true;
+}
+
+bool trails_note_open(struct client *c, struct inode *file)
+{
+	if (!c->tunables.readahead_total || !file->attr.parent || !trail_worth_fetching(c, file))
+		return false;
+	enum nearness near = slices_near(c, file);
+	struct trail *t = visit(c, file->attr.parent);
+
+	note_reading(c, t);
+	if (follow_pack(c, t, ino_of(file)) && t->opens >= NEIGHBOUR_GAP)
+		list_remove(&t->in_queue); /* the order of the listing would only get in the way */
+	else if (++t->opens >= OPENS_BEFORE_DATA)
+		want(c, t, WANT_DATA, true);
+	earn(c, FILE_COST + file->attr.size, near != NOT_ORDERED);
+	return near == AT_HAND;
+}
+
+void trails_expire(struct client *c, int64_t now)
+{
+	bool idle = now - c->scout.visited > IDLE_AFTER;
+
+	LIST_EACH(t, &c->scout.recent, struct trail, in_recent) {
+		if (!idle && now - t->used < TRAIL_KEPT)
+			break;
+		trail_free(c, t);
+	}
+	if (idle) {
+		c->scout.credit = 0;
+		table_free(&c->scout.trails);
+	}
+	slices_expire(&c->shards, FOR_SWEEP, idle ? NEVER : now - SLICE_KEPT);
+}

@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# What is fetched before it is asked for, judged by counting the reads that had to go to a server.
+# Variants: normal asan tsan
+
+# prepared CASE: has A make the files, and store them.
+prepared() {
+	up_two
+	tool-reading "$1" "$A" "$B"
+	detach "$A"
+	up
+}
+
+# reading CASE: sets MISSES and AHEAD to what it added to B's counts.
+reading() {
+	local before
+	read -ra before < <(status_of "$B" '.client | "\(.read_misses) \(.bytes_read_ahead)"')
+	tool-reading "$1" "$A" "$B"
+	MISSES=$(($(status_of "$B" .client.read_misses) - before[0]))
+	AHEAD=$(($(status_of "$B" .client.bytes_read_ahead) - before[1]))
+}
+
+test_regular_readers_of_a_file_are_fetched_for_and_random_ones_are_not() {
+	prepared make_big
+	reading scattered
+	between "$MISSES" 500 1000
+	between "$AHEAD" 0 $((128 << 10))
+	reading strided
+	between "$MISSES" 1 10
+	between "$AHEAD" $((990 * 4096)) $((1100 * 4096))
+	reading backward
+	between "$MISSES" 1 10
+	reading sequential
+	between "$MISSES" 1 40
+	reading threads
+	between "$MISSES" 1 160
+}
+
+test_files_read_in_the_order_of_their_making_are_fetched_ahead() {
+	prepared make_files
+	reading in_order
+	between "$MISSES" 1 500
+	between "$AHEAD" 1 $((2000 * 4096))
+}
+
+test_files_read_in_any_order_are_fetched_ahead_and_each_only_once() {
+	prepared make_files
+	reading shuffled
+	between "$MISSES" 1 1000
+	between $((AHEAD / 4096 + MISSES)) 1000 2020
+	reading shuffled
+	equal "$MISSES $AHEAD" '0 0'
+}
+
+test_a_file_that_changes_after_it_was_fetched_is_read_afresh() {
+	prepared make_files
+	reading overwritten
+	between "$AHEAD" $((1000 * 4096)) $((4000 * 4096))
+}
+
+test_a_tree_is_fetched_ahead_of_a_walk() {
+	prepared make_tree
+	reading walk
+	between "$MISSES" 1 600 # of 1,248 files
+}
+
+test_one_file_from_a_large_directory_fetches_no_other() {
+	prepared make_files
+	ls -l "$B" >listing
+	cmp "$A/7" "$B/7"
+	equal "$(status_of "$B" .client.bytes_read_ahead)" 0
+}
