@@ -3,7 +3,8 @@
 #include "sim/workload.h"
 
 #define LINE 1024
-#define STATS 150
+#define STATS 250
+#define BACKLOG_CUTS_MAX 25
 #define LOG_PAUSE (11 * MILLISECOND) /* long enough to end a batch */
 
 /* Each mount's handle on the one file that a plot uses. */
@@ -23,6 +24,11 @@ static struct handle *handle_of(const struct mount *m)
 static struct thread *start_on(unsigned index, void (*job)(void *mount))
 {
 	return fiber_start(mounts[index]->node, "plot", job, mounts[index]);
+}
+
+static void isolate(struct mount *m, int64_t duration)
+{
+	m->node->isolated_until = lives[life_of(m)].excused_until = clock_now() + duration;
 }
 
 static void open_file(void *mount)
@@ -68,11 +74,9 @@ static void lose_an_eviction(void)
 
 	clock_sleep(SECOND);
 	struct thread *waiter = start_on(1, hold_lock);
-	struct mount *m = mounts[0];
 
 	world.doomed_eviction = true;
-	m->node->isolated_until = clock_now() + LEASE_TERM + SECOND;
-	lives[life_of(m)].excused_until = m->node->isolated_until;
+	isolate(mounts[0], LEASE_TERM + SECOND);
 	thread_join(holder);
 	thread_join(waiter);
 	world.doomed_eviction = false;
@@ -89,7 +93,7 @@ static void append_across_an_edge(void *mount)
 	struct mount *m = mount;
 	const struct handle *h = handle_of(m);
 
-	if (one_in(2))
+	if (!world.cramped)
 		sys_truncate(m, h->vnode, h, MIB - LINE / 2);
 	else
 		sys_write(m, h, 0, 64 * KIB - LINE / 2);
@@ -102,7 +106,7 @@ static void kill_an_appender(void)
 	appending = true;
 	open_on_two();
 	workload_run_on(0, append_across_an_edge);
-	clock_sleep((int64_t)roll(SECOND / 2));
+	clock_sleep(SECOND / 5 + (int64_t)roll(SECOND * 2 / 3));
 	workload_kill(0, false);
 	handles[0].vnode = NULL;
 	workload_mount(0);
@@ -141,6 +145,32 @@ static void outrun_an_answer(void)
 	thread_join(remover);
 }
 
+static void look_while_cut_off(void *mount)
+{
+	struct mount *m = mount;
+	bool by_name = one_in(2);
+
+	for (; clock_now() < m->node->isolated_until; clock_sleep(SECOND / 4)) {
+		if (by_name)
+			vnode_put(sys_lookup(m, root_of(m), 0));
+		else
+			sys_read(m, handle_of(m), 0, 2 * LINE);
+	}
+}
+
+/* A client goes on asking its caches after it has been evicted and another has made them wrong. */
+static void outstay_a_lease(void)
+{
+	open_on_two();
+	workload_run_on(0, workload_read_all);
+	isolate(mounts[0], 3 * LEASE_TERM / 2);
+	struct thread *looker = start_on(0, look_while_cut_off);
+
+	workload_run_on(1, append_line);
+	workload_run_on(1, remove_file);
+	thread_join(looker);
+}
+
 static void stat_often(void *mount)
 {
 	for (unsigned i = 0; i < STATS; i++)
@@ -153,7 +183,7 @@ static void shrink_often(void *mount)
 
 	for (uint64_t words = STATS; words > 0; words--) {
 		sys_truncate(mount, h->vnode, h, words * WORD_SIZE);
-		clock_sleep(roll_scale(4 * MILLISECOND));
+		clock_sleep(roll_scale(2 * MILLISECOND));
 	}
 }
 
@@ -161,9 +191,9 @@ static void shrink_often(void *mount)
 static void race_stats(void)
 {
 	world.latency = world.disk_latency = 50 * MICROSECOND;
-	world.preemption = 4;
+	world.preemption = 2;
 	open_on_two();
-	struct thread *threads[4];
+	struct thread *threads[9];
 
 	for (size_t i = 0; i < COUNT_OF(threads); i++)
 		threads[i] = i ? start_on(0, stat_often) : start_on(1, shrink_often);
@@ -181,7 +211,11 @@ static void log_often(void *mount)
 	}
 	world.preemption = 0; /* so that no answer comes until all is sent */
 	world.cut = WORST_CUT;
+	uint64_t cuts = tally->count[CUTS];
+
 	sys_sync(m);
+	if (tally->count[CUTS] > cuts + BACKLOG_CUTS_MAX)
+		sim_fail("a backlog took %d connections or more to send", BACKLOG_CUTS_MAX);
 }
 
 /* Hundreds of batches of a log must be sent again, on a network that keeps breaking. */
@@ -191,7 +225,7 @@ static void resend_a_backlog(void)
 	unsigned preemption = world.preemption;
 
 	workload_run_on(0, open_file);
-	m->node->isolated_until = lives[life_of(m)].excused_until = clock_now() + LEASE_TERM * 2 / 3;
+	isolate(m, LEASE_TERM * 2 / 3);
 	workload_run_on(0, log_often);
 	world.preemption = preemption;
 }
@@ -199,7 +233,7 @@ static void resend_a_backlog(void)
 void plot_run(void)
 {
 	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender, outrun_an_answer,
-					      race_stats, resend_a_backlog};
+					      outstay_a_lease,	race_stats,	  resend_a_backlog};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

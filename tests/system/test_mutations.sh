@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Variants: normal
+# The simulation can fail: each of these breaks a copy of the source, and the seeds of `make test` must notice.
+
+copy_source() {
+	mkdir copy
+	cp -a "$REPO"/{meson.build,meson_options.txt,bench,scripts,src,tests} copy
+}
+
+simulate() {
+	CI='' BUILD=build copy/scripts/build normal sim-test_seeds >build.log 2>&1 ||
+		fail "the copy does not build: $(tail -n 30 build.log)"
+	env -u SHEEN_SOAK SHEEN_JOBS="$(nproc)" SHEEN_FAILURES="${SHEEN_FAILURES:-1}" \
+		copy/build/sim-test_seeds >seeds.log 2>&1
+}
+
+# mutate WHAT FILE FUNCTION SED_COMMAND: the command applies to the lines of that function.
+mutate() {
+	local file=src/$2
+	sed -E "/^[a-z].*[ *]$3\(/,/^}/ { $4 }" "$REPO/$file" >"copy/$file"
+	! cmp -s "$REPO/$file" "copy/$file" || fail "this no longer applies to $3 in $file: $1"
+	if simulate || ! grep -q '^Seed [0-9]* failed' seeds.log; then fail "no seed notices this: $1"; fi
+	echo "$1: $(grep -oE '^[0-9]+ seeds from .* failed' seeds.log)"
+	grep -am 1 '^FAILED' seeds.log || :
+	cp "$REPO/$file" "copy/$file"
+}
+
+soak_the_simulation_notices_each_mutation() {
+	copy_source
+	simulate || fail "seeds fail without a mutation: $(tail -n 30 seeds.log)"
+
+	mutate "a directory's readers are not recalled" mds/barriers.c barrier_clear_inode \
+		's/if \(lease_home\(a\) && /if (false \&\& /'
+	mutate "a segment is not synced" oss/segment.c make_durable \
+		's/t->disk->ops->sync\(t->disk, h->fd\)/0/'
+	mutate "fsync does not wait for the commit" client/handles.c sync_file \
+		's/RUNS_COMMITTED/RUNS_LOGGED/'
+	mutate "replies overtake an eviction" mds/sessions.c session_end \
+		's/m->fence = /*(reason ? \&(uint64_t){0} : \&m->fence) = /'
+	mutate "an expired session goes on using its leases" client/wait.c wait_live \
+		's/clock_now\(\) >= c->session.valid_until/false/'
+	mutate "a clone's use of a segment is not recorded" mds/filemap.c add_shared \
+		's/filemap_note_reference\(.*\)/0/'
+	mutate "a log is sent again in its old batches" client/log.c log_resend \
+		's/merge_batches/if (false) &/'
+	mutate "an append is divided" client/write.c write_some \
+		's/w->whole/false/g'
+	mutate "a create whose inode has gone has no attributes" client/namespace.c made_by \
+		's/if \(inode->attr.mode\)/if (true)/'
+	mutate "stat keeps the larger of two replies" client/calls.c call_run \
+		's/MAX\(call->size, /MAX(MAX(call->size, call->subject->attr.size), /'
+}
