@@ -53,33 +53,6 @@ static bool await_work(struct crew *c, struct worker *w)
 	return woken;
 }
 
-static void work(void *arg)
-{
-	struct worker *w = arg;
-	struct crew *c = w->crew;
-
-	lock_take(&c->lock);
-	do {
-		struct job *job;
-
-		while ((job = LIST_POP(&c->jobs, struct job, link))) {
-			lock_drop(&c->lock);
-			job->run(job->arg);
-			free(job);
-			lock_take(&c->lock);
-		}
-	} while (await_work(c, w));
-
-	struct thread *predecessor = c->unjoined;
-	c->unjoined = w->thread;
-	if (--c->threads == 0)
-		cond_wake_all(&c->all_ended);
-	lock_drop(&c->lock);
-	cond_destroy(&w->wake);
-	free(w);
-	thread_join(predecessor);
-}
-
 static bool wake_worker(struct crew *c)
 {
 	struct worker *w = LIST_LAST(&c->idle, struct worker, idle_link);
@@ -89,6 +62,35 @@ static bool wake_worker(struct crew *c)
 	list_remove(&w->idle_link);
 	cond_wake_one(&w->wake);
 	return true;
+}
+
+static void work(void *arg)
+{
+	struct worker *w = arg;
+	struct crew *c = w->crew;
+
+	lock_take(&c->lock);
+	do {
+		struct job *job;
+
+		while (c->threads <= c->max_threads && (job = LIST_POP(&c->jobs, struct job, link))) {
+			lock_drop(&c->lock);
+			job->run(job->arg);
+			free(job);
+			lock_take(&c->lock);
+		}
+	} while (c->threads <= c->max_threads && await_work(c, w));
+
+	struct thread *predecessor = c->unjoined;
+	c->unjoined = w->thread;
+	if (!list_empty(&c->jobs))
+		wake_worker(c); /* it was woken for a job, but is over the limit */
+	if (--c->threads == 0)
+		cond_wake_all(&c->all_ended);
+	lock_drop(&c->lock);
+	cond_destroy(&w->wake);
+	free(w);
+	thread_join(predecessor);
 }
 
 static void start_worker(struct crew *c)
@@ -123,6 +125,14 @@ struct crew *crew_new(const char *name, unsigned max_threads)
 	list_init(&c->jobs);
 	list_init(&c->idle);
 	return c;
+}
+
+void crew_resize(struct crew *c, unsigned max_threads)
+{
+	assert(max_threads > 0);
+	lock_take(&c->lock);
+	c->max_threads = max_threads;
+	lock_drop(&c->lock);
 }
 
 void crew_run(struct crew *c, void (*job)(void *), void *arg)

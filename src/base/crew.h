@@ -4,6 +4,8 @@
 struct crew;
 
 struct crew *crew_new(const char *name, unsigned max_threads);
+/* Threads beyond a lower limit end after the job that they have. */
+void crew_resize(struct crew *c, unsigned max_threads);
 /* Jobs start in order. Never waits for one: beyond max_threads they queue. */
 void crew_run(struct crew *c, void (*job)(void *), void *arg);
 /* Waits for every job, those that jobs add included, then frees c. NULL is allowed. */

@@ -19,6 +19,7 @@
 
 #define HUGE_PAGE (2 * MIB)
 #define IDLE_LIMIT (10 * SECOND)
+#define TIGHT_SPARES 2
 
 struct spare {
 	void *buffer;
@@ -31,6 +32,13 @@ struct pool {
 	struct spare *spares; /* oldest first */
 	size_t count, capacity, lent;
 };
+
+static _Atomic bool memory_tight;
+
+void pools_set_tight(bool tight)
+{
+	memory_tight = tight;
+}
 
 static void *map_buffer(const struct pool *p)
 {
@@ -108,6 +116,8 @@ void pool_put(struct pool *p, void *buffer)
 	}
 	p->spares[p->count++] = (struct spare){buffer, clock_now()};
 	lock_drop(&p->lock);
+	if (memory_tight)
+		pool_trim(p);
 }
 
 void pool_trim(struct pool *p)
@@ -117,6 +127,8 @@ void pool_trim(struct pool *p)
 	size_t count = 0;
 
 	lock_take(&p->lock);
+	if (memory_tight && p->count > TIGHT_SPARES)
+		count = p->count - TIGHT_SPARES;
 	while (count < p->count && p->spares[count].since <= cutoff)
 		count++;
 	if (count) {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct pool;
@@ -17,3 +18,5 @@ __attribute__((returns_nonnull)) void *pool_get(struct pool *p);
 void pool_put(struct pool *p, void *buffer);
 /* Gives the system back the buffers that have lain unused for ten seconds. Call it now and then. */
 void pool_trim(struct pool *p);
+/* While memory is tight, each pool keeps only a couple of spare buffers. */
+void pools_set_tight(bool tight);

@@ -81,6 +81,26 @@ static void jobs_run_at_once_up_to_the_limit(void **state)
 	assert_int_equal(finished, 5);
 }
 
+static void a_lower_limit_holds_for_threads_already_started(void **state)
+{
+	(void)state;
+	crew = crew_new("test", 3);
+	for (int i = 0; i < 3; i++)
+		crew_run(crew, wait_at_gate, &gates[0]);
+	await_count(&started, 3);
+	gates[0] = true;
+	await_count(&finished, 3);
+	crew_resize(crew, 1);
+	for (int i = 0; i < 3; i++)
+		crew_run(crew, wait_at_gate, &gates[1]);
+	await_count(&started, 4);
+	clock_sleep(50 * MILLISECOND);
+	assert_int_equal(started, 4);
+	gates[1] = true;
+	crew_free(crew);
+	assert_int_equal(finished, 6);
+}
+
 static void the_last_thread_to_idle_is_woken(void **state)
 {
 	(void)state;
@@ -168,6 +188,7 @@ int main(void)
 		cmocka_unit_test_setup(jobs_start_in_order, reset),
 		cmocka_unit_test_setup(free_waits_for_jobs_that_jobs_add, reset),
 		cmocka_unit_test_setup(jobs_run_at_once_up_to_the_limit, reset),
+		cmocka_unit_test_setup(a_lower_limit_holds_for_threads_already_started, reset),
 		cmocka_unit_test_setup(the_last_thread_to_idle_is_woken, reset),
 		cmocka_unit_test_setup(one_thread_does_all_when_no_more_can_start, reset),
 		cmocka_unit_test(a_wait_ends_at_its_deadline),

@@ -48,10 +48,27 @@ static void trim_unmaps_only_what_lay_unused(void **state)
 	pool_free(p);
 }
 
+static void few_spares_are_kept_while_memory_is_tight(void **state)
+{
+	struct pool *p = pool_new(4096);
+	void *buffers[] = {pool_get(p), pool_get(p), pool_get(p)};
+	unsigned char resident;
+
+	(void)state;
+	pools_set_tight(true);
+	for (size_t i = 0; i < COUNT_OF(buffers); i++)
+		pool_put(p, buffers[i]);
+	pools_set_tight(false);
+	assert_int_equal(mincore(buffers[0], 1, &resident), -1);
+	assert_int_equal(mincore(buffers[1], 1, &resident), 0);
+	pool_free(p);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(buffers_are_aligned_and_reused_newest_first),
+		cmocka_unit_test(few_spares_are_kept_while_memory_is_tight),
 		cmocka_unit_test(trim_unmaps_only_what_lay_unused),
 	};
 
