@@ -1,6 +1,7 @@
 #include "cli/roles.h"
 
 #include "base/mem.h"
+#include "engine/journal.h"
 #include "mds/mds.h"
 #include "mgs/mgs.h"
 #include "oss/oss.h"
@@ -17,6 +18,9 @@ static int open_manager(const struct statedir *d, const struct key *admin, struc
 {
 	int rc = engine_lmdb_open(statedir_file(d, STATEDIR_MDT).path, false, &r->engine, f);
 
+	if (rc == 0)
+		rc = engine_journal_open(r->engine, statedir_file(d, STATEDIR_MDT).path, mgs_note_journal,
+					 &r->engine, f);
 	return rc < 0 ? rc : mgs_open(r->engine, admin, &r->mgs, f);
 }
 

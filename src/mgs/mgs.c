@@ -83,6 +83,17 @@ int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct
 	return 0;
 }
 
+int mgs_note_journal(struct engine *e, bool needed)
+{
+	struct superblock sb;
+	int rc = rows_load_superblock(e, &sb);
+
+	if (rc < 0 || needed == !!(sb.features & FEATURE_JOURNAL))
+		return rc;
+	sb.features ^= FEATURE_JOURNAL;
+	return rows_store_superblock(e, &sb);
+}
+
 void mgs_close(struct mgs *m)
 {
 	if (!m)

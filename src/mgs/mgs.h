@@ -11,6 +11,8 @@ int mgs_format(struct engine *e, const struct key *admin, struct fault *f);
 /* Changes nothing. -ENOENT if e has no superblock; also refuses a newer format, an unknown
  * feature, and another file system's key. Borrows e. */
 int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct fault *f);
+/* Sets or clears the feature that keeps out servers which would ignore the journal: a journal_notice. */
+int mgs_note_journal(struct engine *e, bool needed);
 /* After the rpc server has stopped. NULL is allowed. */
 void mgs_close(struct mgs *m);
 /* An rpc_handler for RPC_MGS, whose context is the mgs. */

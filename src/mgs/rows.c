@@ -34,16 +34,29 @@ static void wire_map_row(struct wire *w, struct cluster_map *m)
 	wire_require(w, m->version > 0 && m->count <= TARGETS_MAX);
 }
 
-int rows_create_superblock(struct engine *e, const struct superblock *sb)
+static int put_superblock(struct engine *e, const struct superblock *sb, struct slice guard_key)
 {
 	struct buf value = {0};
 	struct wire w = wire_writer(&value);
 
 	wire_superblock(&w, (struct superblock *)sb);
 	struct engine_write row = {.key = slice_of(SUPERBLOCK_KEY), .value = buf_slice(&value)};
-	int rc = e->ops->commit(e, &(struct engine_batch){.guard_key = row.key, .writes = &row, .count = 1});
+	int rc =
+		e->ops->commit(e, &(struct engine_batch){.guard_key = guard_key, .writes = &row, .count = 1});
 	buf_free(&value);
+	return rc;
+}
+
+int rows_create_superblock(struct engine *e, const struct superblock *sb)
+{
+	int rc = put_superblock(e, sb, slice_of(SUPERBLOCK_KEY));
+
 	return rc == -ESTALE ? -EEXIST : rc;
+}
+
+int rows_store_superblock(struct engine *e, const struct superblock *sb)
+{
+	return put_superblock(e, sb, (struct slice){0});
 }
 
 int rows_load_superblock(struct engine *e, struct superblock *out)

@@ -5,7 +5,8 @@
 #include "format/cluster.h"
 
 #define SUPERBLOCK_VERSION 1
-#define FEATURES_KNOWN UINT64_C(0)
+#define FEATURE_JOURNAL UINT64_C(1) /* the latest rows may be only in the engine's journal */
+#define FEATURES_KNOWN FEATURE_JOURNAL
 
 struct superblock {
 	uint32_t version;
@@ -16,6 +17,7 @@ struct superblock {
 
 /* -EEXIST if e has one. */
 int rows_create_superblock(struct engine *e, const struct superblock *sb);
+int rows_store_superblock(struct engine *e, const struct superblock *sb);
 /* -ENOENT, or -EBADMSG for damage. Of a newer format, only version is filled in. */
 int rows_load_superblock(struct engine *e, struct superblock *out);
 /* On 0 the caller frees *out. */

@@ -13,7 +13,7 @@ SLACK=$((48 << 10)) # the heads of a change's frames, their last blocks, and the
 all_points() { SHEEN_FAILPOINT=list sheen; }
 
 # Which test has to crash at a point. One that is added to the program belongs to the cross until named here.
-CREATION='make-directory|replace-file|create-database|format-target'
+CREATION='make-directory|replace-file|create-database|format-target|checkpoint'
 REPAIR=mend
 
 # covers FILE: it lists every point that belongs to the cross.
