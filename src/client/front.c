@@ -6,9 +6,11 @@
 #include "client/wait.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #define RESTLESS_FOR (3 * SECOND)
+#define RESTLESS_AFTER_STALL (60 * SECOND)
 #define PAGES_PATIENCE (5 * SECOND)
 #define ARRIVAL_POLL (100 * MICROSECOND)
 
@@ -86,6 +88,25 @@ void client_tell_size(struct client *c, struct client_file *f, uint64_t size)
 	lock_drop(&c->lock);
 }
 
+static bool within(int64_t duration, int64_t then, int64_t now)
+{
+	return then && now < then + duration;
+}
+
+/*
+ * Two clients that change one directory deadlock, until a timeout ends, if each has to take a name back
+ * from its front. So files get none while anyone's changes there are requests. Paths lead through
+ * subdirectories, which therefore keep theirs until our changes meet another client's.
+ */
+static bool restless(const struct inode *dir, const struct inode *inode, int64_t now)
+{
+	if (now < dir->calm_at ||
+	    (within(RESTLESS_FOR, dir->we_changed, now) && within(RESTLESS_FOR, dir->they_changed, now)))
+		return true;
+	return !(inode && is_dir(inode)) && !(dir->leases & LEASE_OWN) &&
+	       within(FRONT_TIMEOUT, MAX(dir->we_changed, dir->they_changed), now);
+}
+
 void front_hand_name(struct client *c, struct inode *dir, struct slice name, struct inode *inode,
 		     struct client_entry *out)
 {
@@ -97,7 +118,7 @@ void front_hand_name(struct client *c, struct inode *dir, struct slice name, str
 		inode_reference(c, inode);
 	}
 	dir->handed = now;
-	if (!(dir->leases & LEASE_READ) || now < dir->calm_at || !timeout_from(c, now))
+	if (!(dir->leases & LEASE_READ) || restless(dir, inode, now) || !timeout_from(c, now))
 		return;
 	struct name *n = name_get(c, dir, name);
 
@@ -166,23 +187,39 @@ void front_revoke_pages_later(struct client *c, struct inode *inode)
 	start_notice(c, inode, (struct slice){0}, false);
 }
 
-void front_revoke_name(struct client *c, struct inode *dir, struct slice name)
+static void note_stall(struct client *c, struct inode *dir, int64_t began)
 {
-	const struct name *cached = name_find(c, dir, name);
 	int64_t now = clock_now();
 
-	/* Our own calls here are meeting other clients', so a notice could block on them. */
-	if (dir->requests || now < dir->calm_at)
-		dir->calm_at = now + RESTLESS_FOR;
+	dir->calm_at = now + RESTLESS_AFTER_STALL;
+	if (began >= c->stall_ended)
+		log_warn("stalled another client for %" PRId64 " ms in directory %" PRIu64 ": %s",
+			 (now - began) / MILLISECOND, ino_of(dir),
+			 dir->requests ? "a change of our own held the kernel's lock on it"
+				       : "the kernel was slow to forget a name");
+	c->stall_ended = now;
+}
+
+void front_revoke_name(struct client *c, struct inode *dir, struct slice name)
+{
+	struct name *cached = name_find(c, dir, name);
+	int64_t now = clock_now();
+
+	dir->they_changed = now;
+	if (now < dir->calm_at)
+		dir->calm_at = MAX(dir->calm_at, now + RESTLESS_FOR);
 	if (!cached || !cached->front_until || now > cached->front_until + FRONT_TIMEOUT)
 		return;
-	int64_t safe_at = cached->front_until + FRONT_MARGIN;
+	int64_t until = cached->front_until, safe_at = until + FRONT_MARGIN;
 	struct notice *n = start_notice(c, dir, name, true);
 
 	while (!n->done && !c->stopping && cond_wait_until(&c->progress, &c->lock, safe_at))
 		;
-	if (!n->done && now < safe_at)
-		dir->calm_at = clock_now() + RESTLESS_FOR;
+	if (!n->done && !c->stopping && now < until)
+		note_stall(c, dir, now);
+	/* The next change to this name then needs no notice, which might block. */
+	if (n->done && (cached = name_find(c, dir, name)) && cached->front_until == until)
+		cached->front_until = 0;
 	stop_awaiting(n);
 }
 

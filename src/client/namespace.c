@@ -70,6 +70,9 @@ static int request(struct client *c, struct operation *op)
 	struct inode *involved[] = {op->dir, op->to_dir, op->subject, op->victim};
 
 	op->change.when = stamp_now();
+	op->dir->we_changed = clock_now();
+	if (op->to_dir)
+		op->to_dir->we_changed = clock_now();
 	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = op->change});
 
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
@@ -318,7 +321,9 @@ static void carry_timeout(struct client *c, struct inode *from, struct slice nam
 	int64_t until = old ? old->front_until : 0;
 	struct name *moved = name_get(c, to, to_name);
 
-	moved->front_until = MAX(moved->front_until, until);
+	/* It must differ from before, or a notice that has just ended would be taken to cover it. */
+	if (until)
+		moved->front_until = MAX(moved->front_until + 1, until);
 	to->handed = clock_now();
 }
 
