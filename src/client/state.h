@@ -17,6 +17,7 @@
 #include "base/tree.h"
 #include "client/files.h"
 #include "client/shards.h"
+#include "client/stride.h"
 #include "client/tunables.h"
 #include "format/ranges.h"
 #include "rpc/mds_messages.h"
@@ -80,6 +81,8 @@ struct inode {
 	bool listing;	 /* a page is being fetched ahead of them */
 	int lost_below;	 /* writes to a closed file under it were lost, and no rename has told of it */
 	int64_t calm_at; /* names get no timeout before this */
+	int64_t we_changed, they_changed; /* when we last asked for a change to its names, and others did */
+	struct adding *adding;		  /* NULL until we create a file in it without owning it */
 
 	/* A file's. */
 	struct tree map;   /* extents as the server has them; a gap is unknown */
@@ -120,6 +123,7 @@ struct client_file {
 	size_t locker_count;
 	bool at_hand;		 /* at the open, all its bytes were in memory */
 	struct streams *streams; /* for read-ahead, under the shard's lock */
+	struct stride stride;
 	/* The page of a listing that is being read. */
 	struct buf page;
 	uint64_t page_start, page_end;
@@ -215,6 +219,7 @@ struct client {
 
 	const struct client_front *_Atomic front;
 	unsigned front_calls;
+	int64_t stall_ended; /* when a notice to the front last timed out */
 	struct crew *recallers, *notifiers;
 	struct thread *keeper;
 	struct cond keeper_work;

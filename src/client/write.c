@@ -36,9 +36,11 @@ static int wait_turn(struct client *c, struct inode *inode)
 	return rc;
 }
 
-int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t end)
+static int begin(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
+		 struct write_forecast forecast)
 {
-	struct mds_request args = {.ino = ino_of(inode), .start = start, .end = end, .whole = end == 0};
+	struct mds_request args = {
+		.ino = ino_of(inode), .start = start, .end = end, .whole = end == 0, .forecast = forecast};
 	int rc = c->config.read_only ? -EROFS : 0;
 
 	while (rc == 0 && (rc = log_wait_room(c)) == 0) {
@@ -57,6 +59,11 @@ int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t 
 		}
 	}
 	return rc == -ENOENT ? -ESTALE : rc;
+}
+
+int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t end)
+{
+	return begin(c, inode, start, end, (struct write_forecast){0});
 }
 
 bool write_begin_unchanged(struct client *c, struct inode *inode, uint64_t turn)
@@ -175,12 +182,15 @@ int write_again(struct client *c, struct inode *inode, uint64_t offset, struct s
 }
 
 /* As write_begin, once the privileges that drops names are gone. Only under the lease are they known. */
-static int begin_unprivileged(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
+static int begin_unprivileged(struct client *c, struct client_file *f, uint64_t start, uint64_t end,
 			      uint32_t drops)
 {
+	struct write_forecast forecast =
+		end ? stride_note(&f->stride, start, end) : (struct write_forecast){0};
+	struct inode *inode = f->inode;
 	int rc;
 
-	while ((rc = write_begin(c, inode, start, end)) == 0 && attr_privileged(&inode->attr, drops)) {
+	while ((rc = begin(c, inode, start, end, forecast)) == 0 && attr_privileged(&inode->attr, drops)) {
 		write_end(c, inode);
 		if ((rc = edit_contents(c, inode, &(struct attr_edit){.fields = drops})) < 0)
 			break;
@@ -209,7 +219,7 @@ static ssize_t write_reserved(struct client *c, struct client_file *f, struct wr
 	/* Stores through a mapping must be written back before these bytes, not over them. */
 	if ((f->flags & OPEN_UNCACHED) && !(flags & WRITE_FROM_MAPPING))
 		front_revoke_range(c, inode, asked, w->rest.len);
-	rc = begin_unprivileged(c, inode, asked, end,
+	rc = begin_unprivileged(c, f, asked, end,
 				flags & WRITE_FROM_MAPPING ? 0 : edit_drops(flags & WRITE_DROP_SETID));
 	if (rc < 0)
 		return rc;

@@ -107,11 +107,6 @@ void barrier_clear_name(struct mdt *m, struct request *r, uint64_t dir, struct s
 	recall_once(m, raise_barrier(m, r, BARRIER_NAME, dir, name), dir, LEASE_READ, RECALL_NAME);
 }
 
-static bool may_write(const struct lease_held *held, uint64_t start, uint64_t end)
-{
-	return (held->bits & LEASE_OWN) || ranges_overlap(&held->ranges, start, end);
-}
-
 void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start, uint64_t end)
 {
 	struct barrier *b = raise_barrier(m, r, BARRIER_INODE, a->ino, (struct slice){0});
@@ -127,7 +122,7 @@ void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a,
 		struct recall recall = {.ino = a->ino, .what = RECALL_READ};
 		bool caching = (held->bits & LEASE_READ) || ((held->bits & LEASE_WRITE) && !held->uncached);
 
-		if (may_write(held, start, end))
+		if (lease_may_write(held, start, end))
 			recall.what |= RECALL_WRITE;
 		if (held->session != r->session && (caching || (recall.what & RECALL_WRITE)))
 			send_recall(m, r, b, held->session, recall);

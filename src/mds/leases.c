@@ -105,6 +105,11 @@ bool lease_foreign_writer(const struct mdt *m, const struct session *s, uint64_t
 	return o && o->writers && o->writers > ((lease_bits(m, s, ino) & LEASE_WRITE) ? 1U : 0U);
 }
 
+bool lease_may_write(const struct lease_held *held, uint64_t start, uint64_t end)
+{
+	return (held->bits & LEASE_OWN) || ranges_overlap(&held->ranges, start, end);
+}
+
 uint64_t lease_home(const struct attr *a)
 {
 	return S_ISDIR(a->mode) ? 0 : a->parent;

@@ -43,6 +43,8 @@ void lease_release(struct mdt *m, struct session *s, uint64_t ino, uint8_t bits)
 
 /* Whether a session other than s has LEASE_OWN or LEASE_RANGE on ino. */
 bool lease_foreign_writer(const struct mdt *m, const struct session *s, uint64_t ino);
+/* Whether held lets its session write anywhere in [start, end). */
+bool lease_may_write(const struct lease_held *held, uint64_t start, uint64_t end);
 /* Whether s owns this inode, by a lease on it or on the directory that covers it. */
 bool lease_owns(const struct mdt *m, const struct session *s, const struct attr *a);
 /* The directory whose lease covers a, or 0. */

@@ -135,6 +135,19 @@ int query_map(struct mdt *m, struct request *r)
 	return update_map(m, r, &inode.attr, r->args.start);
 }
 
+/* A guess recalls nothing, so it ends at the first range that another session may write. */
+static void lease_forecast(struct mdt *m, struct request *r, struct object *o)
+{
+	const struct write_forecast *f = &r->args.forecast;
+
+	for (uint64_t i = 0, start = f->start; i < f->count; i++, start += f->distance) {
+		LIST_EACH(held, &o->leases, struct lease_held, in_object)
+			if (held->session != r->session && lease_may_write(held, start, start + f->length))
+				return;
+		update_range_lease(m, r, r->args.ino, start, start + f->length);
+	}
+}
+
 int query_acquire(struct mdt *m, struct request *r)
 {
 	const struct mds_request *args = &r->args;
@@ -155,10 +168,12 @@ int query_acquire(struct mdt *m, struct request *r)
 		return PARKED;
 	bool cacheable = update_inode(m, r, &inode, false);
 
-	if (args->whole || (cacheable && clock_now() >= o->contended_until))
+	if (args->whole || (cacheable && clock_now() >= o->contended_until)) {
 		update_lease(m, r, args->ino, LEASE_OWN);
-	else
+	} else {
 		update_range_lease(m, r, args->ino, args->start, args->end);
+		lease_forecast(m, r, o);
+	}
 	return 0;
 }
 

@@ -91,6 +91,24 @@ void wire_change(struct wire *w, struct change *c)
 	}
 }
 
+bool forecast_valid(const struct write_forecast *f)
+{
+	return f->count == 0 ||
+	       (f->count <= FORECAST_MAX && f->length > 0 && f->length <= f->distance &&
+		f->start < FILE_SIZE_MAX && f->distance <= (FILE_SIZE_MAX - f->start) / f->count);
+}
+
+static void wire_forecast(struct wire *w, struct write_forecast *f)
+{
+	wire_u32(w, &f->count);
+	if (f->count == 0)
+		return;
+	wire_u64(w, &f->start);
+	wire_u64(w, &f->length);
+	wire_u64(w, &f->distance);
+	wire_require(w, forecast_valid(f));
+}
+
 void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 {
 	switch (op) {
@@ -124,8 +142,10 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 	case MDS_ACQUIRE:
 		wire_u64(w, &r->ino);
 		wire_bool(w, &r->whole);
-		if (!r->whole)
+		if (!r->whole) {
 			wire_range(w, &r->start, &r->end);
+			wire_forecast(w, &r->forecast);
+		}
 		break;
 	case MDS_CHANGE:
 		wire_u64(w, &r->oldest);

@@ -94,12 +94,24 @@ struct change {
 
 enum lock_action { LOCK_TEST = 1, LOCK_TRY, LOCK_WAIT };
 
+#define FORECAST_MAX 256
+
+/* The ranges that a writer expects to need: count of them, each distance after the last. */
+struct write_forecast {
+	uint64_t start, length, distance;
+	uint32_t count;
+};
+
+/* Whether there are none, or they are in order and within the largest file. */
+bool forecast_valid(const struct write_forecast *f);
+
 /* Each op uses the fields that wire_mds_request names for it. */
 struct mds_request {
 	uint64_t ino;
 	struct slice name;
-	uint64_t start, end; /* LIST: a cookie. MAP: an offset. ACQUIRE: a range */
-	bool whole;	     /* ACQUIRE: a range will not do */
+	uint64_t start, end;		/* LIST: a cookie. MAP: an offset. ACQUIRE: a range */
+	bool whole;			/* ACQUIRE: a range will not do */
+	struct write_forecast forecast; /* ACQUIRE: wanted too, as far as nobody else has them */
 	struct change change;
 	uint64_t oldest;	   /* CHANGE, SEGMENT: no earlier request will be sent again */
 	uint32_t target;	   /* SEGMENT */

@@ -9,7 +9,14 @@ share() {
 
 test_a_write_is_seen_without_close_or_fsync() { share ping-pong; }
 test_appends_from_both_mounts_are_all_kept_whole() { share append; }
-test_writers_that_interleave_in_one_page_lose_nothing() { share interleave; }
+
+# Each mount makes 200 writes.
+test_writers_that_interleave_in_one_page_lose_nothing_and_seldom_ask() {
+	local dir
+	share interleave
+	for dir in "$A" "$B"; do between "$(status_of "$dir" .client.metadata_requests)" 1 80; done
+}
+
 test_exclusive_create_has_one_winner() { share exclusive; }
 test_a_reader_never_misses_a_file_that_rename_replaces() { share replace; }
 test_a_counter_under_a_lock_loses_no_update() { share counter; }
@@ -68,8 +75,19 @@ race() {
 
 test_racing_mkdir_and_rename_have_one_winner() { race winners; }
 test_a_held_descriptor_follows_every_kind_of_change() { race held; }
-test_hammering_one_directory_neither_deadlocks_nor_keeps_stalling() { race hammer; }
-soak_hammering_one_directory_for_a_minute() { race hammer; }
+
+# A client logs each time that the kernel's timeout had to end a wait. That may happen as contention begins.
+hammer() {
+	local dir
+	up
+	attach "$B"
+	attach "$T/c"
+	tool-races hammer "$B" "$T/c"
+	for dir in b c; do between "$(grep -c 'stalled another client' "$T/$dir.log" || :)" 0 1; done
+}
+
+test_hammering_one_directory_neither_deadlocks_nor_keeps_stalling() { hammer; }
+soak_hammering_one_directory_for_a_minute() { hammer; }
 
 test_each_line_of_an_open_log_is_seen_at_once() {
 	local i line
