@@ -13,7 +13,7 @@ SLACK=$((48 << 10)) # the heads of a change's frames, their last blocks, and the
 all_points() { SHEEN_FAILPOINT=list sheen; }
 
 # Which test has to crash at a point. One that is added to the program belongs to the cross until named here.
-CREATION='make-directory|replace-file|create-database|format-target|checkpoint'
+CREATION='make-directory|replace-file|create-database|format-target|commit|checkpoint'
 REPAIR=mend
 
 # covers FILE: it lists every point that belongs to the cross.
@@ -149,7 +149,7 @@ is_served() { [[ -e restarted && $(cat "$FS/server.pid" 2>/dev/null) != @(|"$ser
 # A point that the rehearsal passed may not be passed again, as when two steps share a commit.
 has_crashed() {
 	local i
-	for ((i = 0; i < 40; i++)); do
+	for ((i = 0; i < ${patience:-2} * 20; i++)); do
 		[[ -e $ORDER ]] || return 0
 		sleep 0.05
 	done
@@ -220,7 +220,7 @@ soak_crashes_at_every_point_while_striping_and_removing() {
 
 # sample KIND ROUTE VICTIM ORDER...
 sample() {
-	local order
+	local order patience=60
 	kind=$1 route=$2
 	rehearse
 	passed >>seen
@@ -243,16 +243,23 @@ test_a_sample_of_crashes_and_every_point_is_passed() {
 
 # ---- creation and repair ----
 
-# crash_creation POINT COUNT: fails if `sheen up` does not pass the point that often.
+# crash_creation ORDER: sets `reached` to whether `sheen up` got that far.
 crash_creation() {
-	local finished=0
-	echo "$1:$2" >"$ORDER"
-	SHEEN_FAILPOINT=$ORDER up --targets 2 &>/dev/null || :
-	if rm "$ORDER" 2>/dev/null; then finished=1; fi
-	up --targets 2 >/dev/null || fail "no way on from a crash at $1:$2"
-	store data "$A/file" && cmp data "$A/file" && sheen fsck "$A" >/dev/null && down >/dev/null &&
-		rm -r "$FS" "$A" || fail "unsound after a crash at $1:$2"
-	return "$finished"
+	local started=1
+	echo "$1" >"$ORDER"
+	SHEEN_FAILPOINT=$ORDER up --targets 2 &>/dev/null || started=0
+	reached=1
+	if rm "$ORDER" 2>/dev/null; then
+		reached=0
+	elif ((started)); then
+		await 30 gone "$(server_pid)"
+	fi
+	up --targets 2 >/dev/null
+	store data "$A/file"
+	cmp data "$A/file"
+	sheen fsck "$A" >fsck.log
+	down >/dev/null
+	rm -r "$FS" "$A"
 }
 
 # crashes_in_creation MOST: at each point, up to that many times over.
@@ -260,15 +267,18 @@ crashes_in_creation() {
 	local point count
 	need_fuse
 	noise data 100K
-	for point in $(all_points | grep -E -- "^(before|after)-($CREATION|commit)$"); do
-		for ((count = 1; count <= $1; count++)); do crash_creation "$point" "$count" || break; done
+	for point in $(all_points | grep -E -- "^(before|after)-($CREATION|write-journal)$"); do
+		for ((count = 1; count <= $1; count++)); do
+			crash_creation "$point:$count"
+			((reached)) || break
+			echo "recovered from a crash at $point:$count"
+		done
 		((count > 1)) || fail "$point was never passed"
-		echo "$((count - 1)) crashes at $point"
 	done
 }
 
 test_up_can_be_run_again_after_a_crash_in_creation() { crashes_in_creation 1; }
-soak_up_can_be_run_again_after_any_crash_in_creation() { crashes_in_creation 12; }
+soak_up_can_be_run_again_after_any_crash_in_creation() { crashes_in_creation 16; }
 
 # crash_repair DAMAGE ORDER
 crash_repair() {

@@ -15,11 +15,11 @@ is_stopped() { ! grep -L '^State:.T' "/proc/$1"/task/*/status | grep . >/dev/nul
 freeze() { kill -STOP "$1" && await 20 is_stopped "$1"; }
 
 test_a_killed_reader_goes_while_a_reply_is_half_sent() {
-	local storage client reader port=$((PORT + 1))
+	local storage client reader theirs=$((PORT + 1))
 	small_buffers
 	need_fuse
 	serve "$FS" --targets 0 --port "$PORT"
-	serve "$T/store" --targets 1 --port "$port" --join "127.0.0.1:$PORT" --keyfile "$FS/admin.key"
+	serve "$T/store" --targets 1 --port "$theirs" --join "127.0.0.1:$PORT" --keyfile "$FS/admin.key"
 	attach "$A"
 	noise data 3M
 	store data "$A/file"
@@ -31,10 +31,10 @@ test_a_killed_reader_goes_while_a_reply_is_half_sent() {
 	freeze "$storage"
 	dd if="$B/file" of=/dev/null bs=256K skip=6 count=1 iflag=direct status=none &
 	reader=$!
-	await 20 unread "$storage" "sport = $port"
+	await 20 unread "$storage" "sport = $theirs"
 	freeze "$client"
 	kill -CONT "$storage"
-	await 20 unread "$client" "dport = $port"
+	await 20 unread "$client" "dport = $theirs"
 	freeze "$storage"
 	kill -CONT "$client" "$(server_pid)"
 	kill "$reader"
