@@ -213,6 +213,22 @@ static int serve_listing(struct caller *c, struct wire *w)
 	return send_reply(c, status, NULL);
 }
 
+static int serve_addresses(struct caller *c, struct wire *w)
+{
+	struct wire reply = wire_writer(&c->reply);
+	struct oss_addresses m;
+
+	if (wire_end(w) < 0)
+		return -EPROTO;
+	lock_take(&c->oss->lock);
+	struct address self = c->oss->self;
+
+	lock_drop(&c->oss->lock);
+	m.count = (uint32_t)interfaces_list(&self, m.all);
+	wire_oss_addresses(&reply, &m);
+	return send_reply(c, 0, NULL);
+}
+
 static int serve_request(struct caller *c)
 {
 	struct wire w = wire_reader(buf_slice(&c->request));
@@ -231,6 +247,8 @@ static int serve_request(struct caller *c)
 	case OSS_SIZE:
 	case OSS_LIST:
 		return serve_listing(c, &w);
+	case OSS_ADDRESSES:
+		return serve_addresses(c, &w);
 	default:
 		return send_reply(c, -EOPNOTSUPP, NULL);
 	}

@@ -17,11 +17,13 @@ struct peer;
 struct link {
 	struct rpc_conn *conn;
 	struct buf body; /* the borrower's scratch space */
+	size_t moved;	 /* bytes by which to judge the link's speed, if the borrower wants that */
 	/* The rest is the pool's. */
 	struct peer *peer;
 	struct list member;
 	uint64_t generation;
-	int64_t idle_since;
+	int64_t since;	  /* it became idle, or was borrowed */
+	unsigned company; /* links borrowed from its peer at that time, with itself */
 };
 
 /* Copies key. */
@@ -30,6 +32,11 @@ struct links *links_new(const struct key *key);
 void links_free(struct links *l);
 struct peer *links_peer(struct links *l, const struct address *at);
 const struct address *peer_address(const struct peer *p);
+/* Failing to reach it is no news. */
+void peer_set_optional(struct peer *p);
+/* A rank, lower for a peer with which a transfer should end sooner. With trial, an idle peer that has
+ * not been measured lately comes first. */
+int64_t peer_outlook(const struct peer *p, bool trial);
 /* Closes connections idle for 30 seconds. */
 void links_tidy(struct links *l);
 /* Breaks borrowed links, and makes link_borrow fail with -ESHUTDOWN. */
@@ -40,9 +47,9 @@ void links_prepare(struct links *l, struct peer *p, unsigned count);
 /* 0, -ESHUTDOWN or -EHOSTUNREACH. deadline may be NEVER, since a dial has a timeout of its own. */
 int link_borrow(struct links *l, struct peer *p, int64_t deadline, struct link **out);
 /* For a link with no reply outstanding. */
-void link_return(struct links *l, struct link *link);
+void link_return(struct link *link);
 /* Closes a link whose replies are no longer wanted, and holds nothing against its peer. */
-void link_abandon(struct links *l, struct link *link);
+void link_abandon(struct link *link);
 /* Closes a link that failed with error, and the others to its peer that are as old.
  * Returns whether a new link is worth trying. */
 bool link_fail(struct links *l, struct link *link, int error);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "rpc/interfaces.h"
 #include "rpc/targets.h"
 
 enum oss_op {
@@ -21,7 +22,9 @@ enum oss_op {
 	/* oss_listing. The reply is the length of that segment's file. */
 	OSS_SIZE = 5,
 	/* oss_listing. The reply is a run of the folder's segments, from that one on. */
-	OSS_LIST = 6
+	OSS_LIST = 6,
+	/* Empty. The reply is an oss_addresses. */
+	OSS_ADDRESSES = 7
 };
 
 #define OSS_KEEP_MAX (SEGMENT_MAX / FRAME_BLOCK)
@@ -63,12 +66,18 @@ struct oss_listing {
 	uint64_t segment;
 };
 
+struct oss_addresses {
+	uint32_t count;
+	struct address all[ADDRESSES_MAX];
+};
+
 /* Each rejects values that are out of range, when encoding too. */
 void wire_oss_write(struct wire *w, struct oss_write *m);
 void wire_oss_read(struct wire *w, struct oss_read *m);
 void wire_oss_read_part(struct wire *w, struct oss_read_part *m);
 void wire_oss_usage(struct wire *w, struct oss_usage *m);
 void wire_oss_listing(struct wire *w, struct oss_listing *m);
+void wire_oss_addresses(struct wire *w, struct oss_addresses *m);
 /* Leaves reachable alone. */
 void wire_target_usage(struct wire *w, struct target_usage *m);
 /* A decoded keep must be freed, even if the reader went bad. */

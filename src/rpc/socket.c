@@ -83,12 +83,17 @@ static void name_peer(const struct sockaddr *address, socklen_t len, struct peer
 		memmove(text, text + skip, strlen(text + skip) + 1);
 }
 
+bool socket_is_loopback(const char *host)
+{
+	return strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0;
+}
+
 /* Loopback has no congestion, and the pacing that a default such as BBR does only slows it. */
 static void suit_peer(int fd, const struct peer_host *peer)
 {
 	static const char unpaced[] = "reno"; /* the one that every kernel has, and lets every user choose */
 
-	if (strncmp(peer->text, "127.", 4) == 0 || strcmp(peer->text, "::1") == 0)
+	if (socket_is_loopback(peer->text))
 		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, unpaced, sizeof(unpaced) - 1);
 }
 

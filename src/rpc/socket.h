@@ -14,6 +14,8 @@ struct peer_host {
 
 /* "host:port", with an IPv6 address in brackets. */
 struct address_text socket_describe(const struct address *a);
+/* For a numeric address. */
+bool socket_is_loopback(const char *host);
 
 /*
  * Tries each of the host's addresses until deadline, and returns a blocking descriptor. A name that

@@ -1,18 +1,25 @@
 /* The map of targets, and the calls that are one request and one reply. */
 #include "rpc/targets_internal.h"
 
+#include "base/crew.h"
+
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #define REPLY_WAIT (30 * SECOND)
 #define ERRNO_MAX 4095
+#define SURVEYORS 16
 
 struct targets *targets_new(const struct key *key)
 {
 	struct targets *t = mem_zalloc(sizeof(*t));
 
 	t->links = links_new(key);
+	t->surveyors = crew_new("survey", SURVEYORS);
+	t->table = mem_zalloc(sizeof(struct target_table));
 	lock_init(&t->lock);
+	list_init(&t->servers);
 	return t;
 }
 
@@ -20,41 +27,74 @@ void targets_free(struct targets *t)
 {
 	if (!t)
 		return;
+	links_shutdown(t->links);
+	crew_free(t->surveyors);
 	links_free(t->links);
+	for (struct target_table *table = t->table, *older; table; table = older) {
+		older = table->older;
+		free(table);
+	}
+	LIST_EACH(r, &t->servers, struct rails, member)
+		free(r);
 	lock_destroy(&t->lock);
-	free(t->peers);
 	free(t);
+}
+
+static struct rails *server_at(struct targets *t, const struct address *at)
+{
+	struct peer *p = links_peer(t->links, at);
+
+	LIST_EACH(r, &t->servers, struct rails, member)
+		if (r->first == p)
+			return r;
+	struct rails *r = mem_zalloc(sizeof(*r));
+
+	r->targets = t;
+	r->first = p;
+	list_append(&t->servers, &r->member);
+	return r;
 }
 
 void targets_set_map(struct targets *t, const struct cluster_map *map, const char *manager_host)
 {
+	size_t size = map->count * sizeof(struct rails *);
+	struct target_table *table = mem_alloc(sizeof(*table) + size);
+
 	lock_take(&t->lock);
-	t->count = map->count;
-	t->peers = mem_resize(t->peers, map->count, sizeof(struct peer *));
+	table->older = t->table;
+	table->count = map->count;
 	for (uint32_t i = 0; i < map->count; i++) {
 		struct address at = map->targets[i].address;
 
 		if (!at.host[0])
 			snprintf(at.host, sizeof(at.host), "%s", manager_host);
-		t->peers[i] = links_peer(t->links, &at);
+		table->servers[i] = server_at(t, &at);
+		table->servers[i]->target = i;
 	}
+	if (table->count == table->older->count && memcmp(table->servers, table->older->servers, size) == 0)
+		free(table);
+	else
+		t->table = table;
 	lock_drop(&t->lock);
 }
 
 uint32_t targets_count(struct targets *t)
 {
-	lock_take(&t->lock);
-	uint32_t count = t->count;
-	lock_drop(&t->lock);
-	return count;
+	return t->table->count;
 }
 
 struct peer *targets_peer(struct targets *t, uint32_t target)
 {
-	lock_take(&t->lock);
-	struct peer *p = target < t->count ? t->peers[target] : NULL;
-	lock_drop(&t->lock);
-	return p;
+	const struct target_table *table = t->table;
+
+	return target < table->count ? table->servers[target]->first : NULL;
+}
+
+struct peer *targets_route(struct targets *t, uint32_t target, size_t bytes)
+{
+	const struct target_table *table = t->table;
+
+	return target < table->count ? rails_choose(table->servers[target], bytes) : NULL;
 }
 
 bool targets_address(struct targets *t, uint32_t target, struct address *out)
@@ -69,6 +109,10 @@ bool targets_address(struct targets *t, uint32_t target, struct address *out)
 void targets_tidy(struct targets *t)
 {
 	links_tidy(t->links);
+	lock_take(&t->lock);
+	LIST_EACH(r, &t->servers, struct rails, member)
+		rails_tidy(r);
+	lock_drop(&t->lock);
 }
 
 void targets_shutdown(struct targets *t)
@@ -87,12 +131,10 @@ int targets_receive(struct link *link, enum oss_op op, uint64_t id, int64_t wait
 	return h->bulk_len > 0 && (op != OSS_READ || h->status < 0) ? -EPROTO : 0;
 }
 
-/* Sends the request that w has encoded, frees it, and returns the reply's status.
- * Appends the reply's body to reply, unless that is NULL. */
-static int call(struct targets *t, uint32_t target, enum oss_op op, struct wire *w, const struct iovec *bulk,
-		int bulk_count, struct buf *reply)
+int targets_call(struct targets *t, struct peer *p, enum oss_op op, struct wire *w, const struct iovec *bulk,
+		 int bulk_count, struct buf *reply)
 {
-	struct peer *p = targets_peer(t, target);
+	size_t bytes = bulk_count ? bulk[bulk_count - 1].iov_len : 0;
 	struct link *link;
 	int rc = -EINVAL;
 
@@ -109,7 +151,8 @@ static int call(struct targets *t, uint32_t target, enum oss_op op, struct wire 
 		if (rc == 0) {
 			if (reply)
 				buf_append(reply, link->body.data, link->body.len);
-			link_return(t->links, link);
+			link->moved = h.status == 0 && bytes >= RAIL_BULK ? bytes : 0;
+			link_return(link);
 			rc = h.status;
 			goto free_request;
 		}
@@ -132,7 +175,8 @@ int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
 	struct wire w = wire_writer(&request);
 
 	wire_oss_write(&w, &m);
-	return call(t, target, OSS_WRITE, &w, bulk, COUNT_OF(bulk), NULL);
+	return targets_call(t, targets_route(t, target, frame->length), OSS_WRITE, &w, bulk, COUNT_OF(bulk),
+			    NULL);
 }
 
 int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
@@ -145,7 +189,7 @@ int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const str
 	struct wire w = wire_writer(&request);
 
 	wire_oss_trim(&w, &m);
-	return call(t, target, OSS_TRIM, &w, NULL, 0, NULL);
+	return targets_call(t, targets_route(t, target, 0), OSS_TRIM, &w, NULL, 0, NULL);
 }
 
 /* Returns how many numbers the reply has. */
@@ -156,7 +200,7 @@ static int ask_listing(struct targets *t, enum oss_op op, struct oss_listing m, 
 	int count = 0;
 
 	wire_oss_listing(&w, &m);
-	int rc = call(t, m.target, op, &w, NULL, 0, &reply);
+	int rc = targets_call(t, targets_route(t, m.target, 0), op, &w, NULL, 0, &reply);
 
 	for (w = wire_reader(buf_slice(&reply)); wire_more(&w) && count < max; count++)
 		wire_u64(&w, &out[count]);

@@ -22,7 +22,8 @@ void targets_set_map(struct targets *t, const struct cluster_map *map, const cha
 uint32_t targets_count(struct targets *t);
 /* false if the map has no such target. */
 bool targets_address(struct targets *t, uint32_t target, struct address *out);
-/* Closes connections idle for 30 seconds. Call it now and then. */
+/* Closes connections idle for 30 seconds, and looks for busy servers' other addresses. Call it now and then.
+ */
 void targets_tidy(struct targets *t);
 /* Makes every call, in flight or later, fail with -ESHUTDOWN. */
 void targets_shutdown(struct targets *t);

@@ -51,8 +51,9 @@ static int encode(const struct target_read *r, struct buf *out)
 	return w.bad ? -EINVAL : 0;
 }
 
-static struct lane *choose_lane(struct batch *b, uint32_t target)
+static struct lane *choose_lane(struct batch *b, const struct target_read *r)
 {
+	uint32_t target = r->target;
 	struct lane *lightest = NULL;
 	unsigned found = 0;
 
@@ -66,13 +67,16 @@ static struct lane *choose_lane(struct batch *b, uint32_t target)
 	if (lightest && (lightest->load < LANE_LOAD || found == LANES_PER_TARGET))
 		return lightest;
 	struct lane *added = &b->lanes[b->lane_count++];
-	*added = (struct lane){.peer = targets_peer(b->targets, target), .target = target, .oldest = NONE};
+	*added =
+		(struct lane){.peer = targets_route(b->targets, target, (size_t)r->block_count * FRAME_BLOCK),
+			      .target = target,
+			      .oldest = NONE};
 	return added;
 }
 
 static void enqueue(struct batch *b, size_t i)
 {
-	struct lane *l = choose_lane(b, b->reads[i].target);
+	struct lane *l = choose_lane(b, &b->reads[i]);
 
 	if (l->oldest == NONE)
 		l->oldest = i;
@@ -127,7 +131,7 @@ static void abandon_lanes(struct batch *b, const struct peer *peer)
 {
 	for (struct lane *l = b->lanes; l < b->lanes + b->lane_count; l++) {
 		if (l->link && (!peer || l->peer == peer)) {
-			link_abandon(b->targets->links, l->link);
+			link_abandon(l->link);
 			l->link = NULL;
 			lane_give_up(b, l);
 		}
@@ -221,6 +225,10 @@ static void lane_step(struct batch *b, struct lane *l)
 	int rc = receive_read(l->link, &b->reads[l->oldest], l->oldest);
 
 	if (rc == 0) {
+		const struct target_read *r = &b->reads[l->oldest];
+		size_t bytes = (size_t)r->block_count * FRAME_BLOCK;
+
+		l->link->moved += r->result == 0 && bytes >= RAIL_BULK ? bytes : 0;
 		l->oldest = b->next[l->oldest];
 		l->outstanding--;
 		rc = lane_send(b, l);
@@ -229,7 +237,7 @@ static void lane_step(struct batch *b, struct lane *l)
 		if (lane_break(b, l, rc))
 			lane_start(b, l);
 	} else if (l->oldest == NONE) {
-		link_return(b->targets->links, l->link);
+		link_return(l->link);
 		l->link = NULL;
 	}
 }

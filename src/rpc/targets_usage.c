@@ -52,9 +52,9 @@ static void survey_end(struct targets *t, struct survey *s, int rc)
 {
 	s->pending = false;
 	if (rc == 0)
-		link_return(t->links, s->link);
+		link_return(s->link);
 	else if (rc == -ETIMEDOUT) /* a second is too short to call a server silent */
-		link_abandon(t->links, s->link);
+		link_abandon(s->link);
 	else
 		s->again = link_fail(t->links, s->link, rc);
 	s->link = NULL;

@@ -14,6 +14,7 @@ struct messages {
 	struct oss_usage usage;
 	struct target_usage usage_reply;
 	struct oss_trim trim;
+	struct oss_addresses addresses;
 	struct mgs_join join;
 	struct cluster_map map;
 	struct fault refusal;
@@ -21,7 +22,7 @@ struct messages {
 
 static void wire_chosen(struct wire *w, uint8_t choice, struct messages *m)
 {
-	switch (choice % 9) {
+	switch (choice % 10) {
 	case 0:
 		wire_oss_write(w, &m->write);
 		break;
@@ -45,6 +46,9 @@ static void wire_chosen(struct wire *w, uint8_t choice, struct messages *m)
 		break;
 	case 7:
 		wire_cluster_map(w, &m->map);
+		break;
+	case 9:
+		wire_oss_addresses(w, &m->addresses);
 		break;
 	default:
 		wire_mgs_refusal(w, &m->refusal);

@@ -88,6 +88,50 @@ test_a_storage_host_can_die_and_return() {
 	wait "$reader"
 }
 
+# cable N RATE: joins store1 and node1 directly, as 10.78.N.1 and 10.78.N.2, both ways at that rate.
+cable() {
+	local host n=0
+	on store1 ip link add "rail$1" type veth peer name "rail$1" netns "$T/hosts/node1"
+	for host in store1 node1; do
+		on $host ip address add "10.78.$1.$((++n))/24" dev "rail$1"
+		on $host ip link set "rail$1" up
+		on $host tc qdisc add dev "rail$1" root tbf rate "$2" burst 128k latency 200ms
+	done
+}
+
+# carried DEVICE rx|tx: in MiB, as node1 counts it.
+carried() { on node1 ip -json -stats link show "$1" | jq ".[0].stats64.$2.bytes / $MIB | floor"; }
+knows_rails() { (($(grep -c 'is also at 10.78' "$T/a.log") == $1)); }
+
+test_data_shares_a_servers_fast_links_shuns_a_slow_one_and_outlives_a_cut() {
+	make_hosts
+	cable 1 200mbit
+	cable 2 200mbit
+	cable 3 10mbit
+	on store1 tc qdisc add dev eth0 root tbf rate 200mbit burst 128k latency 200ms
+	on node1 tc qdisc add dev eth0 root tbf rate 200mbit burst 128k latency 200ms
+	on store1 ip address add 10.79.0.1/24 dev eth0 # to which node1 has no route
+	HOST=meta serve "$FS" --targets 0 --listen 10.77.0.1
+	HOST=store1 serve "$T/store1" --listen 0.0.0.0 --join 10.77.0.1 --keyfile "$FS/admin.key"
+	mkdir "$A"
+	on node1 sheen mount -o "keyfile=$FS/client.key,log=$T/a.log" 10.77.0.1@tcp:/sheen "$A"
+	await 30 has_four_targets "$A"
+	noise data 96M
+	head -c 1M data | store /dev/stdin "$A/first"
+	await 30 knows_rails 3
+
+	store data "$A/file"
+	dd if="$A/file" iflag=direct bs=4M status=none | cmp data
+	local way
+	for way in tx rx; do
+		between "$(carried rail1 $way)" 8 70
+		between "$(carried rail2 $way)" 8 70
+		between "$(carried rail3 $way)" 0 14
+	done
+	on store1 ip link set rail1 down
+	dd if="$A/file" iflag=direct bs=4M count=16 status=none | cmp -n $((64 * MIB)) data
+}
+
 test_other_hosts_reach_up_only_when_it_is_told_to_listen() {
 	local mount=(on node1 sheen mount -o "$(options_for "$B")" 10.77.0.1@tcp:/sheen "$B")
 	make_hosts
