@@ -37,6 +37,7 @@ test:
 
 soak:
 	@scripts/deps build test
+	@if tests/run --list --soak $(ONLY) | grep ^system/ml/ >/dev/null; then scripts/ml-env; fi
 	@tests/run --soak $(ONLY)
 
 fuzz:

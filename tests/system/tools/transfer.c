@@ -1,8 +1,10 @@
 /* transfer CASE A B: the ways to move a file's bytes other than plain reads and writes. */
 #include "check.h"
 
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 enum { SIZE = (9 << 20) + 11 };
@@ -107,13 +109,38 @@ static void sizes(int a, int b)
 	CHECK(wait(&status) == child && status == 0);
 }
 
+/* Descriptor 3 gives the process id of b's client, which is stopped before it can write anything back. */
+static void synchronous(int a, int b)
+{
+	const struct {
+		int open, write;
+	} ways[] = {{O_WRONLY | O_SYNC, 0}, {O_RDWR | O_DSYNC, 0}, {O_RDWR | O_APPEND, RWF_DSYNC}};
+	char text[16] = "";
+
+	CHECK(read(3, text, sizeof(text) - 1) > 0);
+	pid_t client = (pid_t)strtol(text, NULL, 10);
+
+	for (int i = 0; i < 3; i++) {
+		struct iovec data = {wanted, 100000};
+		int fd = open_in(b, "file", ways[i].open | O_CREAT | O_TRUNC),
+		    reader = open_in(a, "file", O_RDONLY);
+
+		memset(wanted, 'a' + i, data.iov_len);
+		CHECK(pwritev2(fd, &data, 1, 0, ways[i].write) == 100000);
+		CHECK(client > 1 && kill(client, SIGSTOP) == 0);
+		ssize_t size = read(reader, found, SIZE);
+
+		CHECK(kill(client, SIGCONT) == 0);
+		CHECK(size == 100000 && memcmp(found, wanted, 100000) == 0);
+		CHECK(close(reader) == 0 && stat_in(b, "file").st_size == size && close(fd) == 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"sendfile", sending},
-		{"sendfile-shrunk", sending_shrunk},
-		{"mapped-append", mapped_append},
-		{"sizes", sizes},
+		{"sendfile", sending}, {"sendfile-shrunk", sending_shrunk}, {"mapped-append", mapped_append},
+		{"sizes", sizes},      {"synchronous", synchronous},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
