@@ -3,13 +3,13 @@
 #include "sim/workload.h"
 
 #define LINE 1024
-#define STATS 250
+#define TRUNCATES 1000
 #define BACKLOG_CUTS_MAX 25
 #define LOG_PAUSE (11 * MILLISECOND) /* long enough to end a batch */
 
 /* Each mount's handle on the one file that a plot uses. */
 static struct handle handles[MOUNTS];
-static bool appending;
+static bool appending, shrinking;
 
 static struct vnode *root_of(struct mount *m)
 {
@@ -173,7 +173,7 @@ static void outstay_a_lease(void)
 
 static void stat_often(void *mount)
 {
-	for (unsigned i = 0; i < STATS; i++)
+	while (shrinking)
 		sys_stat(mount, handle_of(mount)->vnode, handle_of(mount));
 }
 
@@ -181,10 +181,11 @@ static void shrink_often(void *mount)
 {
 	const struct handle *h = handle_of(mount);
 
-	for (uint64_t words = STATS; words > 0; words--) {
+	for (uint64_t words = TRUNCATES; words > 0; words--) {
 		sys_truncate(mount, h->vnode, h, words * WORD_SIZE);
-		clock_sleep(roll_scale(2 * MILLISECOND));
+		clock_sleep(roll_scale(MILLISECOND));
 	}
+	shrinking = false;
 }
 
 /* On a network so fast that a thread can wake to its answer after another has asked and been answered. */
@@ -193,12 +194,14 @@ static void race_stats(void)
 	world.latency = world.disk_latency = 50 * MICROSECOND;
 	world.preemption = 2;
 	open_on_two();
-	struct thread *threads[9];
+	shrinking = true;
+	struct thread *shrinker = start_on(1, shrink_often), *first = start_on(0, stat_often);
+	struct thread *second = start_on(0, stat_often);
 
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
-		threads[i] = i ? start_on(0, stat_often) : start_on(1, shrink_often);
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
-		thread_join(threads[i]);
+	workload_run_on(0, stat_often);
+	thread_join(first);
+	thread_join(second);
+	thread_join(shrinker);
 }
 
 static void log_often(void *mount)
