@@ -5,6 +5,7 @@
 #include "oss/internal.h"
 
 #include "oss/listing.h"
+#include "oss/probe.h"
 #include "oss/segment.h"
 
 #include <errno.h>
@@ -229,6 +230,47 @@ static int serve_addresses(struct caller *c, struct wire *w)
 	return send_reply(c, 0, NULL);
 }
 
+/* Returns how many bytes went. They are not from the pool, whose buffers have held files' data. */
+static int64_t send_zeros(struct caller *c, int64_t deadline)
+{
+	static uint8_t zeros[PROBE_PIECE];
+	int64_t sent = 0;
+	int rc;
+
+	do {
+		rc = send_reply(c, 0, &(struct iovec){zeros, PROBE_PIECE});
+		sent += PROBE_PIECE;
+	} while (rc == 0 && clock_now() < deadline);
+	return rc < 0 ? rc : sent;
+}
+
+static int serve_probe(struct caller *c, struct wire *w)
+{
+	struct wire reply = wire_writer(&c->reply);
+	struct oss_probe m = {0};
+	int64_t bytes;
+
+	wire_oss_probe(w, &m);
+	if (wire_end(w) < 0)
+		return -EPROTO;
+	struct target *t = find_target(c->oss, m.target);
+	int64_t deadline = clock_after(m.probe.milliseconds * MILLISECOND);
+
+	if (!t)
+		return send_reply(c, -EHOSTUNREACH, NULL);
+	if (m.probe.kind == PROBE_DISK) {
+		struct buffer b = buffer_for_read(&c->oss->buffers, frame_blocks(FRAME_PAYLOAD_MAX));
+
+		bytes = probe_disk(t, b, deadline);
+		buffer_return(&c->oss->buffers, b);
+	} else if ((bytes = send_zeros(c, deadline)) < 0) {
+		return (int)bytes;
+	}
+	if (bytes >= 0)
+		wire_u64(&reply, &(uint64_t){bytes});
+	return send_reply(c, (int)MIN(bytes, 0), NULL);
+}
+
 static int serve_request(struct caller *c)
 {
 	struct wire w = wire_reader(buf_slice(&c->request));
@@ -249,6 +291,8 @@ static int serve_request(struct caller *c)
 		return serve_listing(c, &w);
 	case OSS_ADDRESSES:
 		return serve_addresses(c, &w);
+	case OSS_PROBE:
+		return serve_probe(c, &w);
 	default:
 		return send_reply(c, -EOPNOTSUPP, NULL);
 	}

@@ -80,3 +80,9 @@ void wire_oss_addresses(struct wire *w, struct oss_addresses *m)
 	for (uint32_t i = 0; i < m->count && !w->bad; i++)
 		wire_address(w, &m->all[i]);
 }
+
+void wire_oss_probe(struct wire *w, struct oss_probe *m)
+{
+	wire_u32(w, &m->target);
+	wire_probe(w, &m->probe);
+}

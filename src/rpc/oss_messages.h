@@ -7,6 +7,7 @@
 #pragma once
 
 #include "rpc/interfaces.h"
+#include "rpc/probe.h"
 #include "rpc/targets.h"
 
 enum oss_op {
@@ -24,7 +25,10 @@ enum oss_op {
 	/* oss_listing. The reply is a run of the folder's segments, from that one on. */
 	OSS_LIST = 6,
 	/* Empty. The reply is an oss_addresses. */
-	OSS_ADDRESSES = 7
+	OSS_ADDRESSES = 7,
+	/* oss_probe. For the time asked, the server reads its disk or sends replies with zeros as bulk.
+	 * A last reply without bulk has the count of bytes. */
+	OSS_PROBE = 8
 };
 
 #define OSS_KEEP_MAX (SEGMENT_MAX / FRAME_BLOCK)
@@ -71,6 +75,11 @@ struct oss_addresses {
 	struct address all[ADDRESSES_MAX];
 };
 
+struct oss_probe {
+	uint32_t target;
+	struct probe probe;
+};
+
 /* Each rejects values that are out of range, when encoding too. */
 void wire_oss_write(struct wire *w, struct oss_write *m);
 void wire_oss_read(struct wire *w, struct oss_read *m);
@@ -78,6 +87,7 @@ void wire_oss_read_part(struct wire *w, struct oss_read_part *m);
 void wire_oss_usage(struct wire *w, struct oss_usage *m);
 void wire_oss_listing(struct wire *w, struct oss_listing *m);
 void wire_oss_addresses(struct wire *w, struct oss_addresses *m);
+void wire_oss_probe(struct wire *w, struct oss_probe *m);
 /* Leaves reachable alone. */
 void wire_target_usage(struct wire *w, struct target_usage *m);
 /* A decoded keep must be freed, even if the reader went bad. */

@@ -15,6 +15,7 @@ struct messages {
 	struct target_usage usage_reply;
 	struct oss_trim trim;
 	struct oss_addresses addresses;
+	struct oss_probe probe;
 	struct mgs_join join;
 	struct cluster_map map;
 	struct fault refusal;
@@ -22,7 +23,7 @@ struct messages {
 
 static void wire_chosen(struct wire *w, uint8_t choice, struct messages *m)
 {
-	switch (choice % 10) {
+	switch (choice % 11) {
 	case 0:
 		wire_oss_write(w, &m->write);
 		break;
@@ -49,6 +50,9 @@ static void wire_chosen(struct wire *w, uint8_t choice, struct messages *m)
 		break;
 	case 9:
 		wire_oss_addresses(w, &m->addresses);
+		break;
+	case 10:
+		wire_oss_probe(w, &m->probe);
 		break;
 	default:
 		wire_mgs_refusal(w, &m->refusal);
