@@ -20,6 +20,7 @@ int cmd_status(int argc, char **argv);
 int cmd_locks(int argc, char **argv);
 int cmd_evict(int argc, char **argv);
 int cmd_fsck(int argc, char **argv);
+int cmd_bench(int argc, char **argv);
 int cmd_lfs(int argc, char **argv);
 
 /* Names the running command in what follows. Borrows name. */

@@ -21,6 +21,7 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  locks    show who holds the locks and leases on a file\n"
 			   "  evict    list the clients, or end one's session\n"
 			   "  fsck     check a running file system, and repair it\n"
+			   "  bench    tell whether a file system can feed your GPUs\n"
 			   "  lfs      setstripe, getstripe and df, as in Lustre\n"
 			   "\n"
 			   "Each command takes --help. sheen --version prints the version.\n"
@@ -40,6 +41,7 @@ static const struct {
 	{"locks", "sheen locks", cmd_locks},
 	{"evict", "sheen evict", cmd_evict},
 	{"fsck", "sheen fsck", cmd_fsck},
+	{"bench", "sheen bench", cmd_bench},
 	{"lfs", "lfs", cmd_lfs},
 };
 

@@ -1,0 +1,67 @@
+#include "gauge/limit.h"
+
+#include "base/mem.h"
+#include "mount/control_call.h"
+#include "mount/probe.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define NEAR_CEILING 0.7
+#define CPU_FIELDS 8 /* the guests' times, which follow, are counted in these too */
+#define CPU_IDLE 3
+#define CPU_IOWAIT 4
+
+struct cpu_time limit_cpu_time(void)
+{
+	FILE *file = fopen("/proc/stat", "re");
+	struct cpu_time t = {0};
+	char line[512];
+
+	if (!file)
+		return t;
+	if (fgets(line, sizeof(line), file) && strncmp(line, "cpu ", 4) == 0) {
+		char *at = line + 4;
+
+		for (int field = 0; field < CPU_FIELDS; field++) {
+			uint64_t ticks = strtoull(at, &at, 10);
+
+			t.all += ticks;
+			t.busy += field == CPU_IDLE || field == CPU_IOWAIT ? 0 : ticks;
+		}
+	}
+	fclose(file);
+	return t;
+}
+
+const char *limit_judge(double stream, double disk, double network)
+{
+	if (stream < NEAR_CEILING * MIN(disk, network))
+		return "client";
+	return disk <= network ? "disk" : "network";
+}
+
+json_t *limit_find(struct meeting *m, int64_t duration, double stream, struct cpu_time before,
+		   struct cpu_time after)
+{
+	uint64_t rates[PROBE_KINDS] = {0};
+	struct mountinfo mount;
+	struct fault f;
+	bool sheen = control_find_mount(m->job->dir, &mount, NULL) == 0;
+	int rc = 0;
+
+	for (enum probe_kind kind = 0; kind < PROBE_KINDS; kind++)
+		if (meeting_wait(m) && sheen && rc == 0)
+			rc = probe_mount(m->job->dir, kind, duration, &rates[kind], &f);
+	if (!sheen)
+		return json_null();
+	if (rc < 0)
+		return json_pack("{ssss}", "part", "unknown", "error", f.text);
+	json_t *cpu = after.all > before.all && after.busy >= before.busy
+			      ? json_real((double)(after.busy - before.busy) / (after.all - before.all))
+			      : json_null();
+
+	return json_pack("{ss sIsI so}", "part", limit_judge(stream, rates[PROBE_DISK], rates[PROBE_NETWORK]),
+			 "disk_rate", (json_int_t)rates[PROBE_DISK], "network_rate",
+			 (json_int_t)rates[PROBE_NETWORK], "cpu_busy", cpu);
+}
