@@ -173,8 +173,10 @@ static void outstay_a_lease(void)
 
 static void stat_often(void *mount)
 {
-	while (shrinking)
+	for (unsigned i = 0; shrinking && i < TRUNCATES; i++) {
 		sys_stat(mount, handle_of(mount)->vnode, handle_of(mount));
+		clock_sleep(roll_scale(world.latency));
+	}
 }
 
 static void shrink_often(void *mount)
