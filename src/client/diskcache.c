@@ -154,7 +154,6 @@ static void divide_memory(struct diskcache *d)
 struct diskcache *diskcache_open(const struct diskcache_config *config)
 {
 	struct diskcache *d = mem_zalloc(sizeof(*d));
-	int64_t patience = clock_now() + DISK_PATIENCE;
 
 	d->config = *config;
 	d->config.dir = mem_strdup(config->dir);
@@ -179,8 +178,6 @@ struct diskcache *diskcache_open(const struct diskcache_config *config)
 
 	lock_take(&d->lock);
 	cache_start_job(d, d->writers, load, d);
-	while (d->status.state == DISKCACHE_LOADING && cond_wait_until(&d->changed, &d->lock, patience))
-		;
 	lock_drop(&d->lock);
 	return d;
 }
@@ -225,7 +222,11 @@ void diskcache_close(struct diskcache *d)
 
 int diskcache_trouble(struct diskcache *d, struct fault *f)
 {
+	int64_t patience = clock_now() + DISK_PATIENCE;
+
 	lock_take(&d->lock);
+	while (d->status.state == DISKCACHE_LOADING && cond_wait_until(&d->changed, &d->lock, patience))
+		;
 	int rc = d->refusal;
 
 	*f = d->trouble;

@@ -39,11 +39,12 @@ struct diskcache_config {
 	ssize_t (*transfer)(int fd, void *bytes, size_t length, uint64_t offset, bool write);
 };
 
-/* Copies config. Waits a moment for the cache to be ready; what is in the way is tried again later. */
+/* Copies config. The file is opened in the background, and what is in the way is tried again later. */
 struct diskcache *diskcache_open(const struct diskcache_config *config);
 /* Writes what is pending, unless the disk hangs. No other call may be in flight. NULL is allowed. */
 void diskcache_close(struct diskcache *d);
-/* Leaves f empty, or says why the cache is not in use. Fails if that is for the user to put right. */
+/* Waits a moment for the cache to be ready. Leaves f empty, or says why it is not in use. Fails if that is
+ * for the user to put right. */
 int diskcache_trouble(struct diskcache *d, struct fault *f);
 void diskcache_status(struct diskcache *d, struct diskcache_status *out);
 /* Gives the system back idle buffers. Call it now and then. */

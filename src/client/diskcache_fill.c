@@ -122,7 +122,7 @@ static int write_cells(struct filler *f, uint32_t first)
 
 	if (rc == 0)
 		rc = cache_file_write(d, zone_number(d, f->zone), from, f->image + from, to - from);
-	f->added.cells = (uint16_t)MIN(f->added.cells + (to > end), ZONE_CELLS);
+	f->added.cells = (uint16_t)MIN(f->added.cells + (to > end ? 1U : 0U), ZONE_CELLS);
 	lock_take(&d->lock);
 	return rc;
 }

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define STUB_TABLES 256
+#define STUB_REFERENCES_MAX 0xffffff
 
 struct stub {
 	uint64_t ino; /* 0 in an empty slot */
@@ -16,9 +17,8 @@ struct stub {
 		uint64_t pages_version; /* a file's */
 		uint64_t parent;	/* a directory's */
 	};
-	uint32_t references;
-	uint16_t mode;
-	bool has_pages, has_acl;
+	uint32_t row;							/* in the ledger, or 0 */
+	uint32_t references : 24, type : 4, has_pages : 1, has_acl : 1; /* type is as in a dirent */
 };
 
 /* Many tables, so that growing one takes little time and little spare memory. */

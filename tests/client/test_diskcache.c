@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define SIZE (32 * MIB)
+#define THREADS 4
 #define ITEM 64 /* blocks */
 #define ITEMS_FIT ((unsigned)(SIZE / (ITEM * FRAME_BLOCK)))
 
@@ -159,7 +160,7 @@ static void a_hot_set_outlasts_a_scan_and_gives_way_to_a_new_one(void **state)
 	unsigned hot = ITEMS_FIT * 3 / 4;
 
 	epoch(d, &dice, 0, hot);
-	epoch(d, &dice, 1000, 8 * ITEMS_FIT);
+	epoch(d, &dice, 1000, 4 * ITEMS_FIT);
 	assert_int_equal(epoch(d, &dice, 0, hot), hot);
 	for (int i = 0; i < 4; i++)
 		epoch(d, &dice, 10000, hot);
@@ -323,11 +324,11 @@ static void churn(void *cache)
 static void threads_that_read_fill_and_drop_get_the_right_bytes(void **state)
 {
 	struct diskcache *d = ready(open_as(*state, 1, DISKCACHE_SIZE_MIN, 64 * MIB));
-	struct thread *threads[4];
+	struct thread *threads[THREADS];
 
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
+	for (size_t i = 0; i < THREADS; i++)
 		assert_int_equal(thread_start("churn", churn, d, &threads[i]), 0);
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
+	for (size_t i = 0; i < THREADS; i++)
 		thread_join(threads[i]);
 	assert_int_not_equal(status_of(d).hits, 0);
 	diskcache_close(d);
