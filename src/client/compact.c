@@ -16,11 +16,12 @@
 /* A frame this small is taken to be kept for one piece alone. */
 #define SMALL_FRAME (16 * KIB)
 
+#define PIECES_MAX 8		  /* in a span, beyond those that its holes explain */
 #define RETRY_AFTER (30 * SECOND) /* a region that could not be read */
 
 struct survey {
 	struct ranges data; /* what is not a hole */
-	uint64_t waste;
+	uint64_t waste, bytes, pieces;
 };
 
 static uint64_t block_waste(uint64_t at, uint64_t length)
@@ -51,6 +52,8 @@ static int survey(const struct inode *inode, uint64_t *at, uint64_t end, struct 
 			return -EAGAIN;
 		if (e->kind != EXTENT_HOLE) {
 			ranges_add(&s->data, *at, until);
+			s->bytes += until - *at;
+			s->pieces++;
 			s->waste += waste_of(e, *at, until);
 		}
 		*at = until;
@@ -74,8 +77,8 @@ static int read_region(struct client *c, struct inode *inode, uint64_t start, si
 }
 
 /* Reading may wait for the server, so it comes before we keep recalls out, and must then be checked. */
-static void rewrite(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
-		    const struct ranges *data)
+static int rewrite(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
+		   const struct ranges *data)
 {
 	uint64_t turn = inode->turns, reserved = end - start;
 	uint8_t *bytes = mem_alloc(end - start);
@@ -87,8 +90,11 @@ static void rewrite(struct client *c, struct inode *inode, uint64_t start, uint6
 	if (rc < 0 && rc != -EAGAIN)
 		inode->compact_at = clock_now() + RETRY_AFTER;
 	/* The write that brought us here has succeeded, and must not now wait for space. */
-	if (rc == 0 && budget_covers(c, reserved) && budget_reserve(c, reserved) == 0) {
-		if (write_begin_unchanged(c, inode, turn)) {
+	if (rc == 0 && (c->closing || !budget_covers(c, reserved)))
+		rc = -EAGAIN;
+	if (rc == 0 && (rc = budget_reserve(c, reserved)) == 0) {
+		rc = write_begin_unchanged(c, inode, turn) ? 0 : -EAGAIN;
+		if (rc == 0) {
 			for (const struct range *r = NULL; rc == 0 && (r = ranges_next(data, r));)
 				rc = write_again(
 					c, inode, r->start,
@@ -99,6 +105,34 @@ static void rewrite(struct client *c, struct inode *inode, uint64_t start, uint6
 		budget_refund(c, reserved);
 	}
 	free(bytes);
+	return rc;
+}
+
+static int fetch_map(struct client *c, const struct inode *inode, uint64_t at)
+{
+	return call_simple(c, MDS_MAP, &(struct mds_request){.ino = ino_of(inode), .start = at}, NULL);
+}
+
+int compact_pieces(struct client *c, struct inode *inode, uint64_t start, uint64_t *credit)
+{
+	uint64_t at = start, end = MIN(start + COMPACT_SPAN, inode->attr.size), turn = inode->turns;
+	struct survey s = {0};
+	int rc = 0;
+
+	while (rc == 0) {
+		if (!inode_owned(inode) || inode->writing || inode->turns != turn)
+			rc = -EAGAIN;
+		else if (survey(inode, &at, end, &s) == 0)
+			break;
+		else
+			rc = fetch_map(c, inode, at);
+	}
+	bool wanted = rc == 0 && s.pieces > 2 * s.data.tree.count + PIECES_MAX && s.bytes <= *credit;
+
+	if (wanted && (rc = rewrite(c, inode, start, end, &s.data)) == 0)
+		*credit -= s.bytes;
+	ranges_clear(&s.data);
+	return rc < 0 ? rc : wanted;
 }
 
 static void compact_region(struct client *c, struct inode *inode, uint64_t start)
@@ -110,9 +144,9 @@ static void compact_region(struct client *c, struct inode *inode, uint64_t start
 
 	/* Even rewritten, each range has two ragged ends and perhaps a head of its own. */
 	if (survey(inode, &at, end, &s) < 0)
-		(void)call_simple(c, MDS_MAP, &(struct mds_request){.ino = ino_of(inode), .start = at}, NULL);
+		(void)fetch_map(c, inode, at);
 	else if (s.waste > WASTE_MAX + s.data.tree.count * 3 * FRAME_BLOCK)
-		rewrite(c, inode, start, end, &s.data);
+		(void)rewrite(c, inode, start, end, &s.data);
 	ranges_clear(&s.data);
 }
 
@@ -120,6 +154,9 @@ void compact_around(struct client *c, struct inode *inode, uint64_t start, uint6
 {
 	uint64_t first = start / REGION, last = (end - 1) / REGION;
 
+	/* Whole blocks that are gathering into a large frame waste nothing. */
+	if (start % FRAME_BLOCK == 0 && end % FRAME_BLOCK == 0 && inode->dirty_bytes > SMALL_FRAME)
+		return;
 	compact_region(c, inode, first * REGION);
 	if (last != first)
 		compact_region(c, inode, last * REGION);

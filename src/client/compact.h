@@ -12,3 +12,9 @@
 /* May wait. Looks at the regions in which a write of [start, end) began and ended. A failure costs
  * only space, and is not reported. */
 void compact_around(struct client *c, struct inode *inode, uint64_t start, uint64_t end);
+
+#define COMPACT_SPAN MIB
+
+/* May wait: rewrites that span, from start, of a file that we own, if it is in many pieces and *credit
+ * covers its bytes. Returns 1 if it did, else 0; or -EAGAIN if the file changed or was recalled. */
+int compact_pieces(struct client *c, struct inode *inode, uint64_t start, uint64_t *credit);

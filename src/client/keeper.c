@@ -4,6 +4,7 @@
 #include "client/budget.h"
 #include "client/calls.h"
 #include "client/chunks.h"
+#include "client/defrag.h"
 #include "client/inodes.h"
 #include "client/log.h"
 #include "client/placement.h"
@@ -29,6 +30,7 @@ void keeper_wake(struct client *c)
 static bool tick(struct client *c, int64_t now)
 {
 	chunks_age(c, now);
+	defrag_tick(c, now);
 	placement_close_old(c, now);
 	slices_expire(&c->shards, FOR_STREAM, now - SLICE_KEPT);
 	trails_expire(c, now);
@@ -79,5 +81,6 @@ void keeper_run(void *arg)
 			cond_wait_until(&c->keeper_work, &c->lock, MIN(ticked + every, log_due));
 		}
 	}
+	defrag_tick(c, NEVER);
 	lock_drop(&c->lock);
 }

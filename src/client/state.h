@@ -188,6 +188,11 @@ struct scout {
 	bool running;
 };
 
+struct defrag {
+	struct table files;
+	struct scattered *first, *current;
+};
+
 struct client {
 	struct lock lock;
 	struct cond progress; /* anything that is waited for, other than a reply */
@@ -204,6 +209,7 @@ struct client {
 	struct session session;
 	struct change_log log;
 	struct writeback writeback;
+	struct defrag defrag;
 	struct shards shards;
 	struct scout scout;
 	struct targets *targets;

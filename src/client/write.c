@@ -4,6 +4,7 @@
 #include "client/calls.h"
 #include "client/cluster.h"
 #include "client/compact.h"
+#include "client/defrag.h"
 #include "client/edits.h"
 #include "client/front.h"
 #include "client/inodes.h"
@@ -229,6 +230,7 @@ static ssize_t write_reserved(struct client *c, struct client_file *f, struct wr
 	write_end(c, inode);
 	if (written <= 0)
 		return written;
+	defrag_note_write(c, f, w->offset - (uint64_t)written, (uint64_t)written);
 	c->bytes_written += (uint64_t)written;
 	if (flags & WRITE_FROM_MAPPING)
 		return written;
