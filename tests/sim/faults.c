@@ -1,5 +1,6 @@
 #include "sim/faults.h"
 
+#include "client/state.h"
 #include "sim/disk.h"
 #include "sim/net.h"
 #include "sim/servers.h"
@@ -7,6 +8,7 @@
 
 /* A client that is away for less than this has time left to renew. */
 #define HARMLESS_ABSENCE (LEASE_TERM / 3)
+#define BALLAST (1ULL << 56)
 
 /* Returns when the absence ends. Some last just long enough for the client to be evicted. */
 static int64_t begin_absence(struct mount *m, const char *how)
@@ -56,6 +58,15 @@ static void kill_client(struct mount *m)
 	workload_mount(m->index);
 }
 
+/* As if other files had filled it, so that the client lets go of all that it can. */
+static void crowd_cache(struct mount *m)
+{
+	sim_trace("the cache of %s is full", m->node->name);
+	m->client->cache_bytes += BALLAST;
+	clock_sleep((int64_t)roll(4 * SECOND));
+	m->client->cache_bytes -= BALLAST;
+}
+
 static void end_server(struct mount *m)
 {
 	(void)m;
@@ -98,9 +109,9 @@ static void lose_all_power(struct mount *m)
 void faults_run(void)
 {
 	static void (*const faults[])(struct mount *) = {
-		freeze_client, isolate_client, isolate_client, swallow_messages,
-		kill_client,   end_server,     end_server,     end_server,
-		freeze_server, lose_all_power, lose_all_power, lose_storage_power};
+		freeze_client,	isolate_client,	    isolate_client, swallow_messages, kill_client,
+		end_server,	end_server,	    end_server,	    freeze_server,    lose_all_power,
+		lose_all_power, lose_storage_power, crowd_cache,    crowd_cache};
 	unsigned actions = 0;
 
 	for (unsigned i = 0; i < world.faults; i++) {

@@ -5,6 +5,7 @@
 
 #define HANDLES 2
 #define RECORD 1024
+#define WALK_DEPTH 3
 /* A file's first mebibyte is packed with others', and the rest is not. */
 #define FAR_OFFSET (MIB - 40 * KIB)
 
@@ -152,6 +153,13 @@ static void act_list(struct program *p, struct vnode *dir)
 	sys_list(p->mount, dir);
 }
 
+/* As grep -r does, which sets the client fetching ahead. */
+static void act_walk(struct program *p, struct vnode *dir)
+{
+	if (one_in(4))
+		workload_walk(p->mount, dir, WALK_DEPTH, false);
+}
+
 static void act_write(struct program *p, struct vnode *dir)
 {
 	const struct handle *h = some_handle(p, dir);
@@ -160,7 +168,7 @@ static void act_write(struct program *p, struct vnode *dir)
 		return;
 	if (one_in(4)) {
 		/* Every mount has its own records, between the others'. */
-		for (uint64_t i = roll(3), end = i + 3; i < end; i++)
+		for (uint64_t i = roll(3), end = i + (one_in(4) ? 7 : 3); i < end; i++)
 			sys_write(p->mount, h, (i * MOUNTS + p->mount->index) * RECORD, RECORD);
 	} else if (one_in(12)) {
 		sys_truncate(p->mount, h->vnode, h, roll_offset());
@@ -173,6 +181,20 @@ static void act_write(struct program *p, struct vnode *dir)
 		if (one_in(6))
 			sys_fsync(p->mount, h);
 	}
+}
+
+/* Enough small writes for the client to rewrite the file once it has been quiet for a while. */
+static void act_scatter(struct program *p, struct vnode *dir)
+{
+	const struct handle *h = one_in(4) ? some_handle(p, dir) : NULL;
+
+	if (!h || !h->writable)
+		return;
+	sys_write(p->mount, h, 0, 32 * RECORD);
+	for (unsigned i = 0; i < 14; i++)
+		sys_write(p->mount, h, roll(32) * RECORD, RECORD);
+	if (one_in(2))
+		clock_sleep(3 * SECOND + roll_scale(SECOND / 2));
 }
 
 static void act_allocate(struct program *p, struct vnode *dir)
@@ -285,10 +307,10 @@ static void act_evict(struct program *p, struct vnode *dir)
 static const struct action {
 	void (*act)(struct program *p, struct vnode *dir);
 	unsigned weight;
-} actions[] = {{act_open, 8},	  {act_close, 4},    {act_mkdir, 3},   {act_chdir, 3},	{act_remove, 7},
-	       {act_rename, 7},	  {act_link, 2},     {act_list, 3},    {act_write, 16}, {act_read, 14},
-	       {act_sync, 3},	  {act_on_name, 10}, {act_lock, 3},    {act_evict, 2},	{act_publish, 2},
-	       {act_allocate, 2}, {act_clone, 5},    {act_on_xattr, 4}};
+} actions[] = {{act_open, 8},	  {act_close, 4},    {act_mkdir, 3}, {act_chdir, 3},  {act_remove, 7},
+	       {act_rename, 7},	  {act_link, 2},     {act_list, 3},  {act_write, 16}, {act_read, 14},
+	       {act_sync, 3},	  {act_on_name, 10}, {act_lock, 3},  {act_evict, 2},  {act_publish, 2},
+	       {act_allocate, 2}, {act_scatter, 1},  {act_walk, 2},  {act_clone, 5},  {act_on_xattr, 4}};
 
 /* Each seed stresses some actions and all but leaves out others. */
 static const struct action *choose(void)

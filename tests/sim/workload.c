@@ -117,10 +117,10 @@ void workload_run_on(unsigned index, void (*job)(void *mount))
 	thread_join(fiber_start(mounts[index]->node, "last", job, mounts[index]));
 }
 
-static void walk(struct mount *m, struct vnode *dir, bool remove)
+void workload_walk(struct mount *m, struct vnode *dir, unsigned depth, bool remove)
 {
 	sys_list(m, dir);
-	for (unsigned name = 0; name < NAMES; name++) {
+	for (unsigned name = 0; depth && name < NAMES; name++) {
 		struct vnode *v = sys_lookup(m, dir, name);
 		struct handle h = {0};
 
@@ -128,7 +128,7 @@ static void walk(struct mount *m, struct vnode *dir, bool remove)
 			continue;
 		sys_stat(m, v, NULL);
 		if (objects[v->object].is_dir) {
-			walk(m, v, remove);
+			workload_walk(m, v, depth - 1, remove);
 		} else if (!remove && sys_open(m, v, &h)) {
 			sys_read(m, &h, 0, PAGES_MAX * PAGE_BYTES);
 			sys_close(m, &h);
@@ -143,14 +143,14 @@ void workload_read_all(void *mount)
 {
 	struct mount *m = mount;
 
-	walk(m, &m->vnodes[ROOT_OBJECT], false);
+	workload_walk(m, &m->vnodes[ROOT_OBJECT], OBJECTS, false);
 }
 
 void workload_remove_all(void *mount)
 {
 	struct mount *m = mount;
 
-	walk(m, &m->vnodes[ROOT_OBJECT], true);
+	workload_walk(m, &m->vnodes[ROOT_OBJECT], OBJECTS, true);
 }
 
 void workload_unmount(void *mount)

@@ -15,6 +15,8 @@ void workload_kill(unsigned index, bool with_its_machine);
 void workload_await(unsigned actions);
 /* Runs job on the mount's node, and waits for it. */
 void workload_run_on(unsigned index, void (*job)(void *mount));
+/* Looks at every name and byte to that depth below dir, or removes them. */
+void workload_walk(struct mount *m, struct vnode *dir, unsigned depth, bool remove);
 /* Jobs: look at every name and byte; remove them all; close the client. */
 void workload_read_all(void *mount);
 void workload_remove_all(void *mount);

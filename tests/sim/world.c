@@ -89,6 +89,9 @@ static void check_nothing_is_left(void)
 
 	/* By then every server is back, and every client that was to be evicted has rejoined. */
 	clock_sleep(world.calm ? 0 : 4 * LEASE_TERM);
+	/* And what clients and the collector do in the background has had its chance to spoil a file. */
+	if (!world.calm)
+		workload_run_on(roll(MOUNTS), workload_read_all);
 	workload_run_on(roll(MOUNTS), workload_remove_all);
 	clock_sleep(LEASE_TERM);
 	/* A write that was given up may land for as long as its grant lasts. */
