@@ -83,7 +83,7 @@ static bool begin(struct run *r, const char *name, int percent)
 
 static struct measure fill(struct run *r, enum set set, unsigned threads)
 {
-	uint64_t most = MIN(r->space * space_shares[set] / r->sets[set].file_size, r->inodes / 3);
+	uint64_t most = MIN((uint64_t)(r->space * space_shares[set]) / r->sets[set].file_size, r->inodes / 3);
 
 	return dataset_write(&r->sets[set], most, threads, r->stage_time);
 }

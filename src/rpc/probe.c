@@ -88,7 +88,7 @@ static void run_lane(void *arg)
 	struct link *link;
 	int rc = -EHOSTUNREACH;
 
-	for (size_t i = 0; i < COUNT_OF(tries) && rc < 0 && rc != -ETIMEDOUT; i++) {
+	for (size_t i = 0; i < 2 && rc < 0 && rc != -ETIMEDOUT; i++) {
 		if (link_borrow(links, tries[i], clock_after(PATIENCE), &link) < 0)
 			continue;
 		rc = converse(l, link, scrap);

@@ -43,20 +43,20 @@ test_an_ordinary_user_on_a_file_system_without_direct_reads() {
 }
 
 test_wrong_data_is_reported() {
-	local status=0
+	local ended=0
 	in_memory tmpfs size=520M # room for one large file, which is read again and again
 	sheen bench m 2>said &
 	await 60 has_begun m
 	mark m/sheen-bench.*/large/0/0 100 'not what it wrote'
-	wait $! || status=$?
-	equal $status 1
+	wait $! || ended=$?
+	equal "$ended" 1
 	matches "$(<said)" 'wrong data: .*/large/0/0 .* at byte 10[0-9];'
 	empty m
 	umount m
 }
 
 test_an_interrupt_cleans_up_on_every_node() {
-	local first second status=0
+	local first second ended=0
 	up_two --target-size 300M
 	env --default-signal=INT sheen bench --nodes 2 "$A" 2>a.said &
 	first=$!
@@ -64,10 +64,10 @@ test_an_interrupt_cleans_up_on_every_node() {
 	second=$!
 	await 60 has_begun_twice
 	kill -INT $first
-	wait $first || status=$?
-	equal $status 130
-	wait $second || status=$?
-	equal $status 1
+	wait $first || ended=$?
+	equal "$ended" 130
+	wait $second || ended=$?
+	equal "$ended" 1
 	matches "$(<b.said)" 'node [12] of 2 has stopped'
 	empty "$A"
 }
@@ -87,7 +87,7 @@ test_refusals_and_errors_leave_nothing() {
 	mount -o remount,ro,nr_inodes=100k m
 	fails_with 'Read-only' sheen bench m
 	mount -o remount,rw m
-	fails_with 'cannot write .*File too large' prlimit --fsize=$MIB sheen bench m
+	fails_with 'cannot write .*File too large' prlimit --fsize="$MIB" sheen bench m
 	empty m
 	umount m
 }
