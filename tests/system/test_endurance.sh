@@ -10,26 +10,6 @@ HEAP_SLACK_KIB=8192
 
 start_server() { serve "$FS" --port "$PORT" --lease-term "${TERM_SECONDS}s"; }
 
-# The least that a process uses over a while leaves out buffers that come and go.
-sample() {
-	echo "$(awk '/^RssAnon/ { print $2 }' "/proc/$2/status") $(find "/proc/$2/fd" -mindepth 1 2>/dev/null | wc -l)" >>"$1.samples"
-}
-
-# least NAME COLUMN QUARTER
-least() {
-	awk -v column="$2" -v quarter="$3" -v count="$(wc -l <"$1.samples")" \
-		'int((NR - 1) * 4 / count) + 1 == quarter { print $column }' "$1.samples" | sort -n | sed -n 1p
-}
-
-stayed_flat() {
-	local quarter
-	for quarter in 1 2 3 4; do
-		echo "$1, quarter $quarter: at least $(least "$1" 1 "$quarter") KiB and $(least "$1" 2 "$quarter") descriptors"
-	done
-	between "$(least "$1" 1 4)" 1 $(($(least "$1" 1 2) + HEAP_SLACK_KIB))
-	between "$(least "$1" 2 4)" 1 $(($(least "$1" 2 2) + 32))
-}
-
 workers_live() {
 	local pid
 	for pid in "${workers[@]}"; do ! gone "$pid" || fail "a worker has ended; the seed is $seed"; done
@@ -37,12 +17,33 @@ workers_live() {
 
 pass_time() {
 	local i
-	for ((i = 0; i < $1; i++)); do
-		sleep 1
-		workers_live
-		sample client "$spared"
-		sample server "$(server_pid)"
-	done
+	for ((i = 0; i < $1; i++)); do sleep 1 && workers_live; done
+}
+
+# Descriptors of segments are a cache with a limit of its own.
+heap_and_descriptors() {
+	local count
+	count=$(find "/proc/$1/fd" -mindepth 1 \( ! -lname "$FS/ost*" -o -lname '*(deleted)' \) | wc -l)
+	echo "$(awk '/^RssAnon/ { print $2 }' "/proc/$1/status") $count"
+}
+
+# Under load, buffers come and go by tens of megabytes. Idle ones are given back within this rest.
+measure_at_rest() {
+	: >rest
+	pass_time 18
+	heap_and_descriptors "$spared" >>client.use
+	heap_and_descriptors "$(server_pid)" >>server.use
+	rm rest
+}
+
+# stayed_flat NAME: compares its first measurement with its last.
+stayed_flat() {
+	local first last
+	echo "$1 at rest, KiB and descriptors: $(paste -sd, "$1.use")"
+	read -ra first <"$1.use"
+	read -ra last < <(tail -n 1 "$1.use")
+	between "${last[0]}" 1 $((first[0] + HEAP_SLACK_KIB))
+	between "${last[1]}" 1 $((first[1] + 32))
 }
 
 has_recovered() { workers_live && [[ ! -e hit.$1 ]]; }
@@ -53,7 +54,7 @@ restart_server() {
 	kill_hard "$(server_pid)" 2>/dev/null # the shell would report it
 	sleep "0.$((RANDOM % 10))"
 	start_server
-	: >server.samples
+	: >server.use
 }
 
 upgrade_client() { sheen mount -o remount "$T/m$1"; }
@@ -79,7 +80,7 @@ freeze_client() {
 	pid=$(client_pid "$T/m$1")
 	: >"hit.$1"
 	kill -STOP "$pid"
-	if ((SECONDS < half && RANDOM % 3 == 0)); then restart_server; fi
+	if ((!server_spared && RANDOM % 3 == 0)); then restart_server; fi
 	pass_time $((TERM_SECONDS + 1 + RANDOM % 3))
 	kill -CONT "$pid"
 }
@@ -87,7 +88,7 @@ freeze_client() {
 strike() {
 	local blows=(kill_machine freeze_client) blow victim=$((1 + RANDOM % 3))
 	if [[ $(status_of "$T/m0" .client.supervisor_pid) != null ]]; then blows+=(crash_client upgrade_client); fi
-	if ((SECONDS < half)); then blows+=(restart_server restart_server); fi
+	if ((!server_spared)); then blows+=(restart_server restart_server); fi
 	blow=${blows[RANDOM % ${#blows[@]}]}
 	echo "$(date -u +%T) $blow $victim" >>killer.log
 	"$blow" "$victim"
@@ -97,10 +98,19 @@ strike() {
 	fi
 }
 
+# strike_for SECONDS
+strike_for() {
+	local end=$((SECONDS + $1))
+	while ((SECONDS < end)); do
+		pass_time $((1 + RANDOM % 4))
+		strike
+	done
+}
+
 space_is_back() { (($(disk_use "$FS"/ost*) < MIB && $(df_of "$T/m0" used) < MIB)); }
 
 soak_four_mounts_lose_nothing_to_a_random_killer() {
-	local seed=${SHEEN_SEED:-$SRANDOM} length=${SHEEN_SOAK_SECONDS:-1200} half end spared workers=() n
+	local seed=${SHEEN_SEED:-$SRANDOM} length=${SHEEN_SOAK_SECONDS:-1200} server_spared=0 spared workers=() n
 	echo "seed $seed"
 	RANDOM=$seed
 	need_fuse
@@ -117,12 +127,14 @@ soak_four_mounts_lose_nothing_to_a_random_killer() {
 		workers+=($!)
 	done
 
-	half=$((SECONDS + length / 2)) end=$((SECONDS + length))
-	while ((SECONDS < end)); do
-		pass_time $((1 + RANDOM % 4))
-		strike
-	done
-	pass_time 4
+	strike_for $((length / 4))
+	measure_at_rest
+	strike_for $((length / 4))
+	server_spared=1
+	strike_for $((length / 6))
+	measure_at_rest
+	strike_for $((length / 3))
+	measure_at_rest
 	: >stop
 	for n in "${workers[@]}"; do wait "$n"; done
 	awk '{ print $2 }' killer.log | sort | uniq -c

@@ -2,7 +2,7 @@
  * endure: work that checks itself while test_endurance.sh kills things. It runs in a local directory.
  *
  *   endure begin               makes the record
- *   endure work DIR N SEED     is worker N, until there is a file named stop
+ *   endure work DIR N SEED     is worker N, until there is a file named stop; one named rest pauses it
  *   endure check DIR           compares everything with the record
  *
  * The killer makes hit.N before it does anything that may cost mount N its unsynced changes, dead.N too if
@@ -218,6 +218,8 @@ static void recover(const char *dir)
 static void work(const char *dir)
 {
 	while (access("stop", F_OK) != 0) {
+		while (access("rest", F_OK) == 0)
+			usleep(PAUSE_MICROSECONDS);
 		if (!operate() || noted("over", me))
 			recover(dir);
 		record->operations[me]++;
