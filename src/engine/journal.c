@@ -28,7 +28,7 @@ struct journal {
 	uint64_t cycle; /* that the base names, or 0 */
 	uint32_t offset;
 	int64_t oldest; /* when the cycle's first record was written */
-	bool appendable, roomy, committed;
+	bool appendable, roomy, committed, begun;
 	uint8_t *storage; /* for one record, and room to align it */
 };
 
@@ -173,9 +173,29 @@ static void start_cycle(struct journal *j, uint64_t cycle)
 	j->offset = 0;
 }
 
+/* A checkpoint that failed may have landed, and its overlay must then not be committed over it. */
+static int follow_base(struct journal *j)
+{
+	struct engine_view *v;
+	uint64_t stored;
+	int rc = j->base->ops->view_open(j->base, &v);
+
+	if (rc < 0)
+		return rc;
+	rc = read_cycle(v, &stored);
+	j->base->ops->view_close(v);
+	if (rc == 0 && stored != j->cycle)
+		start_cycle(j, stored);
+	return rc;
+}
+
 /* Commits the overlay to the base, and then any batch, as one. A cycle of 0 ends the journal. */
 static int checkpoint(struct journal *j, const struct engine_batch *batch, uint64_t cycle)
 {
+	int rc = j->appendable ? 0 : follow_base(j);
+
+	if (rc < 0)
+		return rc;
 	size_t recent = j->overlay->rows.count, count = recent + (batch ? batch->count : 0);
 	struct engine_write *writes = mem_resize(NULL, count + 1, sizeof(*writes));
 	uint8_t storage[sizeof(cycle)];
@@ -188,7 +208,7 @@ static int checkpoint(struct journal *j, const struct engine_batch *batch, uint6
 	wire_u64(&w, &cycle);
 	writes[count] = (struct engine_write){slice_of(CYCLE_KEY), buf_slice(&value), cycle == 0};
 	failpoint_before(STEP_CHECKPOINT);
-	int rc = j->base->ops->commit(j->base, &(struct engine_batch){.writes = writes, .count = count + 1});
+	rc = j->base->ops->commit(j->base, &(struct engine_batch){.writes = writes, .count = count + 1});
 
 	failpoint_after(STEP_CHECKPOINT);
 	free(writes);
@@ -245,6 +265,7 @@ static void begin(struct journal *j)
 
 	j->committed = true;
 	(void)poll_room(j, &room);
+	j->begun = j->roomy;
 	if (j->roomy && j->notice(j->base, true) == 0)
 		j->fd = journal_file_open(j->dirfd);
 }
@@ -253,7 +274,7 @@ static int commit_checked(struct journal *j, const struct engine_batch *batch)
 {
 	size_t size = journal_record_size(batch);
 
-	if (!j->committed)
+	if (!j->committed || (j->roomy && !j->begun))
 		begin(j);
 	if (!j->appendable || !j->roomy || size > JOURNAL_RECORD_MAX || j->offset + size > JOURNAL_SIZE ||
 	    j->overlay->rows.count + batch->count > KEYS_MAX)

@@ -17,7 +17,8 @@
 #include <sys/statvfs.h>
 
 #define NEARLY_FULL (4 * MIB)
-#define HEADROOM (8 * MIB)
+#define HEADROOM_MIN (8 * MIB)
+#define HEADROOM_MAX (32 * MIB) /* enough for a checkpoint of the journal */
 #define CURSORS 32
 
 struct checksums {
@@ -288,8 +289,9 @@ static void keep_headroom(const struct lmdb *db, uint64_t end, uint64_t on_disk)
 	int fd;
 
 	mdb_env_get_fd(db->env, &fd);
-	if (on_disk > 4 * HEADROOM)
-		(void)fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)end, HEADROOM);
+	if (on_disk > 4 * HEADROOM_MIN)
+		(void)fallocate(fd, FALLOC_FL_KEEP_SIZE, (off_t)end,
+				on_disk > 4 * HEADROOM_MAX ? HEADROOM_MAX : HEADROOM_MIN);
 }
 
 static int space(struct engine *e, struct engine_space *out)

@@ -56,10 +56,13 @@ static void watch_room(struct mdt *m)
 	if (m->space.engine_unpolled < POLL_ENGINE_AFTER)
 		return;
 	m->space.engine_unpolled = 0;
+	m->commit_began = clock_now(); /* it may sync, and no renewal is answered meanwhile */
 	lock_drop(&m->lock);
 	int rc = engine->ops->space(engine, &room);
 
 	lock_take(&m->lock);
+	sessions_excuse(m, clock_now() - m->commit_began);
+	m->commit_began = 0;
 	if (rc == 0)
 		space_engine_polled(m, room);
 }

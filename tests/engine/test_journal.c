@@ -16,7 +16,7 @@
 #define SECTOR 512
 
 static struct fault fault;
-static bool needed, powered;
+static bool needed, powered, answer_lost;
 static struct engine_ops lmdb_ops, base_ops;
 static unsigned base_commits;
 static uint8_t filler[JOURNAL_RECORD_MAX];
@@ -31,7 +31,9 @@ static int notice(struct engine *base, bool now_needed)
 static int commit_if_powered(struct engine *e, const struct engine_batch *batch)
 {
 	base_commits++;
-	return powered ? lmdb_ops.commit(e, batch) : -EIO;
+	int rc = powered ? lmdb_ops.commit(e, batch) : -EIO;
+
+	return answer_lost ? -EIO : rc;
 }
 
 static int ample_space(struct engine *e, struct engine_space *out)
@@ -240,6 +242,23 @@ static void guards_see_what_is_only_in_the_journal(void **state)
 	e->ops->close(e);
 }
 
+static void a_checkpoint_that_fails_after_landing_is_not_half_undone(void **state)
+{
+	struct engine *e = start(*state);
+	struct model m = {0};
+
+	put(e, &m, 0, 1);
+	put(e, &m, 0, 2);
+	struct engine_write large[] = {write_of(&m, 0, 3), write_of(&m, 1, sizeof(filler))};
+
+	answer_lost = true;
+	assert_int_equal(e->ops->commit(e, &(struct engine_batch){.writes = large, .count = 2}), -EIO);
+	answer_lost = false;
+	put(e, &m, 2, 1);
+	check_and_close(view_of(e), &m);
+	e->ops->close(e);
+}
+
 static atomic_bool writing, torn_view;
 
 static void compare_pair(void *engine)
@@ -289,6 +308,7 @@ int main(void)
 		scratch_test(a_damaged_or_missing_journal_is_refused),
 		scratch_test(an_orderly_stop_leaves_all_in_the_base_and_nothing_to_replay),
 		scratch_test(guards_see_what_is_only_in_the_journal),
+		scratch_test(a_checkpoint_that_fails_after_landing_is_not_half_undone),
 		scratch_test(a_view_during_a_checkpoint_is_whole),
 	};
 
