@@ -9,6 +9,7 @@
 
 struct oss {
 	struct key admin;
+	uint64_t process; /* see oss_addresses */
 	struct target *targets;
 	size_t count;
 	struct buffers buffers;

@@ -31,6 +31,7 @@ int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const 
 
 	struct oss *o = mem_zalloc(sizeof(*o));
 	o->admin = *admin;
+	o->process = random_u64();
 	o->targets = mem_zalloc(count * sizeof(*o->targets));
 	buffers_init(&o->buffers);
 	lock_init(&o->lock);

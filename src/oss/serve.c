@@ -217,7 +217,7 @@ static int serve_listing(struct caller *c, struct wire *w)
 static int serve_addresses(struct caller *c, struct wire *w)
 {
 	struct wire reply = wire_writer(&c->reply);
-	struct oss_addresses m;
+	struct oss_addresses m = {.process = c->oss->process};
 
 	if (wire_end(w) < 0)
 		return -EPROTO;

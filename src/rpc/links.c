@@ -248,6 +248,7 @@ int link_borrow(struct links *l, struct peer *p, int64_t deadline, struct link *
 		(*out)->since = clock_now();
 		(*out)->company = ++p->lent;
 		(*out)->moved = 0;
+		(*out)->misled = false;
 		p->idle_count--;
 	}
 	lock_drop(&p->lock);
@@ -272,7 +273,7 @@ void link_return(struct link *link)
 		measure(p, link);
 	p->lent--;
 	if (link->generation == p->generation) {
-		p->silent = false;
+		p->silent = link->misled && p->optional;
 		make_idle(p, link);
 	} else {
 		link_close(link);
@@ -301,6 +302,11 @@ bool link_fail(struct links *l, struct link *link, int error)
 		p->silent |= error == -ETIMEDOUT;
 		close_idle(p, NEVER);
 		cond_wake_all(&p->changed);
+	}
+	/* It may pass the small packets of a probe and no large ones, so its next trial must wait. */
+	if (error == -ETIMEDOUT && p->optional) {
+		p->measured_at = clock_now();
+		p->cost = p->measured_at - link->since;
 	}
 	p->lent--;
 	link_close(link);

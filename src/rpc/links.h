@@ -18,6 +18,7 @@ struct link {
 	struct rpc_conn *conn;
 	struct buf body; /* the borrower's scratch space */
 	size_t moved;	 /* bytes by which to judge the link's speed, if the borrower wants that */
+	bool misled;	 /* the server there does not have the target that was wanted */
 	/* The rest is the pool's. */
 	struct peer *peer;
 	struct list member;

@@ -75,6 +75,7 @@ void wire_oss_listing(struct wire *w, struct oss_listing *m)
 
 void wire_oss_addresses(struct wire *w, struct oss_addresses *m)
 {
+	wire_u64(w, &m->process);
 	wire_u32(w, &m->count);
 	wire_require(w, m->count <= ADDRESSES_MAX);
 	for (uint32_t i = 0; i < m->count && !w->bad; i++)

@@ -71,6 +71,7 @@ struct oss_listing {
 };
 
 struct oss_addresses {
+	uint64_t process; /* random, so that a copy of a server is not taken for it */
 	uint32_t count;
 	struct address all[ADDRESSES_MAX];
 };

@@ -13,7 +13,7 @@ struct peer *rails_choose(struct rails *r, size_t bytes)
 	bool bulk = bytes >= RAIL_BULK;
 	struct peer *best = r->first, *other;
 
-	if (bulk && !r->wanted)
+	if (!r->wanted && (bulk || r->others[0]))
 		r->wanted = true;
 	if (!r->others[0])
 		return best;
@@ -30,14 +30,24 @@ struct peer *rails_choose(struct rails *r, size_t bytes)
 	return best;
 }
 
-/* The address may lead to some other server, as a container bridge's does. */
-static bool reaches_target(struct rails *r, struct peer *p)
+static int ask(struct rails *r, struct peer *p, struct oss_addresses *out)
 {
-	struct buf request = {0};
+	struct buf request = {0}, reply = {0};
 	struct wire w = wire_writer(&request);
+	int rc = targets_call(r->targets, p, OSS_ADDRESSES, &w, NULL, 0, &reply);
 
-	wire_oss_usage(&w, &(struct oss_usage){r->target});
-	return targets_call(r->targets, p, OSS_USAGE, &w, NULL, 0, NULL) == 0;
+	w = wire_reader(buf_slice(&reply));
+	wire_oss_addresses(&w, out);
+	buf_free(&reply);
+	return rc < 0 ? rc : wire_end(&w);
+}
+
+/* The address may lead to some other server, as a container bridge's does. */
+static bool leads_to(struct rails *r, struct peer *p, uint64_t process)
+{
+	struct oss_addresses answer = {0};
+
+	return ask(r, p, &answer) == 0 && answer.process == process;
 }
 
 static bool is_known(const struct rails *r, const struct peer *p)
@@ -62,7 +72,7 @@ static void adopt(struct rails *r, const struct oss_addresses *offered)
 		links_prepare(links, peers[i], 1);
 	}
 	for (uint32_t i = 0, count = 0; i < offered->count; i++) {
-		if (!peers[i] || !reaches_target(r, peers[i]) || peers[i] == r->first)
+		if (!peers[i] || peers[i] == r->first || !leads_to(r, peers[i], offered->process))
 			continue;
 		if (!is_known(r, peers[i]))
 			log_info("storage server %s is also at %s",
@@ -78,15 +88,10 @@ static void survey(void *arg)
 {
 	struct rails *r = arg;
 	struct oss_addresses offered = {0};
-	struct buf request = {0}, reply = {0};
-	struct wire w = wire_writer(&request);
-	int rc = targets_call(r->targets, rails_choose(r, 0), OSS_ADDRESSES, &w, NULL, 0, &reply);
 
-	w = wire_reader(buf_slice(&reply));
-	wire_oss_addresses(&w, &offered);
-	if (rc == 0 && wire_end(&w) == 0)
+	/* Only the map's address is known to be this server's. While that is away, the rails stay. */
+	if (ask(r, r->first, &offered) == 0)
 		adopt(r, &offered);
-	buf_free(&reply);
 	r->surveying = false;
 }
 

@@ -16,7 +16,6 @@ struct rails {
 	struct list member;
 	struct targets *targets;
 	struct peer *first;			    /* the address in the cluster's map */
-	_Atomic uint32_t target;		    /* one that the server has, by which it is recognised */
 	struct peer *_Atomic others[ADDRESSES_MAX]; /* up to the first NULL */
 	_Atomic bool wanted, surveying;
 	int64_t surveyed_at;

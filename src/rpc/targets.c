@@ -69,7 +69,6 @@ void targets_set_map(struct targets *t, const struct cluster_map *map, const cha
 		if (!at.host[0])
 			snprintf(at.host, sizeof(at.host), "%s", manager_host);
 		table->servers[i] = server_at(t, &at);
-		table->servers[i]->target = i;
 	}
 	if (table->count == table->older->count && memcmp(table->servers, table->older->servers, size) == 0)
 		free(table);
@@ -128,6 +127,7 @@ int targets_receive(struct link *link, enum oss_op op, uint64_t id, int64_t wait
 		return rc;
 	if (h->op != op || h->id != id || h->status > 0 || h->status < -ERRNO_MAX)
 		return -EPROTO;
+	link->misled |= h->status == -EHOSTUNREACH;
 	return h->bulk_len > 0 && (op != OSS_READ || h->status < 0) ? -EPROTO : 0;
 }
 
