@@ -21,14 +21,14 @@ static bool undisturbed(const struct client *c, const struct inode *inode)
 static void give(struct client *c, struct inode *inode, const struct client_data *data)
 {
 	const struct client_front *front = c->front; /* which outlives its own call */
-	uint64_t generation = c->session.generation;
+	uint64_t turn = inode->turns;
 
 	inode->filling = inode->recalling = inode->yielding = true;
 	lock_drop(&c->lock);
 	front->give_pages(front->context, ino_of(inode), data->parts, data->count);
 	lock_take(&c->lock);
-	/* The end of a session waits for nobody. */
-	if (generation != c->session.generation) {
+	/* The end of a session waits for nobody, nor does a move of our own that ends the lease. */
+	if (inode->turns != turn || !inode->has_pages) {
 		inode->has_pages = true;
 		front_revoke_inode(c, inode);
 	}

@@ -44,6 +44,7 @@ struct reading {
 	size_t scratch_used;
 	uint8_t *joined;
 	bool missed;
+	bool retried; /* a slice may have been ordered with the same old grant, or be as damaged */
 	struct target_read failed; /* for the log */
 };
 
@@ -90,7 +91,7 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 	p->skip = cut.skip % FRAME_BLOCK;
 	p->read = slice_read(where, &cut);
 	p->read.from_disk = afresh;
-	p->ahead = afresh ? NULL : slice_take(c, r->inode, &cut);
+	p->ahead = r->retried ? NULL : slice_take(c, r->inode, &cut);
 	if (!p->ahead)
 		p->read.into = take_scratch(r, p, (size_t)p->read.block_count * FRAME_BLOCK);
 	return 0;
@@ -298,7 +299,8 @@ static void clear(struct client *c, struct reading *r, bool was_read)
 		pool_put(r->shard->buffers, r->scratch);
 	free(r->parts);
 	free(r->joined);
-	*r = (struct reading){.inode = r->inode, .shard = r->shard, .failed = r->failed};
+	*r = (struct reading){
+		.inode = r->inode, .shard = r->shard, .failed = r->failed, .retried = r->retried};
 }
 
 static void report_damage(struct client *c, const struct inode *inode, uint64_t offset,
@@ -359,6 +361,7 @@ static int read_parts(struct client *c, struct client_file *f, struct reading *r
 		if ((rc < 0 && rc != -EBADMSG) || (rc == 0 && (rc = fetch(c, f, r)) == 0))
 			return rc;
 		clear(c, r, false);
+		r->retried = true;
 		afresh |= rc != -EKEYEXPIRED; /* an old grant is no reason to distrust the server's memory */
 		lock_take(&c->lock);
 		rc = recover(c, f, r, offset, rc, &failures);

@@ -37,10 +37,17 @@ static bool caller_dying(struct client *c)
 	return c->front && c->front->interrupted(c->front->context) == CALLER_DYING;
 }
 
+/* The lock keeps the front in being, for a thread that is not the front's own. */
 static bool stall_is_unwanted(void *client)
 {
-	announce(client); /* or the front may have no thread left to hear of a signal */
-	return caller_dying(client);
+	struct client *c = client;
+
+	lock_take(&c->lock);
+	announce(c); /* or the front may have no thread left to hear of a signal */
+	bool dying = caller_dying(c);
+
+	lock_drop(&c->lock);
+	return dying;
 }
 
 void wait_watch_sockets(struct client *c, bool on)
