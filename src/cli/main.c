@@ -51,7 +51,7 @@ static int dispatch(int argc, char **argv)
 
 	if (strcmp(program, "lfs") == 0)
 		return cmd_lfs(argc, argv);
-	if (strcmp(program, "mount.sheen") == 0)
+	if (strcmp(program, "mount.sheen") == 0 || strcmp(program, "mount.fuse.sheen") == 0)
 		return cmd_mount_helper(argc, argv);
 	if (argc < 2) {
 		fputs(help, stderr);

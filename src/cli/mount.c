@@ -2,13 +2,18 @@
  * TYPE] */
 #include "mount/mount.h"
 #include "cli/cli.h"
+#include "cli/own_mounts.h"
+#include "mount/child.h"
 #include "mount/daemon.h"
 #include "mount/mountinfo.h"
 #include "mount/path.h"
+#include "mount/remount.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { HELPER_USAGE = 1, HELPER_FAILED = 32 };
@@ -17,9 +22,13 @@ enum { FOREGROUND = CLI_FIRST_OWN_OPTION };
 static const char help[] =
 	"Usage: sheen mount [-f] [-v] [-o OPTIONS] HOST[@tcp][:HOST...]:/FS[/SUBDIR] MOUNTPOINT\n"
 	"       mount -t sheen [-o OPTIONS] HOST[@tcp][:HOST...]:/FS[/SUBDIR] MOUNTPOINT\n"
+	"       sheen mount -o remount[,OPTIONS] MOUNTPOINT\n"
 	"\n"
 	"Mounts a file system, and returns once the mount works. umount ends it. HOST is a name, an IPv4\n"
 	"address, or an IPv6 address in brackets.\n"
+	"\n"
+	"remount upgrades a mount that is in use to this program, and can change timeout, log and\n"
+	"user_xattr. SIGUSR2 to either of a mount's processes upgrades it to what is now installed.\n"
 	"\n"
 	"  -f, --foreground  stay in the foreground, and log to standard error\n"
 	"                    (to mount.sheen, -f means fake; it takes -n and -s too, as mount(8) does)\n"
@@ -41,7 +50,7 @@ static const char help[] =
 	"  sheen mount -o keyfile=client.key 10.0.0.1@tcp:/sheen /mnt/sheen\n";
 
 struct arguments {
-	bool helper, help, sloppy, fake, verbose, foreground;
+	bool helper, help, sloppy, fake, verbose, foreground, remount;
 	struct buf options; /* every -o, joined */
 };
 
@@ -81,10 +90,14 @@ static int parse(int argc, char **argv, struct arguments *a, struct mount_reques
 	int rc = parse_flags(argc, argv, a, f);
 
 	mount_options_init(&r->options);
-	if (rc == 0 && !a->help)
-		rc = mount_options_parse(&r->options, (const char *)a->options.data, a->sloppy, f);
-	buf_free(&a->options);
 	if (rc < 0 || a->help)
+		return rc;
+	a->remount = mount_options_ask_remount((const char *)a->options.data);
+	if (a->remount && (argc - optind < 1 || argc - optind > 2 || a->foreground))
+		return fault_set(f, -EINVAL, "remount takes a mount point, and does not take -f");
+	if (a->remount)
+		return 0;
+	if ((rc = mount_options_parse(&r->options, (const char *)a->options.data, a->sloppy, f)) < 0)
 		return rc;
 	if (argc - optind != 2)
 		return fault_set(f, -EINVAL,
@@ -148,23 +161,63 @@ static int launch(const struct arguments *a, struct mount_request *r, struct fau
 	return 0;
 }
 
+static int remount(const struct arguments *a, const char *path, struct fault *f)
+{
+	char point[PATH_MAX];
+	struct mountinfo m;
+	int rc = path_resolve(path, point, f);
+
+	if (rc < 0)
+		return rc;
+	if (mountinfo_of(point, &m) < 0 || !mountinfo_is_sheen(&m) || strcmp(m.point, point) != 0)
+		return fault_set(f, -EINVAL, "%s is not a Sheen mount; findmnt -t " MOUNT_TYPE " lists those",
+				 point);
+	if (a->fake)
+		return 0;
+	if ((rc = remount_request(&m, (const char *)a->options.data, a->sloppy, f)) < 0)
+		return fault_set(f, rc, "%s is not upgraded, and goes on as it was: %s", point, f->text);
+	cli_warn(f);
+	/* So that sheen status finds it connected. Its calls would wait for that anyway. */
+	(void)own_mounts_await_session(point, NULL);
+	if (a->verbose)
+		printf("%s on %s now runs Sheen " SHEEN_VERSION "\n", m.source, point);
+	return 0;
+}
+
 static int run(int argc, char **argv, bool helper)
 {
 	struct arguments a = {.helper = helper};
 	struct mount_request r = {0};
 	struct fault f;
+	int status = 0;
 
 	if (parse(argc, argv, &a, &r, &f) < 0)
-		return cli_fail(helper ? HELPER_USAGE : CLI_USAGE, "%s", f.text);
-	if (a.help)
-		return cli_help(help);
-	if (prepare(argv[optind + 1], &r, &f) < 0 || launch(&a, &r, &f) < 0)
-		return cli_fail(helper ? HELPER_FAILED : CLI_FAILED, "%s", f.text);
+		status = cli_fail(helper ? HELPER_USAGE : CLI_USAGE, "%s", f.text);
+	else if (a.help)
+		status = cli_help(help);
+	else if (a.remount ? remount(&a, argv[argc - 1], &f) < 0
+			   : prepare(argv[optind + 1], &r, &f) < 0 || launch(&a, &r, &f) < 0)
+		status = cli_fail(helper ? HELPER_FAILED : CLI_FAILED, "%s", f.text);
+	buf_free(&a.options);
+	return status;
+}
+
+static int run_part(int (*part)(int socket, struct fault *f), const char *argument)
+{
+	struct fault f;
+
+	prctl(PR_SET_NAME, "sheen"); /* it was run by a descriptor, and may be named after that */
+	if (part((int)strtol(strchr(argument, '=') + 1, NULL, 10), &f) < 0)
+		return cli_fail(CLI_FAILED, "%s", f.text);
 	return 0;
 }
 
 int cmd_mount(int argc, char **argv)
 {
+	if (argc > 1 && strncmp(argv[1], CLIENT_FLAG, strlen(CLIENT_FLAG)) == 0)
+		return run_part(mount_serve, argv[1]);
+	if (argc > 1 && strncmp(argv[1], SUPERVISOR_FLAG, strlen(SUPERVISOR_FLAG)) == 0)
+		return run_part(mount_resume_supervisor, argv[1]);
 	return run(argc, argv, false);
 }
 

@@ -55,6 +55,7 @@ static int run_mount(void *arg, struct fault *f)
 	struct own_mount *m = arg;
 	int lock = statedir_lock(m->dir, STATEDIR_MOUNTS_LOCK, f); /* held until the process ends */
 
+	m->request.lock = lock;
 	return lock < 0 ? lock : mount_run(&m->request, f);
 }
 

@@ -33,6 +33,8 @@ static json_t *client_report(const struct control_status *s)
 	json_t *j = json_object();
 
 	json_object_set_new(j, "pid", report_count(s->pid));
+	json_object_set_new(j, "supervisor_pid",
+			    s->supervisor_pid ? report_count(s->supervisor_pid) : json_null());
 	json_object_set_new(j, "version", report_text(s->version));
 	json_object_set_new(j, "log", s->log[0] ? report_text(s->log) : json_null());
 	json_object_set_new(j, "connected", json_boolean(c->connected));
@@ -85,6 +87,8 @@ static void print_text(const struct findings *s)
 	       healthy(s) ? "healthy" : "waiting for a server");
 	printf("Client     process %u, version %s, %s\n", s->status.pid, s->status.version,
 	       c->connected ? "connected" : "NOT CONNECTED");
+	if (s->status.supervisor_pid)
+		printf("Supervisor process %u\n", s->status.supervisor_pid);
 	printf("Log        %s\n", s->status.log[0] ? s->status.log : "standard error");
 	printf("Traffic    %s read, %s written, %" PRIu64 " metadata requests, %" PRIu64 " recalls\n",
 	       units_round(c->bytes_read, 1024, text[0]), units_round(c->bytes_written, 1024, text[1]),

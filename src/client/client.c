@@ -6,9 +6,11 @@
 #include "client/handles.h"
 #include "client/inodes.h"
 #include "client/keeper.h"
+#include "client/ledger.h"
 #include "client/log.h"
 #include "client/lookup.h"
 #include "client/placement.h"
+#include "client/resume.h"
 #include "client/scout.h"
 #include "client/session.h"
 #include "client/trails.h"
@@ -125,6 +127,7 @@ static int find_root(struct client *c, const char *subdir, struct fault *f)
 		rc = step_into(c, &dir, (struct slice){(const uint8_t *)at, strcspn(at, "/")});
 	if (rc == 0) {
 		c->root = ino_of(dir);
+		ledger_note_session(c);
 		inode_reference(c, dir);
 	}
 	inode_unpin(c, dir);
@@ -134,16 +137,22 @@ static int find_root(struct client *c, const char *subdir, struct fault *f)
 			 *subdir ? subdir : "/", c->config.key.fs_name, strerror(-rc));
 }
 
+static int start_threads(struct client *c, struct fault *f)
+{
+	int rc = thread_start("session", session_run, c, &c->session.receiver);
+
+	if (rc < 0 || (rc = thread_start("keeper", keeper_run, c, &c->keeper)) < 0)
+		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes",
+				 strerror(-rc));
+	return 0;
+}
+
 static int start(struct client *c, const char *subdir, struct fault *f)
 {
 	int rc = session_connect(c, f);
 
-	if (rc < 0)
+	if (rc < 0 || (rc = start_threads(c, f)) < 0)
 		return rc;
-	if ((rc = thread_start("session", session_run, c, &c->session.receiver)) < 0 ||
-	    (rc = thread_start("keeper", keeper_run, c, &c->keeper)) < 0)
-		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes",
-				 strerror(-rc));
 	/* A server that has just started waits one term at most for its earlier clients. */
 	c->give_up = clock_now() + 2 * c->session.term + CLOSE_PATIENCE;
 	if ((rc = cluster_refresh(c, f)) == 0)
@@ -187,11 +196,39 @@ int client_open(const struct client_config *config, struct client **out, struct 
 	return 0;
 }
 
+struct client *client_resume(const struct client_config *config)
+{
+	struct client *c = new_client(config);
+
+	lock_take(&c->lock);
+	resume_restore(c);
+	lock_drop(&c->lock);
+	return c;
+}
+
+void client_abandon(struct client *c)
+{
+	lock_take(&c->lock);
+	free_client(c);
+}
+
+int client_rejoin(struct client *c, struct fault *f)
+{
+	lock_take(&c->lock);
+	resume_revoke(c);
+	int rc = start_threads(c, f);
+
+	lock_drop(&c->lock);
+	return rc;
+}
+
 int client_close(struct client *c)
 {
 	lock_take(&c->lock);
 	c->give_up = clock_now() + CLOSE_PATIENCE;
 	c->closing = true;
+	if (c->session.takeover)
+		(void)wait_live(c); /* or the predecessor's leases would stay until they expired */
 	lock_drop(&c->lock);
 	int rc = client_sync(c);
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/process.h"
 #include "format/attr.h"
 #include "rpc/admin_messages.h"
 #include "rpc/conn.h"
@@ -14,6 +15,7 @@
 #define CLIENT_SERVERS_MAX 8
 
 struct client;
+struct ledger;
 
 struct client_config {
 	struct address servers[CLIENT_SERVERS_MAX]; /* of the manager, tried in turn */
@@ -21,9 +23,11 @@ struct client_config {
 	struct key key;
 	const char *subdir; /* from the file system's root; NULL or "" for the root itself */
 	bool read_only;
-	int64_t timeout;   /* after which a call from the front gives up with -EIO; 0 for never */
-	unsigned cores;	   /* that it may use, which sizes its buffers; 0 for the least */
-	const char *label; /* names this client in the server's log: the mount point */
+	int64_t timeout;	   /* after which a call from the front gives up with -EIO; 0 for never */
+	unsigned cores;		   /* that it may use, which sizes its buffers; 0 for the least */
+	const char *label;	   /* names this client in the server's log: the mount point */
+	struct ledger *ledger;	   /* borrowed, and may be NULL: see takeover.h */
+	struct process_id process; /* whose end is the session's end; zeroed for this one */
 };
 
 /* Returns once there is a session and subdir has been found. Fails within a few seconds if no

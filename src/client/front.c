@@ -2,6 +2,7 @@
 
 #include "base/crew.h"
 #include "client/inodes.h"
+#include "client/ledger.h"
 #include "client/names.h"
 #include "client/wait.h"
 
@@ -53,7 +54,12 @@ static void leave_front(struct client *c)
 
 static int64_t timeout_from(const struct client *c, int64_t now)
 {
-	return c->front ? MAX(0, MIN(FRONT_TIMEOUT, c->session.valid_until - now)) : 0;
+	int64_t timeout = c->front && !c->withholding ? MIN(FRONT_TIMEOUT, c->session.valid_until - now) : 0;
+
+	if (timeout <= 0)
+		return 0;
+	ledger_note_timeout(c, now + timeout);
+	return timeout;
 }
 
 void front_hand_attr(struct client *c, struct inode *inode, struct client_entry *out)

@@ -4,6 +4,7 @@
 #include "client/calls.h"
 #include "client/front.h"
 #include "client/inodes.h"
+#include "client/ledger.h"
 #include "client/locks.h"
 #include "client/log.h"
 #include "client/lookup.h"
@@ -45,6 +46,7 @@ static void free_file(struct client *c, struct client_file *f)
 	struct inode *inode = f->inode;
 
 	inode->writable_files -= !!(f->flags & OPEN_WRITE);
+	ledger_erase_file(c, f);
 	list_remove(&f->link);
 	buf_free(&f->page);
 	free(f->streams);
@@ -60,6 +62,7 @@ static int open_file(struct client *c, struct inode *inode, unsigned flags, stru
 	f->inode = inode;
 	f->flags = flags;
 	list_append(&inode->files, &f->link);
+	ledger_note_open(c, f);
 	inode->writable_files += !!(flags & OPEN_WRITE);
 	inode_mark_busy(c, inode);
 	int rc = is_dir(inode) ? 0 : protect(c, inode);
@@ -112,7 +115,7 @@ bool client_file_needs_flush(struct client *c, const struct client_file *f)
 static int report_error(const struct client_file *f)
 {
 	if (f->error)
-		f->inode->unreported = 0;
+		(void)inode_report_loss(f->inode);
 	return f->error;
 }
 
@@ -153,6 +156,7 @@ static int report_client_loss(struct client *c)
 	int rc = c->unreported;
 
 	c->unreported = 0;
+	ledger_note_session(c);
 	return rc;
 }
 

@@ -1,6 +1,7 @@
 #include "client/inodes.h"
 
 #include "client/extents.h"
+#include "client/ledger.h"
 #include "client/log.h"
 #include "client/names.h"
 #include "client/recalls.h"
@@ -64,6 +65,7 @@ void inode_reference(struct client *c, struct inode *inode)
 	if (inode->references++ == 0)
 		c->cache_bytes -= sizeof(*inode);
 	list_move(&c->inode_lru, &inode->in_lru);
+	ledger_note_inode(c, inode);
 }
 
 void client_forget(struct client *c, uint64_t ino, uint64_t references)
@@ -73,6 +75,7 @@ void client_forget(struct client *c, uint64_t ino, uint64_t references)
 
 	if (inode && inode->references && ino != c->root) {
 		inode->references -= MIN(references, inode->references);
+		ledger_note_inode(c, inode);
 		if (inode->references == 0) {
 			c->cache_bytes += sizeof(*inode);
 			inode->steady_size = 0;
@@ -89,6 +92,7 @@ int inode_report_loss(struct inode *inode)
 	int rc = inode->unreported;
 
 	inode->unreported = 0;
+	ledger_note_reported(inode);
 	return rc;
 }
 
@@ -267,6 +271,7 @@ static void free_inode(struct client *c, struct inode *inode)
 	inode_invalidate(c, inode);
 	list_remove(&inode->in_lru);
 	list_remove(&inode->in_busy);
+	ledger_erase_inode(c, inode);
 	table_remove(&c->inodes, &inode->link);
 	ranges_clear(&inode->ranges);
 	lockset_clear(&inode->locks);

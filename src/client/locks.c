@@ -1,14 +1,16 @@
 #include "client/locks.h"
 
 #include "client/calls.h"
+#include "client/ledger.h"
 
 #include <errno.h>
 
 static void note_lock(struct client *c, struct call *call)
 {
-	(void)c;
-	if (call->status == 0)
-		lockset_apply(&call->involved[0]->locks, &call->lock);
+	if (call->status < 0)
+		return;
+	lockset_apply(&call->involved[0]->locks, &call->lock);
+	ledger_note_locks(c, call->involved[0]);
 }
 
 static int ask(struct client *c, struct inode *inode, struct file_lock *lock, enum lock_action action)
@@ -77,18 +79,13 @@ void locks_drop_handle(struct client *c, struct client_file *f)
 	}
 }
 
-static void add_locker(struct client_file *f, struct locker who)
+static void add_locker(struct client *c, struct client_file *f, struct locker who)
 {
 	if (find_locker(f, who))
 		return;
 	f->lockers = mem_resize(f->lockers, f->locker_count + 1, sizeof(*f->lockers));
 	f->lockers[f->locker_count++] = who;
-}
-
-static bool well_formed(const struct file_lock *lock)
-{
-	return lock->start < lock->end && lock->mode <= LOCK_MODE_SOLE &&
-	       (lock->family == LOCK_FAMILY_FLOCK || lock->family == LOCK_FAMILY_RANGE);
+	ledger_note_lockers(c, f);
 }
 
 static int take(struct client *c, struct client_file *f, struct file_lock *want, bool wait)
@@ -96,13 +93,13 @@ static int take(struct client *c, struct client_file *f, struct file_lock *want,
 	struct locker who = {want->owner, want->family};
 
 	if (want->mode != LOCK_MODE_NONE)
-		add_locker(f, who);
+		add_locker(c, f, who);
 	bool converts = want->family == LOCK_FAMILY_FLOCK && lockset_has_owner(&f->inode->locks, want);
 	int rc = ask(c, f->inode, want, wait && !converts ? LOCK_WAIT : LOCK_TRY);
 
 	/* Another thread of the owner may have closed the file while this one waited. */
 	if (rc == 0 && want->mode != LOCK_MODE_NONE)
-		add_locker(f, who);
+		add_locker(c, f, who);
 	if (rc != -EAGAIN || want->family == LOCK_FAMILY_RANGE)
 		return rc;
 	/* A flock that cannot be converted at once is lost, or two who upgrade would wait for ever. */
@@ -116,7 +113,7 @@ int client_lock(struct client *c, struct client_file *f, const struct file_lock 
 	struct file_lock want = *lock;
 
 	want.session = 0;
-	if (!well_formed(lock))
+	if (!lock_well_formed(lock))
 		return -EINVAL;
 	lock_take(&c->lock);
 	int rc = f->error && want.mode != LOCK_MODE_NONE ? f->error : take(c, f, &want, wait);
@@ -127,7 +124,7 @@ int client_lock(struct client *c, struct client_file *f, const struct file_lock 
 
 int client_test_lock(struct client *c, struct client_file *f, struct file_lock *lock)
 {
-	if (!well_formed(lock))
+	if (!lock_well_formed(lock))
 		return -EINVAL;
 	lock_take(&c->lock);
 	int rc = ask(c, f->inode, lock, LOCK_TEST);

@@ -4,6 +4,7 @@
 #include "client/calls.h"
 #include "client/inodes.h"
 #include "client/keeper.h"
+#include "client/ledger.h"
 #include "client/runs.h"
 #include "client/wait.h"
 
@@ -36,6 +37,9 @@ uint64_t log_add_joined(struct client *c, struct inode *inode, struct change *ch
 		log->changed = log->last;
 	if (inode)
 		inode->logged = log->last;
+	ledger_note_log(c);
+	if (inode && change->kind <= CHANGE_WRITE)
+		ledger_note_change(c, inode);
 	return log->last;
 }
 
@@ -141,6 +145,7 @@ int log_receive_done(struct client *c, struct slice body)
 		c->give_up = clock_now() + CLOSE_PATIENCE;
 	failpoint_before(STEP_CLIENT_HEAR_COMMIT);
 	trim(&c->log, done);
+	ledger_note_log(c);
 	runs_committed(c, done);
 	failpoint_after(STEP_CLIENT_HEAR_COMMIT);
 	note_progress(c);
@@ -177,5 +182,6 @@ void log_discard(struct client *c)
 {
 	buf_free(&c->log.open);
 	trim(&c->log, c->log.last);
+	ledger_note_log(c);
 	c->log.bytes = 0;
 }

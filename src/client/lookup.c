@@ -178,15 +178,21 @@ int client_peek_attr(struct client *c, uint64_t ino, struct attr *out)
 
 int client_readlink(struct client *c, uint64_t ino, char target[SYMLINK_MAX + 1])
 {
-	lock_take(&c->lock);
-	const struct inode *inode = inode_find(c, ino);
-	int rc = !inode ? -ESTALE : S_ISLNK(inode->attr.mode) && inode->extra.len ? 0 : -EINVAL;
+	struct inode *inode;
 
-	/* A link's target never changes, so it needs no lease. */
+	lock_take(&c->lock);
+	int rc = lookup_referenced(c, ino, &inode);
+
+	/* A link's target never changes, so it needs no lease. It is unknown only after a takeover. */
+	if (rc == 0 && S_ISLNK(inode->attr.mode) && !inode->extra.len)
+		rc = lookup_attr(c, inode, NEVER);
+	if (rc == 0 && !(S_ISLNK(inode->attr.mode) && inode->extra.len))
+		rc = -EINVAL;
 	if (rc == 0) {
 		memcpy(target, inode->extra.data, inode->extra.len);
 		target[inode->extra.len] = 0;
 	}
+	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;
 }

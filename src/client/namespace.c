@@ -6,6 +6,7 @@
 #include "client/extents.h"
 #include "client/front.h"
 #include "client/inodes.h"
+#include "client/ledger.h"
 #include "client/log.h"
 #include "client/lookup.h"
 #include "client/names.h"
@@ -97,9 +98,12 @@ static void log_operation(struct client *c, struct operation *op)
 	struct inode *touched[] = {op->dir, op->to_dir, op->subject, op->victim};
 	uint64_t position = log_add(c, NULL, &op->change);
 
-	for (int i = 0; i < CHANGE_INODES_MAX; i++)
-		if (touched[i])
-			touched[i]->logged = touched[i]->edited = position;
+	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
+		if (!touched[i])
+			continue;
+		touched[i]->logged = touched[i]->edited = position;
+		ledger_note_change(c, touched[i]);
+	}
 }
 
 /* Whether we own dir, and still know that name there is inode, or missing if that is NULL. */
@@ -234,6 +238,7 @@ static int report_losses(const struct operation *op)
 	int own = inode_report_loss(op->subject), beside = inode_report_loss(op->dir);
 
 	op->subject->lost_below = 0;
+	ledger_note_reported(op->subject);
 	return own ? own : beside ? beside : below;
 }
 
@@ -377,5 +382,7 @@ int client_rename(struct client *c, uint64_t dir, struct slice name, uint64_t to
 	lock_take(&c->lock);
 	int rc = begin(c, &op);
 
-	return end(c, &op, rc < 0 ? rc : rename_entry(c, &op));
+	if (rc == 0 && (rc = rename_entry(c, &op)) == 0)
+		ledger_note_inode(c, op.subject);
+	return end(c, &op, rc);
 }

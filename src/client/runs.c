@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "client/extents.h"
 #include "client/inodes.h"
+#include "client/ledger.h"
 #include "client/log.h"
 #include "client/placement.h"
 #include "client/recalls.h"
@@ -78,6 +79,7 @@ static void advance(struct client *c, struct inode *inode)
 		chunk_seal(c, run->chunk);
 	if (logged_through(inode, inode->closed_serial))
 		list_remove(&inode->in_closed);
+	ledger_note_inode(c, inode);
 }
 
 void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at,
@@ -103,6 +105,7 @@ void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t of
 		k->run_count++;
 		if (!inode->unlogged)
 			inode->unlogged = run;
+		ledger_note_inode(c, inode);
 	}
 	extents_put_run(c, &inode->dirty, run, run->offset, offset + length);
 	inode->dirty_bytes += length;
@@ -157,10 +160,14 @@ static void mark_directories(struct client *c, const struct inode *inode, int er
 {
 	struct inode *dir = inode_find(c, inode->attr.parent);
 
-	if (dir)
+	if (dir) {
 		dir->unreported = error;
-	for (; dir && !dir->lost_below; dir = inode_find(c, dir->attr.parent))
+		ledger_note_reported(dir);
+	}
+	for (; dir && !dir->lost_below; dir = inode_find(c, dir->attr.parent)) {
 		dir->lost_below = error;
+		ledger_note_reported(dir);
+	}
 }
 
 void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too)
@@ -178,6 +185,9 @@ void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too
 	LIST_EACH(f, &inode->files, struct client_file, link)
 		if (f->flags & OPEN_WRITE)
 			f->error = error;
+	ledger_note_errors(inode);
+	ledger_note_session(c);
+	ledger_note_inode(c, inode);
 	note_progress(c);
 }
 
@@ -273,6 +283,7 @@ void runs_note_close(struct client *c, struct inode *inode)
 		return;
 	inode->closed_serial = c->writeback.serial;
 	list_move(&c->writeback.closed, &inode->in_closed);
+	ledger_note_inode(c, inode);
 	chunks_seal_owned(c, ino_of(inode));
 }
 

@@ -5,9 +5,11 @@
 #include "client/cluster.h"
 #include "client/inodes.h"
 #include "client/keeper.h"
+#include "client/ledger.h"
 #include "client/log.h"
 #include "client/placement.h"
 #include "client/recalls.h"
+#include "client/resume.h"
 #include "client/runs.h"
 #include "client/wait.h"
 #include "format/layout.h"
@@ -76,13 +78,16 @@ void session_forget(struct client *c)
 		LIST_EACH(f, &inode->files, struct client_file, link)
 			if (f->locker_count && inode->locks.count)
 				f->error = -EIO;
+		ledger_note_errors(inode);
 		lockset_clear(&inode->locks);
+		ledger_note_locks(c, inode);
 		inode_forget_leases(c, inode);
 	}
 	placement_close_all(c);
 	c->writeback.space = 0;
 	calls_fail(c, false);
 	log_discard(c);
+	ledger_note_session(c);
 	note_progress(c);
 }
 
@@ -116,7 +121,9 @@ static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_repl
 	s->valid_until = asked + s->term;
 	s->renew_at = asked + s->term / 3;
 	s->heard = clock_now();
+	s->takeover = 0;
 	c->hash_key = reply->hash_key;
+	ledger_note_session(c);
 	set_root_layout(c, reply->text);
 	log_resend(c);
 	if (reply->reclaim)
@@ -130,6 +137,7 @@ static int connect_to(struct client *c, size_t server, struct fault *f)
 {
 	struct mds_request args = {.session = c->session.id,
 				   .replaces = c->session.former,
+				   .takeover = c->session.takeover,
 				   .opening = {.log_applied = c->log.done, .read_only = c->config.read_only}};
 	const struct address *to = &c->config.servers[server];
 	struct rpc_conn *conn = NULL;
@@ -138,8 +146,10 @@ static int connect_to(struct client *c, size_t server, struct fault *f)
 	int64_t asked = clock_now();
 
 	memcpy(args.opening.label, c->label, sizeof(c->label));
+	args.opening.process = c->config.process;
 	lock_drop(&c->lock);
-	process_self(&args.opening.process);
+	if (!args.opening.process.pid)
+		process_self(&args.opening.process);
 	int rc = rpc_connect(to, RPC_MDS, &c->config.key, CONNECT_TIMEOUT, &conn, f);
 
 	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply)) < 0)
@@ -154,6 +164,26 @@ static int connect_to(struct client *c, size_t server, struct fault *f)
 	}
 	buf_free(&body);
 	return rc;
+}
+
+int client_check_server(const struct client_config *config, struct fault *f)
+{
+	struct rpc_conn *conn = NULL;
+	int rc = fault_set(f, -EINVAL, "no server was named");
+
+	for (size_t i = 0; i < config->server_count && rc < 0; i++)
+		rc = rpc_connect(&config->servers[i], RPC_MDS, &config->key, CONNECT_TIMEOUT, &conn, f);
+	rpc_close(conn);
+	return rc;
+}
+
+void client_stand_alone(struct client *c)
+{
+	lock_take(&c->lock);
+	c->config.process = (struct process_id){0};
+	if (c->session.conn)
+		rpc_shutdown(c->session.conn); /* the next connection tells the server */
+	lock_drop(&c->lock);
 }
 
 int session_connect(struct client *c, struct fault *f)
@@ -260,6 +290,11 @@ void session_run(void *arg)
 	struct client *c = arg;
 
 	lock_take(&c->lock);
+	if (c->session.takeover) {
+		(void)cluster_refresh(c, NULL); /* a renewal, or whoever needs the map, tries again */
+		resume_await_front(c);
+		reconnect(c);
+	}
 	while (c->session.conn) {
 		int rc = receive(c);
 

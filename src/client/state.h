@@ -72,6 +72,8 @@ struct inode {
 	struct list files;
 	unsigned writable_files;
 	struct lockset locks;
+	struct ledger_row *row; /* NULL until it is first noted in a ledger */
+	uint32_t lock_rows;
 
 	/* A directory's. */
 	struct tree names;
@@ -121,6 +123,8 @@ struct client_file {
 	_Atomic int error; /* writes or locks were lost; it stays until the handle is closed */
 	struct locker *lockers;
 	size_t locker_count;
+	struct ledger_row *row; /* NULL without a ledger */
+	uint32_t locker_rows;
 	bool at_hand;		 /* at the open, all its bytes were in memory */
 	struct streams *streams; /* for read-ahead, under the shard's lock */
 	struct stride stride;
@@ -134,6 +138,7 @@ struct session {
 	size_t server;	       /* which of the configured ones */
 	uint64_t id, epoch;
 	uint64_t former;     /* the id before the last eviction */
+	uint64_t takeover;   /* not 0 until the server has heard that a new process has the session */
 	uint64_t generation; /* rises with each eviction */
 	int64_t term, renew_at;
 	_Atomic int64_t valid_until;
@@ -225,6 +230,7 @@ struct client {
 
 	const struct client_front *_Atomic front;
 	unsigned front_calls;
+	bool withholding;    /* the front gets no timeouts */
 	int64_t stall_ended; /* when a notice to the front last timed out */
 	struct crew *recallers, *notifiers;
 	struct thread *keeper;

@@ -7,6 +7,12 @@ static bool same_owner(const struct file_lock *a, const struct file_lock *b)
 	return a->family == b->family && a->session == b->session && a->owner == b->owner;
 }
 
+bool lock_well_formed(const struct file_lock *l)
+{
+	return l->start < l->end && l->mode <= LOCK_MODE_SOLE &&
+	       (l->family == LOCK_FAMILY_FLOCK || l->family == LOCK_FAMILY_RANGE);
+}
+
 bool locks_conflict(const struct file_lock *a, const struct file_lock *b)
 {
 	if (a->family != b->family || same_owner(a, b) || a->start >= b->end || b->start >= a->end)
@@ -87,6 +93,5 @@ void wire_file_lock(struct wire *w, struct file_lock *l)
 	wire_u32(w, &l->pid);
 	wire_u8(w, &l->family);
 	wire_u8(w, &l->mode);
-	wire_require(w, l->start < l->end && l->mode <= LOCK_MODE_SOLE &&
-				(l->family == LOCK_FAMILY_FLOCK || l->family == LOCK_FAMILY_RANGE));
+	wire_require(w, lock_well_formed(l));
 }

@@ -21,6 +21,7 @@ struct lockset {
 	size_t count;
 };
 
+bool lock_well_formed(const struct file_lock *l);
 bool locks_conflict(const struct file_lock *a, const struct file_lock *b);
 /* A lock that keeps want from being taken, or NULL. */
 const struct file_lock *lockset_conflict(const struct lockset *set, const struct file_lock *want);

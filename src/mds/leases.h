@@ -26,6 +26,7 @@ struct lease_held {
 	struct ranges ranges; /* of LEASE_RANGE */
 	bool uncached; /* a writer that has answered a RECALL_READ, and been sent nothing cacheable since */
 	bool has_locks;
+	bool inherited; /* the session's new process needs a hold */
 };
 
 struct object *object_find(const struct mdt *m, uint64_t ino);

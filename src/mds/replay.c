@@ -180,6 +180,17 @@ int replay_log(struct mdt *m, struct session *s, struct slice body)
 	return rc;
 }
 
+/* The locks are still here, and leases are granted afresh. */
+static void inherit(struct mdt *m, struct session *s, const struct reclaim *r)
+{
+	if (r->kind == RECLAIM_LEASE && (r->leases & LEASE_HOLD)) {
+		lease_grant(m, s, r->ino, LEASE_HOLD)->inherited = true;
+	} else if (r->kind == RECLAIM_END) {
+		space_set(m, s, r->space);
+		session_inherited(m, s);
+	}
+}
+
 int replay_reclaim(struct mdt *m, struct session *s, struct slice body)
 {
 	struct wire w = wire_reader(body);
@@ -188,9 +199,11 @@ int replay_reclaim(struct mdt *m, struct session *s, struct slice body)
 		struct reclaim r = {0};
 
 		wire_reclaim(&w, &r);
-		if (w.bad || !s->reclaiming)
+		if (w.bad || !(s->reclaiming || s->inheriting))
 			return -EBADMSG;
-		if (r.kind == RECLAIM_LOCK) {
+		if (s->inheriting) {
+			inherit(m, s, &r);
+		} else if (r.kind == RECLAIM_LOCK) {
 			locks_apply(m, s, r.ino, r.lock);
 		} else if (r.kind == RECLAIM_END) {
 			space_set(m, s, r.space);

@@ -178,6 +178,40 @@ static int begin_session(struct mdt *m, struct channel *ch, struct mds_request *
 	return 0;
 }
 
+/*
+ * What the last process had stored but not logged must never enter a map, and the new one numbers its
+ * requests afresh. It asks for this until it has had an answer, and does nothing else meanwhile.
+ */
+static int take_over(struct mdt *m, struct session *s, uint64_t takeover)
+{
+	int rc = segment_seal_all(m, s);
+
+	s->answers_from = 0;
+	if (rc < 0 || (rc = change_forget_answers(m, s, UINT64_MAX)) < 0)
+		return rc;
+	s->answers_from = 0;
+	s->takeover = takeover;
+	s->inheriting = !s->reclaiming;
+	log_info("client %016" PRIx64 " (%s) has a new process", s->id, s->record.label);
+	return 0;
+}
+
+void session_inherited(struct mdt *m, struct session *s)
+{
+	s->inheriting = false;
+	LIST_EACH(held, &s->leases, struct lease_held, in_session)
+		lease_release(m, s, held->object->link.key,
+			      held->inherited ? LEASE_ALL & ~LEASE_HOLD : LEASE_ALL);
+}
+
+static void note_process(struct mdt *m, struct session *s, const struct process_id *now)
+{
+	if (s->record.process.pid == now->pid && s->record.process.started == now->started)
+		return;
+	s->record.process = *now;
+	session_save(m, s);
+}
+
 static int resume_session(struct mdt *m, struct channel *ch, const struct mds_request *args,
 			  struct session **out)
 {
@@ -185,7 +219,18 @@ static int resume_session(struct mdt *m, struct channel *ch, const struct mds_re
 
 	if (!s || s->banished || s->record.key_id != rpc_peer_key(ch->conn))
 		return -ESTALE;
+	/* It was held up on the way, and another has overtaken it. */
+	if (args->takeover && args->takeover < s->takeover)
+		return -EALREADY;
 	disconnect(m, s);
+	int rc = args->takeover > s->takeover ? take_over(m, s, args->takeover) : 0;
+
+	if (rc < 0)
+		return rc;
+	note_process(m, s, &args->opening.process);
+	if (s->inheriting)
+		LIST_EACH(held, &s->leases, struct lease_held, in_session)
+			held->inherited = false;
 	if (s->reclaiming)
 		release_leases(m, s); /* from a reclaim that was cut short */
 	s->record.log_applied = MAX(s->record.log_applied, args->opening.log_applied);
@@ -212,7 +257,7 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 		s->renewed = clock_now();
 		ch->session = s;
 		reply.session = s->id;
-		reply.reclaim = s->reclaiming;
+		reply.reclaim = s->reclaiming || s->inheriting;
 		wire_mds_reply(&w, MDS_OPEN, &reply);
 	}
 	commit_step(m, rc);
@@ -224,7 +269,7 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 	recalls_resend(m, s);
 	/* Nothing recalls a hold, so one whose grant was lost with the connection would never end. */
 	LIST_EACH(held, &s->leases, struct lease_held, in_session)
-		if (held->bits & LEASE_HOLD)
+		if ((held->bits & LEASE_HOLD) && !s->inheriting)
 			recall_idle(m, s, held->object->link.key);
 }
 

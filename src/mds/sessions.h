@@ -13,6 +13,8 @@ void session_save(struct mdt *m, struct session *s);
 /* Handles MDS_OPEN, reply included. A session that has ended gets -ESTALE. */
 void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_request *args);
 void session_reclaimed(struct mdt *m, struct session *s);
+/* Its new process has named its holds, so all else but locks is dropped. */
+void session_inherited(struct mdt *m, struct session *s);
 /* Its connection is gone. Its leases stay until it comes back or expires. */
 void session_detach(struct mdt *m, struct session *s);
 /* Cuts s off for good. Its leases stay until its client says that it has dropped them, or it expires. */

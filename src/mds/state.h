@@ -72,8 +72,10 @@ struct session {
 	struct session_record record;
 	struct channel *channel; /* NULL while disconnected */
 	int64_t renewed, disconnected;
-	bool reclaiming;       /* its leases from an earlier epoch are not known yet */
-	bool banished;	       /* it may not come back, and will end when its leases are surely unused */
+	bool reclaiming; /* its leases from an earlier epoch are not known yet */
+	bool banished;	 /* it may not come back, and will end when its leases are surely unused */
+	bool inheriting; /* a new process has it, and has yet to say which holds it needs */
+	uint64_t takeover;
 	uint64_t last_group;   /* of its log */
 	uint64_t answers_from; /* no stored answer has a lower id */
 	uint64_t space;

@@ -127,3 +127,14 @@ int attach_unmount(const char *point, bool lazy, struct fault *f)
 
 	return fault_set(f, rc, "cannot unmount %s: %s", point, strerror(-rc));
 }
+
+void attach_let_go(const char *point, const char *device)
+{
+	struct mountinfo now;
+	struct fault f;
+
+	if (mountinfo_of(point, &now) < 0 || strcmp(now.device, device) != 0)
+		log_warn("the mount is no longer at %s, so it needs unmounting by hand", point);
+	else if (attach_unmount(point, true, &f) < 0)
+		log_warn("%s", f.text);
+}

@@ -15,3 +15,6 @@ void attach_tune(const struct mountinfo *m);
 bool attach_busy(const char *point);
 /* -EBUSY if the mount is in use, unless lazy, which takes it away from under its users. */
 int attach_unmount(const char *point, bool lazy, struct fault *f);
+/* Takes the mount away from point, if that is still the one with this device number, and logs a failure.
+ * The number is ours only while the connection lasts, so call this before ending that. */
+void attach_let_go(const char *point, const char *device);

@@ -5,17 +5,24 @@
 #include "mount/control_wire.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static struct control_status introduction = {.version = SHEEN_VERSION};
+static atomic_uint supervisor_pid;
 
 void control_introduce(const uint8_t fs_id[FS_ID_SIZE], const char *log)
 {
 	memcpy(introduction.fs_id, fs_id, FS_ID_SIZE);
 	snprintf(introduction.log, sizeof(introduction.log), "%s", log);
+}
+
+void control_name_supervisor(uint32_t pid)
+{
+	supervisor_pid = pid;
 }
 
 static int answer_status(struct client *c, struct buf *body)
@@ -24,6 +31,7 @@ static int answer_status(struct client *c, struct buf *body)
 	struct wire w = wire_writer(body);
 
 	s.pid = (uint32_t)getpid();
+	s.supervisor_pid = supervisor_pid;
 	client_status(c, &s.client);
 	wire_control_status(&w, &s);
 	return 0;

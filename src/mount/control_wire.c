@@ -68,6 +68,11 @@ void wire_control_status(struct wire *w, struct control_status *s)
 	wire_u64(w, &c->read_misses);
 	wire_u64(w, &c->metadata_requests);
 	wire_u64(w, &c->recalls);
+	/* A mount that an earlier version made ends here. */
+	if (w->out || wire_more(w))
+		wire_u32(w, &s->supervisor_pid);
+	else
+		s->supervisor_pid = 0;
 }
 
 void wire_control_layout(struct wire *w, struct control_layout *l)

@@ -39,7 +39,7 @@ struct control_reply {
 };
 
 struct control_status {
-	uint32_t pid;
+	uint32_t pid, supervisor_pid; /* the second is 0 if there is none */
 	char version[32];
 	char log[PATH_MAX]; /* empty for standard error */
 	uint8_t fs_id[FS_ID_SIZE];
@@ -55,6 +55,7 @@ struct control_layout {
 
 /* Tells control_answer what only the mount's process knows. Call it before the session starts. */
 void control_introduce(const uint8_t fs_id[FS_ID_SIZE], const char *log);
+void control_name_supervisor(uint32_t pid);
 
 void control_put_request(const struct control_request *r, struct buf *out);
 /* 0, -EBADMSG, or -EPROTONOSUPPORT for another version. out->layout points into in. */

@@ -140,11 +140,23 @@ int daemon_open_log(const char *path, bool *created, struct fault *f)
 	return fault_set(f, rc, "cannot open the log %s: %s", path, strerror(-rc));
 }
 
+int daemon_catch(const int *signals, struct fault *f)
+{
+	sigset_t set;
+
+	for (sigemptyset(&set); *signals; signals++)
+		sigaddset(&set, *signals);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	int fd = signalfd(-1, &set, SFD_CLOEXEC);
+	int rc = -errno;
+
+	return fd >= 0 ? fd : fault_set(f, rc, "cannot wait for signals: %s", strerror(-rc));
+}
+
 int daemon_prepare(struct fault *f)
 {
 	struct sigaction hangup;
 	struct rlimit files;
-	sigset_t stop;
 
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
 		files.rlim_cur = files.rlim_max;
@@ -152,20 +164,22 @@ int daemon_prepare(struct fault *f)
 	}
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	sigemptyset(&stop);
-	sigaddset(&stop, SIGTERM);
-	sigaddset(&stop, SIGINT);
 	/* A blocked signal is kept even if it is ignored, which would defeat nohup. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&stop, SIGHUP);
-	sigprocmask(SIG_BLOCK, &stop, NULL);
-	stop_signals = signalfd(-1, &stop, SFD_CLOEXEC);
-	if (stop_signals >= 0)
-		return 0;
+	bool hangs_up = sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN;
 
-	int rc = -errno;
+	stop_signals = daemon_catch((const int[]){SIGTERM, SIGINT, hangs_up ? SIGHUP : 0, 0}, f);
+	return MIN(stop_signals, 0);
+}
 
-	return fault_set(f, rc, "cannot wait for signals: %s", strerror(-rc));
+int daemon_stop_fd(void)
+{
+	return stop_signals;
+}
+
+void daemon_share_lock(int fd)
+{
+	if (fd)
+		fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK});
 }
 
 bool daemon_wait(int fd, int64_t timeout)

@@ -25,5 +25,11 @@ int daemon_open_log(const char *path, bool *created, struct fault *f);
 
 /* Raises the limit on open files, and saves the signals that mean "stop" for daemon_wait. */
 int daemon_prepare(struct fault *f);
+/* Readable from when a signal that means "stop" has come. */
+int daemon_stop_fd(void);
+/* Returns a signalfd for a list of signals that ends with 0. Call it before any thread starts. */
+int daemon_catch(const int *signals, struct fault *f);
+/* Joins the readers of a lock file, unless fd is 0, until any descriptor for that is closed. */
+void daemon_share_lock(int fd);
 /* Waits until fd (if not -1) is readable, or for timeout (or NEVER). True if told to stop. */
 bool daemon_wait(int fd, int64_t timeout);

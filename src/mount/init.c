@@ -50,7 +50,7 @@ static void allow_uncached_mappings(const struct fuse_init_in *in, struct fuse_i
 #endif
 }
 
-static int reply(struct mount_session *s, uint64_t unique, const struct fuse_init_in *in)
+static int reply(int device, uint64_t unique, const struct fuse_init_in *in, uint32_t flags, uint32_t *agreed)
 {
 	struct {
 		struct fuse_out_header header;
@@ -60,7 +60,7 @@ static int reply(struct mount_session *s, uint64_t unique, const struct fuse_ini
 		.out = {.major = FUSE_KERNEL_VERSION,
 			.minor = PROTOCOL_MINOR,
 			.max_readahead = in->max_readahead,
-			.flags = wanted(&s->features) & in->flags,
+			.flags = flags & in->flags,
 			.max_background = BACKGROUND_MAX,
 			.congestion_threshold = BACKGROUND_MAX * 3 / 4,
 			.max_write = CLIENT_IO_MAX,
@@ -69,33 +69,36 @@ static int reply(struct mount_session *s, uint64_t unique, const struct fuse_ini
 	};
 
 	allow_uncached_mappings(in, &message.out);
-	s->long_setxattr = message.out.flags & FUSE_SETXATTR_EXT;
-	return write(fuse_session_fd(s->fuse), &message, sizeof(message)) < 0 ? -errno : 0;
+	*agreed = message.out.flags;
+	return write(device, &message, sizeof(message)) < 0 ? -errno : 0;
 }
 
 /* The kernel sends INIT as it mounts, and nothing else until that is answered. */
-int init_answer(struct mount_session *s)
+int init_answer(int device, const struct mount_features *features, uint32_t *agreed)
 {
-	struct pollfd device = {fuse_session_fd(s->fuse), POLLIN, 0};
 	struct init_request request = {0};
 
-	if (poll(&device, 1, INIT_PATIENCE / MILLISECOND) <= 0)
+	if (poll(&(struct pollfd){device, POLLIN, 0}, 1, INIT_PATIENCE / MILLISECOND) <= 0)
 		return -ETIMEDOUT;
-	ssize_t size = read(device.fd, &request, sizeof(request));
+	ssize_t size = read(device, &request, sizeof(request));
 
 	if (size < 0)
 		return -errno;
 	if (request.header.opcode != FUSE_INIT || request.in.major != FUSE_KERNEL_VERSION ||
 	    request.in.minor < PROTOCOL_MINOR)
 		return -EPROTO;
-	uint64_t unique = request.header.unique;
-	struct fuse_init_in offered = request.in;
+	return reply(device, request.header.unique, &request.in, wanted(features), agreed);
+}
 
-	/* libfuse serves nothing before it has seen INIT. It is offered no feature, so it expects the
-	 * plainest form of each request, and the kernel throws its answer away. */
-	request.header.unique = NO_SUCH_REQUEST;
-	request.in.minor = PROTOCOL_MINOR;
-	request.in.flags = 0;
-	fuse_session_process_buf(s->fuse, &(struct fuse_buf){.mem = &request, .size = (size_t)size});
-	return fuse_session_exited(s->fuse) ? -EPROTO : reply(s, unique, &offered);
+/* libfuse serves nothing before it has seen INIT. It is offered no feature, so it expects the plainest
+ * form of each request, and the kernel throws its answer away. */
+int init_replay(struct fuse_session *fuse)
+{
+	const size_t size = offsetof(struct init_request, room);
+	struct init_request request = {
+		.header = {.len = size, .opcode = FUSE_INIT, .unique = NO_SUCH_REQUEST},
+		.in = {.major = FUSE_KERNEL_VERSION, .minor = PROTOCOL_MINOR}};
+
+	fuse_session_process_buf(fuse, &(struct fuse_buf){.mem = &request, .size = size});
+	return fuse_session_exited(fuse) ? -EPROTO : 0;
 }

@@ -3,5 +3,7 @@
 
 #include "mount/serving.h"
 
-/* Answers INIT on s->fuse's device, tells libfuse of it, and sets s->long_setxattr. */
-int init_answer(struct mount_session *s);
+/* Answers INIT on a device that has just been mounted, and gives the flags that were agreed. */
+int init_answer(int device, const struct mount_features *features, uint32_t *agreed);
+/* Makes a session of libfuse's ready for a device whose INIT has been answered. */
+int init_replay(struct fuse_session *fuse);

@@ -1,6 +1,8 @@
 /* The kernel as the client's front: its caches, and the programs that wait in it. */
+#include "base/mem.h"
 #include "base/sys.h"
 #include "mount/loop.h"
+#include "mount/notifier.h"
 #include "mount/serving.h"
 
 #include <linux/fuse.h>
@@ -14,6 +16,8 @@
 #define STORE_PARTS_MAX 16
 #define TASK_EXITING 4 /* in the flags of /proc/PID/stat */
 
+static _Thread_local int64_t give_up_at = NEVER;
+
 /* A notice can wait for a request, so none starts once the threads that serve those may be gone. */
 static bool begin_notice(struct mount_session *s)
 {
@@ -21,16 +25,26 @@ static bool begin_notice(struct mount_session *s)
 	return !s->stopping;
 }
 
+/* For a notice that may block. tail follows body. */
+static void notify(struct mount_session *s, int code, struct iovec body, struct iovec tail)
+{
+	struct fuse_out_header header = {.len = sizeof(header) + body.iov_len + tail.iov_len, .error = code};
+	const struct iovec parts[] = {{&header, sizeof(header)}, body, tail};
+
+	if (begin_notice(s))
+		notifier_write(s->notifier, parts, COUNT_OF(parts));
+	s->notifying--;
+}
+
 static void forget_name(void *context, uint64_t dir, struct slice name)
 {
-	struct mount_session *s = context;
+	struct fuse_notify_inval_entry_out entry = {.parent = node_of_ino(context, dir), .namelen = name.len};
 	char text[NAME_LENGTH_MAX + 1];
 
 	memcpy(text, name.data, name.len);
 	text[name.len] = 0;
-	if (begin_notice(s))
-		fuse_lowlevel_notify_inval_entry(s->fuse, node_of_ino(s, dir), text, name.len);
-	s->notifying--;
+	notify(context, FUSE_NOTIFY_INVAL_ENTRY, (struct iovec){&entry, sizeof(entry)},
+	       (struct iovec){text, name.len + 1});
 }
 
 static int forget_attr(void *context, uint64_t ino, uint64_t unused)
@@ -43,13 +57,14 @@ static int forget_attr(void *context, uint64_t ino, uint64_t unused)
 	return rc;
 }
 
-static void store(struct mount_session *s, uint64_t ino, uint64_t offset, const struct iovec *parts,
-		  int count)
+/* Nobody else has the file open, so no page is locked, and this cannot block. */
+static void give_pages(void *context, uint64_t ino, const struct iovec *parts, int count)
 {
+	struct mount_session *s = context;
 	struct {
 		struct fuse_out_header header;
 		struct fuse_notify_store_out store;
-	} notice = {{.error = FUSE_NOTIFY_STORE}, {.nodeid = node_of_ino(s, ino), .offset = offset}};
+	} notice = {{.error = FUSE_NOTIFY_STORE}, {.nodeid = node_of_ino(s, ino)}};
 	struct iovec all[1 + STORE_PARTS_MAX] = {{&notice, sizeof(notice)}};
 
 	if (count > STORE_PARTS_MAX)
@@ -65,24 +80,21 @@ static void store(struct mount_session *s, uint64_t ino, uint64_t offset, const 
 }
 
 /* Only a store sets the size, and only if it has bytes. The kernel takes the size before it copies them,
- * so one byte that it cannot read changes no page. libfuse would print the EFAULT. */
+ * so one byte that it cannot read changes no page. */
 static void lengthen(void *context, uint64_t ino, uint64_t size)
 {
-	store(context, ino, size - 1, &(struct iovec){NULL, 1}, 1);
-}
+	struct fuse_notify_store_out store = {
+		.nodeid = node_of_ino(context, ino), .offset = size - 1, .size = 1};
 
-static void give_pages(void *context, uint64_t ino, const struct iovec *parts, int count)
-{
-	store(context, ino, 0, parts, count);
+	notify(context, FUSE_NOTIFY_STORE, (struct iovec){&store, sizeof(store)}, (struct iovec){NULL, 1});
 }
 
 static void forget_pages(void *context, uint64_t ino, uint64_t offset, uint64_t length)
 {
-	struct mount_session *s = context;
+	struct fuse_notify_inval_inode_out range = {node_of_ino(context, ino), (int64_t)offset,
+						    (int64_t)length};
 
-	if (begin_notice(s))
-		fuse_lowlevel_notify_inval_inode(s->fuse, node_of_ino(s, ino), (off_t)offset, (off_t)length);
-	s->notifying--;
+	notify(context, FUSE_NOTIFY_INVAL_INODE, (struct iovec){&range, sizeof(range)}, (struct iovec){0});
 }
 
 static void drain(void *context)
@@ -145,14 +157,19 @@ static enum interruption interrupted(void *context)
 	const struct mount_session *s = context;
 	fuse_req_t req = served_request();
 
-	if (s->stopping && loop_is_worker())
+	if ((s->stopping && loop_is_worker()) || (give_up_at != NEVER && clock_now() > give_up_at))
 		return CALLER_DYING;
 	if (req && served_is_watched() && served_wait() > WATCH_AFTER &&
 	    (dying(fuse_req_ctx(req)->pid) || exiting(fuse_req_ctx(req)->pid)))
 		return CALLER_DYING;
 	if (!req || !fuse_req_interrupted(req))
-		return NOT_INTERRUPTED;
+		return loop_is_parking() ? CALLER_SIGNALLED : NOT_INTERRUPTED;
 	return dying(fuse_req_ctx(req)->pid) ? CALLER_DYING : CALLER_SIGNALLED;
+}
+
+void kernel_give_up_at(int64_t deadline)
+{
+	give_up_at = deadline;
 }
 
 void kernel_front(struct mount_session *s)

@@ -6,6 +6,8 @@
 #include "base/process.h"
 #include "base/sys.h"
 #include "client/files.h"
+#include "mount/resent.h"
+#include "mount/waiters.h"
 
 #include <errno.h>
 #include <fuse_lowlevel.h>
@@ -26,9 +28,12 @@
 #define QUEUE_MAX 4096	/* more than can be ahead of a RELEASE */
 #define DRAIN_POLL (50 * MICROSECOND)
 #define TRIM_EVERY_MS 5000
+#define PAUSE_FIRST (100 * MILLISECOND)
+#define BETWEEN_PAUSES (20 * MILLISECOND)
 
 struct loop {
 	struct fuse_session *fuse;
+	struct client *client;
 	int fd, ended_fd, stop_fd;
 	struct crew *workers;
 	struct pool *buffers;
@@ -40,11 +45,16 @@ struct loop {
 	struct lock drain_lock;
 	atomic_uint phase, holding[2];
 	atomic_ulong taken, found_empty;
+	/* For pausing: threads that have or may get a request, and of those the ones that wait for locks. */
+	atomic_uint busy, waiting;
+	atomic_bool paused;
+	struct waiters *parked;
 };
 
 static _Thread_local struct loop *own_loop;
 static _Thread_local bool counted; /* in own_loop->attentive */
 static _Thread_local bool drops_setid;
+static _Thread_local const struct fuse_in_header *in_hand;
 
 static void work(void *arg);
 
@@ -56,6 +66,7 @@ static void add_worker(struct loop *l)
 
 void loop_step_aside(void)
 {
+	waiters_note_blocking();
 	if (!counted)
 		return;
 	counted = false;
@@ -100,10 +111,38 @@ static bool asks_to_drop_setid(const struct loop *l, const struct fuse_in_header
 	}
 }
 
+uint64_t loop_request_id(void)
+{
+	return in_hand->unique & ~REQUEST_RESENT;
+}
+
+bool loop_is_parking(void)
+{
+	return in_hand && in_hand->opcode == FUSE_SETLKW && waiters_wanted(own_loop->parked);
+}
+
+bool loop_park(void)
+{
+	return waiters_add(own_loop->parked, in_hand);
+}
+
+static bool admit(const struct loop *l, const struct fuse_in_header *in)
+{
+	struct fuse_out_header refusal = {.len = sizeof(refusal), .unique = in->unique};
+
+	if (!(in->unique & REQUEST_RESENT) || resent_admit(l->client, in, &refusal.error))
+		return true;
+	(void)!write(l->fd, &refusal, sizeof(refusal));
+	return false;
+}
+
 static void process(struct loop *l, struct fuse_in_header *in, size_t size)
 {
 	struct fuse_buf request = {.mem = in, .size = size};
+	bool may_wait = in->opcode == FUSE_SETLKW;
 
+	if (!admit(l, in))
+		return;
 	drops_setid = asks_to_drop_setid(l, in);
 	/* libfuse knows only the short form, which lacks the last fields before the name. */
 	if (in->opcode == FUSE_SETXATTR && l->long_setxattr) {
@@ -113,7 +152,13 @@ static void process(struct loop *l, struct fuse_in_header *in, size_t size)
 		request.size -= extra;
 		request.mem = memmove((char *)in + extra, in, sizeof(*in) + FUSE_COMPAT_SETXATTR_IN_SIZE);
 	}
+	in_hand = request.mem;
+	if (may_wait)
+		l->waiting++;
 	fuse_session_process_buf(l->fuse, &request);
+	if (may_wait)
+		l->waiting--;
+	in_hand = NULL;
 }
 
 /* Handles one request. -EAGAIN if there is none. */
@@ -154,7 +199,9 @@ static void sleep_for_request(struct loop *l)
 {
 	struct pollfd fds[] = {{l->fd, POLLIN, 0}, {l->stop_fd, POLLIN, 0}};
 
-	if (poll(fds, COUNT_OF(fds), TRIM_EVERY_MS) == 0)
+	if (l->paused)
+		clock_sleep(MILLISECOND);
+	else if (poll(fds, COUNT_OF(fds), TRIM_EVERY_MS) == 0)
 		pool_trim(l->buffers);
 }
 
@@ -167,8 +214,10 @@ static void work(void *arg)
 	own_loop = l;
 	counted = true;
 	for (unsigned run = 0; !l->stopping;) {
-		int rc = take(l, buffer);
+		l->busy++;
+		int rc = l->paused ? -EAGAIN : take(l, buffer);
 
+		l->busy--;
 		if (rc == 0) {
 			spin_until = counted && l->spin ? NEVER : 0;
 			l->attentive += !counted;
@@ -209,7 +258,7 @@ void loop_drain(struct loop *l)
 	lock_drop(&l->drain_lock);
 }
 
-int loop_new(struct fuse_session *fuse, bool long_setxattr, int ended_fd, struct loop **out)
+int loop_new(struct fuse_session *fuse, struct client *c, bool long_setxattr, int ended_fd, struct loop **out)
 {
 	int fd = fuse_session_fd(fuse), flags = fcntl(fd, F_GETFL);
 
@@ -223,6 +272,8 @@ int loop_new(struct fuse_session *fuse, bool long_setxattr, int ended_fd, struct
 	struct loop *l = mem_zalloc(sizeof(*l));
 
 	l->fuse = fuse;
+	l->client = c;
+	l->parked = waiters_new();
 	l->fd = fd;
 	l->long_setxattr = long_setxattr;
 	l->ended_fd = ended_fd;
@@ -236,9 +287,54 @@ int loop_new(struct fuse_session *fuse, bool long_setxattr, int ended_fd, struct
 	return 0;
 }
 
-void loop_run(struct loop *l)
+static void serve_waiter(void *context, struct fuse_in_header *in)
 {
+	own_loop = context;
+	own_loop->busy++;
+	process(own_loop, in, in->len);
+	own_loop->busy--;
+}
+
+void loop_run(struct loop *l, struct slice waiters)
+{
+	waiters_load(l->parked, waiters);
+	waiters_release(l->parked, l->workers, serve_waiter, l);
 	add_worker(l);
+}
+
+static bool await_idle(struct loop *l, bool waiters_too, int64_t deadline)
+{
+	while (l->busy > (waiters_too ? 0 : l->waiting)) {
+		if (clock_now() > deadline)
+			return false;
+		clock_sleep(MILLISECOND);
+	}
+	return true;
+}
+
+bool loop_pause(struct loop *l, int64_t deadline, struct buf *waiters)
+{
+	/* A request in hand may be waiting for a notice, and that for a request that is not taken yet. */
+	for (int64_t patience = PAUSE_FIRST;; patience = MIN(2 * patience, 2 * SECOND)) {
+		l->paused = true;
+		if (await_idle(l, false, MIN(deadline, clock_now() + patience))) {
+			waiters_gather(l->parked);
+			if (await_idle(l, true, MIN(deadline, clock_now() + 3 * patience)))
+				break;
+		}
+		if (clock_now() > deadline)
+			return false;
+		loop_resume(l);
+		clock_sleep(BETWEEN_PAUSES);
+	}
+	waiters_save(l->parked, waiters);
+	return true;
+}
+
+void loop_resume(struct loop *l)
+{
+	waiters_release(l->parked, l->workers, serve_waiter, l);
+	l->paused = false;
 }
 
 void loop_stop(struct loop *l)
@@ -252,6 +348,7 @@ void loop_free(struct loop *l)
 {
 	if (!l)
 		return;
+	waiters_free(l->parked);
 	pool_free(l->buffers);
 	lock_destroy(&l->drain_lock);
 	close(l->stop_fd);

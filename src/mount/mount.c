@@ -1,21 +1,21 @@
-/*
- * This process never touches files in its own mount. A thread that waited there for a reply could
- * not be killed, and would keep the dead mount's /dev/fuse open for good.
- */
+/* Making a mount, before its supervisor settles down. */
 #include "mount/mount.h"
 
 #include "base/mem.h"
 #include "base/process.h"
 #include "base/sys.h"
 #include "mount/attach.h"
-#include "mount/control_wire.h"
 #include "mount/daemon.h"
+#include "mount/init.h"
 #include "mount/mountpoint.h"
 #include "mount/path.h"
+#include "mount/supervisor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct mount_log {
@@ -23,13 +23,6 @@ struct mount_log {
 	bool created;
 	char path[PATH_MAX];
 	struct fault warning;
-};
-
-struct running {
-	const struct mount_request *request;
-	struct client *client;
-	struct mount_session *session;
-	struct mountinfo mount;
 };
 
 /* /mnt/data logs to mnt-data.log. */
@@ -76,25 +69,54 @@ static void discard_log(const struct mount_log *log)
 		unlink(log->path);
 }
 
-static int open_client(const struct mount_request *r, struct client **out, struct fault *f)
+int mount_own_program(char path[PATH_MAX], struct fault *f)
 {
-	struct client_config config = {
-		.server_count = r->source.server_count,
-		.key = r->key,
-		.subdir = r->source.subdir,
-		.read_only = r->options.read_only,
-		.cores = process_cores(),
-		.timeout = r->options.timeout * SECOND,
-		.label = r->point,
-	};
+	ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+	int fd = length < 0 ? -1 : open("/proc/self/exe", O_PATH | O_CLOEXEC);
+	int rc = -errno;
 
-	memcpy(config.servers, r->source.servers, sizeof(config.servers));
-	return client_open(&config, out, f);
+	if (fd < 0)
+		return fault_set(f, rc, "cannot find this program: %s; Sheen needs /proc", strerror(-rc));
+	path[length] = '\0';
+	return fd;
 }
 
-static int start_session(struct running *m, struct fault *f)
+static int start_client(struct supervisor *s, struct fault *f)
 {
-	const struct mount_request *r = m->request;
+	struct charter *c = &s->charter;
+
+	process_self(&c->supervisor);
+	c->supervisor_pid = (uint32_t)getpid();
+	s->fds[FD_LOCK] = c->request.lock;
+	if ((s->fds[FD_PROGRAM] = mount_own_program(c->program, f)) < 0)
+		return s->fds[FD_PROGRAM];
+	if ((s->fds[FD_LEDGER] = memfd_create("ledger", MFD_CLOEXEC)) < 0)
+		return fault_set(f, -ENOMEM, "cannot make the mount's ledger: %s", strerror(errno));
+	return supervisor_prepare(s, c, s->fds[FD_PROGRAM], SUCCEEDS_NOBODY, &s->child, f);
+}
+
+static int start_serving(struct supervisor *s, int log, struct fault *f)
+{
+	const struct mount_request *r = &s->charter.request;
+	struct mount_features features = {r->options.locks, r->options.user_xattr, r->options.acl};
+	struct mountinfo mount;
+	int rc = init_answer(s->fds[FD_DEVICE], &features, &s->charter.agreed);
+
+	if (rc < 0)
+		return fault_set(f, rc, "cannot start FUSE: %s; Sheen needs Linux 5.15 or later",
+				 strerror(-rc));
+	if (mountinfo_of(r->point, &mount) == 0) {
+		attach_tune(&mount);
+		memcpy(s->charter.device, mount.device, sizeof(mount.device));
+	}
+	if ((rc = supervisor_clone_device(s, f)) < 0 || (rc = supervisor_listen(s, f)) < 0)
+		return rc;
+	return supervisor_serve(s, log < 0 ? STDERR_FILENO : log, f);
+}
+
+static int attach(struct supervisor *s, int log, struct fault *f)
+{
+	const struct mount_request *r = &s->charter.request;
 	struct mountpoint point;
 	int rc;
 
@@ -102,54 +124,14 @@ static int start_session(struct running *m, struct fault *f)
 	while ((rc = mountpoint_check_vacant(r->point, &point, f)) == 0 && point.state == MOUNTPOINT_DEAD)
 		if ((rc = attach_unmount(r->point, true, f)) < 0)
 			break;
-	if (rc < 0)
+	if (rc < 0 || (rc = s->fds[FD_DEVICE] = attach_mount(r->source.text, r->point, &r->options, f)) < 0)
 		return rc;
-
-	int fd = attach_mount(r->source.text, r->point, &r->options, f);
-
-	if (fd < 0)
-		return fd;
-	struct mount_features features = {r->options.locks, r->options.user_xattr, r->options.acl};
-
-	rc = mount_session_start(m->client, fd, features, &m->session, f);
-	if (rc < 0)
-		attach_unmount(r->point, true, NULL);
-	else if (mountinfo_of(r->point, &m->mount) == 0)
-		attach_tune(&m->mount);
+	if ((rc = start_serving(s, log, f)) == 0)
+		return 0;
+	enclosure_close(&s->fds[FD_REQUESTS]);
+	enclosure_close(&s->fds[FD_DEVICE]);
+	attach_unmount(r->point, true, NULL);
 	return rc;
-}
-
-/* A device number is ours only while the session lasts, so this comes before its end. */
-static void detach(const struct running *m)
-{
-	const char *point = m->request->point;
-	struct mountinfo now;
-	struct fault f;
-
-	if (mountinfo_of(point, &now) < 0 || strcmp(now.device, m->mount.device) != 0)
-		log_warn("the mount is no longer at %s, so it needs unmounting by hand", point);
-	else if (attach_unmount(point, true, &f) < 0)
-		log_warn("%s", f.text);
-}
-
-static int serve(struct running *m, struct fault *f)
-{
-	const struct mount_request *r = m->request;
-
-	log_info("process %d mounted %s on %s", (int)getpid(), r->source.text, r->point);
-	if (daemon_wait(mount_session_ended_fd(m->session), NEVER)) {
-		log_info("told to stop; unmounting %s", r->point);
-		detach(m);
-	}
-	mount_session_stop(m->session);
-
-	int rc = client_close(m->client);
-
-	if (rc < 0)
-		return fault_set(f, rc, "%s is unmounted, but some of what was written there was lost: %s",
-				 r->point, strerror(-rc));
-	log_info("%s is unmounted, and everything written there is stored", r->point);
-	return 0;
 }
 
 int mount_check(const struct mount_request *r, struct fault *f)
@@ -162,26 +144,29 @@ int mount_check(const struct mount_request *r, struct fault *f)
 
 int mount_run(void *request, struct fault *f)
 {
-	struct running m = {.request = request};
+	struct supervisor s = {.charter.request = *(struct mount_request *)request};
 	struct mount_log log;
 	int rc;
 
-	if ((rc = mount_check(m.request, f)) < 0 || (rc = daemon_prepare(f)) < 0 ||
-	    (rc = open_client(m.request, &m.client, f)) < 0)
+	if ((rc = mount_check(request, f)) < 0 || (rc = daemon_prepare(f)) < 0 ||
+	    (rc = start_client(&s, f)) < 0)
 		return rc;
-	rc = open_log(m.request, &log, f);
+	rc = open_log(request, &log, f);
 	if (rc < 0)
-		goto close_client;
-	control_introduce(m.request->key.fs_id, log.path);
-	rc = start_session(&m, f);
+		goto end_client;
+	memcpy(s.charter.log, log.path, sizeof(log.path));
+	rc = attach(&s, log.fd, f);
 	if (rc < 0)
 		goto discard_log;
 	daemon_ready(log.fd, &log.warning);
-	return serve(&m, f);
+	return supervisor_run(&s, f);
 
 discard_log:
 	discard_log(&log);
-close_client:
-	client_close(m.client);
+end_client:
+	if (s.child.pid) {
+		letter_send(s.child.socket, &(struct letter){.kind = LETTER_LEAVE});
+		child_end(&s.child, NEVER, NULL);
+	}
 	return rc;
 }

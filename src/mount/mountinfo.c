@@ -35,6 +35,10 @@ bool mountinfo_parse(char *line, struct mountinfo *out)
 		continue;
 	if (!tag)
 		return false;
+	const char *owner = line ? strrchr(line, ' ') : NULL;
+
+	owner = owner ? strstr(owner, ",user_id=") : NULL;
+	out->owner = owner ? (uint32_t)strtoul(strchr(owner, '=') + 1, NULL, 10) : 0;
 	out->id = strtoull(field[ID], NULL, 10);
 	out->read_only = strncmp(field[FLAGS], "ro", 2) == 0;
 	return unescape(field[DEVICE], out->device, sizeof(out->device)) &&

@@ -13,6 +13,7 @@ struct mountinfo {
 	char device[24]; /* MAJOR:MINOR */
 	char point[PATH_MAX], source[PATH_MAX], type[64];
 	bool read_only;
+	uint32_t owner; /* of a FUSE mount */
 };
 
 /* Takes one line of /proc/self/mountinfo, which it cuts up. */

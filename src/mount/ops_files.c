@@ -1,4 +1,5 @@
 /* Requests on open files. */
+#include "client/takeover.h"
 #include "mount/loop.h"
 #include "mount/serving.h"
 
@@ -19,7 +20,7 @@ static int open_handle(struct client *c, uint64_t ino, struct fuse_file_info *fi
 
 	if (rc < 0)
 		return rc;
-	fi->fh = (uintptr_t)f;
+	fi->fh = client_file_publish(f, loop_request_id());
 	fi->direct_io = uncached;
 	fi->keep_cache = true;
 #if FUSE_MAJOR_VERSION > 3 || FUSE_MINOR_VERSION >= 11
@@ -169,6 +170,7 @@ static void op_flush(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
 static void op_release(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi)
 {
 	(void)node;
+	client_file_publish(file_of(fi), 0);
 	client_file_close(serving(req), file_of(fi));
 	reply_status(req, 0);
 }

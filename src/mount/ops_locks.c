@@ -1,4 +1,5 @@
 /* Requests for advisory locks. With localflock the kernel keeps these to itself. */
+#include "mount/loop.h"
 #include "mount/serving.h"
 
 #include <errno.h>
@@ -49,13 +50,29 @@ static void op_getlk(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi,
 	fuse_reply_lock(answering(req), l);
 }
 
+/* A wait that ends with no signal was withdrawn for an upgrade, which may since have been called off. */
+static void take(fuse_req_t req, struct fuse_file_info *fi, const struct file_lock *lock, bool wait)
+{
+	const struct mount_session *s = fuse_req_userdata(req);
+	int rc;
+
+	while ((rc = client_lock(serving(req), file_of(fi), lock, wait)) == -EINTR && wait &&
+	       !fuse_req_interrupted(req) && !s->stopping) {
+		if (loop_park()) {
+			fuse_reply_none(answering(req));
+			return;
+		}
+	}
+	reply_status(req, rc);
+}
+
 static void op_setlk(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi, struct flock *l, int wait)
 {
 	struct file_lock lock = range_lock(fi, l);
 
 	(void)node;
 	if (!refused(req))
-		reply_status(req, client_lock(serving(req), file_of(fi), &lock, wait));
+		take(req, fi, &lock, wait);
 }
 
 static void op_flock(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi, int how)
@@ -72,7 +89,7 @@ static void op_flock(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *fi,
 
 	(void)node;
 	if (!refused(req))
-		reply_status(req, client_lock(serving(req), file_of(fi), &lock, !(how & LOCK_NB)));
+		take(req, fi, &lock, !(how & LOCK_NB));
 }
 
 void ops_add_locks(struct fuse_lowlevel_ops *ops)

@@ -40,7 +40,6 @@ static const struct {
 	{" nochecksum ", "Sheen always checks its data"},
 	{" nolazystatfs ", "statfs never waits for a silent server"},
 	{" sync dirsync ", "only fsync, O_SYNC and O_DSYNC wait for the disks"},
-	{" remount ", "options change only when you unmount and mount again"},
 };
 
 static bool among(const char *word, const char *words)
@@ -147,7 +146,11 @@ void mount_options_init(struct mount_options *o)
 		.user_xattr = true, .acl = true, .locks = MOUNT_FLOCK, .port = RPC_DEFAULT_PORT};
 }
 
-int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, struct fault *f)
+typedef int word_taker(struct mount_options *o, const char *word, bool sloppy, struct fault *f);
+
+/* Until take returns something other than 0. */
+static int each_word(struct mount_options *o, const char *list, bool sloppy, word_taker *take,
+		     struct fault *f)
 {
 	char *word = mem_alloc(strlen(list) + 1);
 	int rc = 0;
@@ -164,8 +167,69 @@ int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, 
 		}
 		word[len] = '\0';
 		rc = quoted ? fault_set(f, -EINVAL, "the mount option '%s' lacks its closing quote", word)
-			    : apply(o, word, sloppy, f);
+			    : take(o, word, sloppy, f);
 	}
 	free(word);
 	return rc;
+}
+
+/* Returns whether the word changed a setting, or an error. */
+static int apply_and_compare(struct mount_options *o, const char *word, bool sloppy, struct fault *f)
+{
+	uint8_t before[offsetof(struct mount_options, words)];
+
+	memcpy(before, o, sizeof(before));
+	int rc = apply(o, word, sloppy, f);
+
+	return rc < 0 ? rc : memcmp(before, (const uint8_t *)o, sizeof(before)) != 0;
+}
+
+static int apply_and_keep(struct mount_options *o, const char *word, bool sloppy, struct fault *f)
+{
+	size_t used = strlen(o->words), room = sizeof(o->words) - used;
+	int rc = apply_and_compare(o, word, sloppy, f);
+
+	if (rc <= 0 || after(word, "keyfile=") || after(word, "log="))
+		return MIN(rc, 0);
+	if ((size_t)snprintf(o->words + used, room, strchr(word, ',') ? "\"%s\"," : "%s,", word) >= room)
+		return fault_set(f, -EINVAL, "the mount options are too long; give each only once");
+	return 0;
+}
+
+int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, struct fault *f)
+{
+	return each_word(o, list, sloppy, apply_and_keep, f);
+}
+
+static int is_remount(struct mount_options *o, const char *word, bool sloppy, struct fault *f)
+{
+	(void)o, (void)sloppy, (void)f;
+	return strcmp(word, "remount") == 0;
+}
+
+bool mount_options_ask_remount(const char *list)
+{
+	return each_word(NULL, list, false, is_remount, NULL) > 0;
+}
+
+static int apply_in_use(struct mount_options *o, const char *word, bool sloppy, struct fault *f)
+{
+	/* mount(8) hands back what the kernel shows. */
+	if (among(word, " remount default_permissions max_read=1048576 ") || after(word, "user_id=") ||
+	    after(word, "group_id="))
+		return 0;
+	int rc = apply_and_compare(o, word, sloppy, f);
+
+	if (rc <= 0 || after(word, "timeout=") || after(word, "log=") ||
+	    among(word, " user_xattr nouser_xattr "))
+		return MIN(rc, 0);
+	return fault_set(
+		f, -EINVAL,
+		"the mount option '%s' cannot change in a remount; leave it out, or unmount and mount again",
+		word);
+}
+
+int mount_options_change(struct mount_options *o, const char *list, bool sloppy, struct fault *f)
+{
+	return each_word(o, list, sloppy, apply_in_use, f);
 }

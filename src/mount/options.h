@@ -11,6 +11,7 @@ struct mount_options {
 	uint16_t port;
 	unsigned timeout;		       /* in seconds; 0 for none */
 	char keyfile[PATH_MAX], log[PATH_MAX]; /* empty if not given */
+	char words[PATH_MAX];		       /* a list that sets all the above but keyfile and log */
 	struct fault warning;		       /* empty, or a line to show if the mount goes ahead */
 };
 
@@ -20,3 +21,8 @@ void mount_options_init(struct mount_options *o);
  * protect commas. If sloppy, an unknown word is a warning. 0, or -EINVAL with the word named in f.
  */
 int mount_options_parse(struct mount_options *o, const char *list, bool sloppy, struct fault *f);
+/* Whether the list has the word remount. */
+bool mount_options_ask_remount(const char *list);
+/* The same as parsing, for a mount that is in use: a word that would change anything but timeout, log or
+ * user_xattr is refused. After a failure, discard o. */
+int mount_options_change(struct mount_options *o, const char *list, bool sloppy, struct fault *f);

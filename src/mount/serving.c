@@ -1,11 +1,13 @@
 #include "mount/serving.h"
 
 #include "base/sys.h"
+#include "client/takeover.h"
 
 /* What programs size their buffers by: every write is a request. */
 #define PREFERRED_IO (128 * 1024)
 #define DIRECTORY_SIZE 4096
 
+static const struct ledger *ledger;
 static _Thread_local fuse_req_t current;
 static _Thread_local int64_t waiting_since; /* 0 until current first waits */
 static _Thread_local bool watched;
@@ -74,9 +76,14 @@ fuse_ino_t node_of_ino(const struct mount_session *s, uint64_t ino)
 	return ino == s->root ? FUSE_ROOT_ID : ino;
 }
 
+void serving_use_ledger(const struct ledger *l)
+{
+	ledger = l;
+}
+
 struct client_file *file_of(const struct fuse_file_info *fi)
 {
-	return (struct client_file *)(uintptr_t)fi->fh; /* NOLINT(performance-no-int-to-ptr) */
+	return ledger_file(ledger, fi->fh);
 }
 
 static struct timespec timespec_of(struct stamp s)

@@ -10,12 +10,12 @@
 struct mount_session {
 	struct client *client;
 	struct mount_features features;
-	bool long_setxattr; /* FUSE_SETXATTR_EXT was agreed */
-	uint64_t root;	    /* the inode that the kernel knows as FUSE_ROOT_ID */
+	uint64_t root; /* the inode that the kernel knows as FUSE_ROOT_ID */
 	struct fuse_session *fuse;
 	struct loop *loop;
 	struct client_front front;
-	int ended_fd;
+	struct notifier *notifier;
+	int notices, ended_fd;
 	atomic_bool stopping;
 	atomic_uint notifying;
 };
@@ -35,6 +35,8 @@ int64_t served_wait(void);
 
 uint64_t ino_of_node(fuse_req_t req, fuse_ino_t node);
 fuse_ino_t node_of_ino(const struct mount_session *s, uint64_t ino);
+/* Handles are named by the one ledger of this process. */
+void serving_use_ledger(const struct ledger *l);
 struct client_file *file_of(const struct fuse_file_info *fi);
 struct fuse_entry_param entry_param(fuse_req_t req, const struct client_entry *e);
 
@@ -53,3 +55,5 @@ void ops_add_dirs(struct fuse_lowlevel_ops *ops);
 void ops_add_locks(struct fuse_lowlevel_ops *ops);
 /* Makes s->front speak to the kernel. */
 void kernel_front(struct mount_session *s);
+/* The calling thread's waits in the client fail after deadline, which may be NEVER. */
+void kernel_give_up_at(int64_t deadline);

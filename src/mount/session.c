@@ -1,14 +1,20 @@
 #include "base/mem.h"
 #include "base/sys.h"
+#include "client/takeover.h"
 #include "mount/init.h"
 #include "mount/loop.h"
+#include "mount/notifier.h"
 #include "mount/serving.h"
 
 #include <errno.h>
+#include <linux/fuse.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+#define SETTLE_PATIENCE (10 * SECOND)
+#define PAUSE_PATIENCE (10 * SECOND)
 
 static struct fuse_session *new_fuse_session(struct mount_session *s)
 {
@@ -31,7 +37,7 @@ static struct fuse_session *new_fuse_session(struct mount_session *s)
 }
 
 /* Takes over fd. */
-static int answer_init(struct mount_session *s, int fd)
+static int start_fuse(struct mount_session *s, int fd)
 {
 	char path[32];
 
@@ -41,13 +47,15 @@ static int answer_init(struct mount_session *s, int fd)
 		close(fd);
 		return -EIO;
 	}
-	return init_answer(s);
+	return init_replay(s->fuse);
 }
 
 static void free_session(struct mount_session *s)
 {
 	client_set_front(s->client, NULL);
 	loop_free(s->loop);
+	notifier_free(s->notifier);
+	close(s->notices);
 	if (s->fuse)
 		fuse_session_destroy(s->fuse);
 	if (s->ended_fd >= 0)
@@ -55,28 +63,71 @@ static void free_session(struct mount_session *s)
 	free(s);
 }
 
-int mount_session_start(struct client *c, int fuse_fd, struct mount_features features,
-			struct mount_session **out, struct fault *f)
+int mount_session_start(struct client *c, const struct ledger *ledger, struct mount_kernel kernel,
+			struct mount_features features, struct mount_session **out, struct fault *f)
 {
 	struct mount_session *s = mem_zalloc(sizeof(*s));
 
 	s->client = c;
 	s->features = features;
 	s->root = client_root(c);
+	s->notices = kernel.notices;
+	s->notifier = notifier_new(kernel.notices);
 	s->ended_fd = eventfd(0, EFD_CLOEXEC);
-	int rc = s->ended_fd < 0 ? -errno : 0, answered = answer_init(s, fuse_fd);
+	int rc = s->ended_fd < 0 ? -errno : 0, started = start_fuse(s, kernel.requests);
 
+	serving_use_ledger(ledger);
 	kernel_front(s);
-	if (rc < 0 || (rc = answered) < 0 ||
-	    (rc = loop_new(s->fuse, s->long_setxattr, s->ended_fd, &s->loop)) < 0) {
+	if (rc < 0 || (rc = started) < 0 ||
+	    (rc = loop_new(s->fuse, c, kernel.agreed & FUSE_SETXATTR_EXT, s->ended_fd, &s->loop)) < 0) {
 		free_session(s);
-		return fault_set(f, rc, "cannot start FUSE: %s; Sheen needs Linux 5.15 or later",
-				 strerror(-rc));
+		return fault_set(f, rc, "cannot start FUSE: %s", strerror(-rc));
 	}
 	client_set_front(c, &s->front);
-	loop_run(s->loop);
 	*out = s;
 	return 0;
+}
+
+void mount_session_run(struct mount_session *s, struct slice waiters)
+{
+	loop_run(s->loop, waiters);
+}
+
+static int settle(struct mount_session *s, struct fault *f)
+{
+	kernel_give_up_at(clock_now() + SETTLE_PATIENCE);
+	int rc = client_settle(s->client);
+
+	kernel_give_up_at(NEVER);
+	if (rc < 0)
+		return fault_set(f, -ETIMEDOUT,
+				 "the servers did not take what the mount has buffered; "
+				 "try again when sheen status calls it healthy");
+	return 0;
+}
+
+/* Most of the waiting is done while programs are still being served. */
+int mount_session_drain(struct mount_session *s, struct buf *waiters, struct fault *f)
+{
+	int64_t timeouts_end = client_withhold_timeouts(s->client, true);
+	int rc = settle(s, f);
+
+	if (rc < 0)
+		return rc;
+	int64_t now = clock_now();
+
+	clock_sleep(MAX(0, timeouts_end - now));
+	if (!loop_pause(s->loop, clock_now() + PAUSE_PATIENCE, waiters))
+		return fault_set(f, -EBUSY,
+				 "calls in the mount are waiting for a server or another client; "
+				 "try again when they have ended");
+	return settle(s, f);
+}
+
+void mount_session_carry_on(struct mount_session *s)
+{
+	client_withhold_timeouts(s->client, false);
+	loop_resume(s->loop);
 }
 
 int mount_session_ended_fd(const struct mount_session *s)

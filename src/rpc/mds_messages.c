@@ -115,6 +115,7 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 	case MDS_OPEN:
 		wire_u64(w, &r->session);
 		wire_u64(w, &r->replaces);
+		wire_u64(w, &r->takeover);
 		wire_u64(w, &r->opening.log_applied);
 		wire_bool(w, &r->opening.read_only);
 		wire_process_id(w, &r->opening.process);

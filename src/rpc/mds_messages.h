@@ -120,6 +120,7 @@ struct mds_request {
 	uint8_t action;
 	uint64_t session;  /* OPEN: 0 for a new one */
 	uint64_t replaces; /* OPEN: a session whose leases the client has stopped using, or 0 */
+	uint64_t takeover; /* OPEN: 0, or which new process is taking the session over, from 1 */
 	struct admin_request admin;
 	struct session_record opening; /* OPEN: log_applied is what the client knows to be committed */
 };
@@ -138,7 +139,7 @@ struct mds_reply {
 	uint64_t cookie;      /* LIST: where the next page starts, or COOKIE_END */
 	uint64_t session, epoch, hash_key; /* OPEN */
 	int64_t term;			   /* OPEN */
-	bool reclaim;			   /* OPEN: the server has forgotten the session's leases */
+	bool reclaim;			   /* OPEN: the server must be told the session's leases */
 	struct slice text;		   /* OPEN: the root's layout. PATH, XATTRS, ADMIN: the answer */
 	uint64_t map_version;		   /* RENEW */
 	uint64_t segment;		   /* SEGMENT */

@@ -65,19 +65,8 @@ static void the_later_word_wins(void **state)
 static void what_is_not_implemented_is_refused_by_name(void **state)
 {
 	static const char *const words[] = {
-		"atime",
-		"strictatime",
-		"nochecksum",
-		"sync",
-		"remount",
-		"port=0",
-		"port=65536",
-		"port=1x",
-		"port",
-		"keyfile=",
-		"ro=1",
-		"noatim",
-		"noatime nodiratime",
+		"atime",   "strictatime", "nochecksum", "sync", "port=0", "port=65536",
+		"port=1x", "port",	  "keyfile=",	"ro=1", "noatim", "noatime nodiratime",
 	};
 	struct mount_options o;
 	struct fault f;

@@ -23,7 +23,7 @@ static const struct sample {
 	size_t size;
 	struct mds_message message;
 } sound[] = {
-	{75, REQUEST(MDS_OPEN, .session = 1, .opening = {.log_applied = 2, .label = "/m"})},
+	{83, REQUEST(MDS_OPEN, .session = 1, .opening = {.log_applied = 2, .label = "/m"})},
 	{0, REQUEST(MDS_CLOSE, 0)},
 	{0, REQUEST(MDS_RENEW, 0)},
 	{13, REQUEST(MDS_LOOKUP, .ino = 1, .name = TEXT("a"))},

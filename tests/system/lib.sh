@@ -63,6 +63,9 @@ gone() { [[ ! -e /proc/$1 ]]; }
 server_pid() { cat "${1:-$FS}/server.pid"; }
 status_of() { sheen status --json "$1" | jq -r "$2"; }
 client_pid() { status_of "$1" .client.pid; }
+supervisor_pid() { status_of "$1" .client.supervisor_pid; }
+# Both processes of a mount, in an order in which to kill them.
+mount_pids() { status_of "$1" '.client.supervisor_pid, .client.pid'; }
 mounts() { findmnt -lno TARGET -t fuse.sheen | awk -v top="$T/" 'index($0, top) == 1' || :; }
 listeners() { ss -Hltn | awk '{ print $4 }' | sort; }
 
@@ -70,6 +73,13 @@ kill_hard() {
 	local pid
 	kill -KILL "$@"
 	for pid; do await 20 gone "$pid"; done
+}
+
+# kill_mount DIR [PID...]: as when its machine dies, together with those processes.
+kill_mount() {
+	local pids
+	mapfile -t pids < <(mount_pids "$1")
+	kill_hard "${@:2}" "${pids[@]}"
 }
 
 # up [FLAG...]: starts FS, mounted at A.
@@ -99,7 +109,7 @@ unmount() { if ((EUID == 0)); then umount "$1"; else fusermount3 -u "$1"; fi; }
 # detach DIR: unmounts, and waits until the client has stored everything and ended.
 detach() {
 	local pid
-	pid=$(client_pid "$1")
+	pid=$(status_of "$1" '.client.supervisor_pid // .client.pid')
 	unmount "$1"
 	await 30 gone "$pid"
 }

@@ -2,7 +2,7 @@
 # kill -9, of everything or of one side.
 # Variants: normal asan tsan
 
-kill_everything() { kill_hard "$(server_pid)" "$(client_pid "$A")"; }
+kill_everything() { kill_mount "$A" "$(server_pid)"; }
 has_lines() { (($(wc -l <"$2") >= $1)); }
 
 # write_files DIR: stores pieces of `data` until told to stop, and lists each one that fsync vouched for.
@@ -32,7 +32,7 @@ crash_while_writing() {
 	for ((round = 0; round < $1; round++)); do
 		: >synced
 		mkdir "$A/$round"
-		victims=("$(server_pid)" "$(client_pid "$A")")
+		victims=("$(server_pid)" "$(supervisor_pid "$A")" "$(client_pid "$A")")
 		write_files "$A/$round" 2>>writer.log || : &
 		writer=$!
 		await 60 has_lines $((8 + round % 7)) synced
@@ -65,7 +65,7 @@ test_fsync_covers_what_another_mount_has_buffered() {
 	exec 3>"$B/file"
 	cat data >&3
 	sync "$A/file"
-	kill_hard "$(client_pid "$B")"
+	kill_mount "$B"
 	exec 3>&-
 	unmount "$B"
 	cmp data "$A/file"
@@ -139,7 +139,7 @@ test_a_killed_client_gives_up_its_locks_and_leases() {
 	echo synced | store /dev/stdin "$B/dir/file"
 	exec 5>>"$B/dir/file"
 	flock 5
-	kill_hard "$(client_pid "$B" 5>&-)"
+	kill_hard "$(supervisor_pid "$B" 5>&-)" "$(client_pid "$B" 5>&-)"
 	exec 5>&-
 
 	flock "$A/dir/file" true

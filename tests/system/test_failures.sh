@@ -134,7 +134,7 @@ test_a_client_killed_while_it_logs_leaves_a_valid_prefix() {
 	writer=$!
 	await 20 larger_than $((3 * MIB)) "$A/log"
 	head -c 1M "$A/log" >seen
-	kill_hard "$(client_pid "$B")"
+	kill_mount "$B"
 	wait "$writer"
 	unmount "$B"
 	larger_than $((MIB - 1)) "$A/log"

@@ -262,7 +262,7 @@ test_it_is_clean_after_a_crash() {
 	: >rounds
 	churn "$A" 2>/dev/null || : &
 	await 30 test -s rounds
-	kill_hard "$(server_pid)" "$(client_pid "$A")"
+	kill_mount "$A" "$(server_pid)"
 	touch stop
 	wait $!
 	up

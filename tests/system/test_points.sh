@@ -21,11 +21,11 @@ covers() { equal "$(all_points | grep -vE -- "-($CREATION|$REPAIR)$" | grep -vxF
 
 # ---- a file system that comes back by itself ----
 
-# The client is killed too if `machine` names it.
+# The mount's processes are killed too if `machine` names them.
 keep_serving() {
 	until SHEEN_FAILPOINT=$ORDER sheen serve --dir "$FS" --port "$PORT" --targets 2 >>"$T/server.log" 2>&1; do
 		(($? == 128 + 9)) || fail "the server failed"
-		if [[ -s $T/machine ]]; then kill -KILL "$(<"$T/machine")" || :; fi
+		if [[ -s $T/machine ]]; then xargs kill -KILL <"$T/machine" || :; fi
 		: >"$T/restarted"
 	done 2>/dev/null
 }
@@ -79,7 +79,7 @@ prepare() {
 	echo other >"$A/$dir/other"
 	sync "$A/$dir"
 	if [[ $route == request ]]; then ls -lR "$B/$dir" >/dev/null; fi
-	client=$(client_pid "$A")
+	supervisor=$(supervisor_pid "$A") client=$(client_pid "$A")
 }
 
 change() {
@@ -163,10 +163,11 @@ crash() {
 	prepare
 	server=$(server_pid)
 	rm -f restarted
-	if [[ $1 == machine ]]; then echo "$client" >machine; fi
+	if [[ $1 == machine ]]; then echo "$supervisor $client" >machine; fi
 	echo "$2" >"$ORDER"
 	if [[ $1 == server ]]; then change; else change 2>/dev/null || told=nothing; fi
 	unmount "$A"
+	await 30 gone "$supervisor"
 	await 30 gone "$client"
 	: >machine
 	if has_crashed; then

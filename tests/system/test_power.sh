@@ -62,7 +62,7 @@ power_cuts() {
 	new_disk "$FS"
 	up --targets 2
 	store data "$A/first"
-	lose_power "$(server_pid)" "$(client_pid "$A")"
+	lose_power "$(server_pid)" "$(supervisor_pid "$A")" "$(client_pid "$A")"
 	up
 	cmp data "$A/first"
 	down
@@ -76,7 +76,7 @@ power_cuts() {
 		: >synced
 		: >published
 		mkdir "$A/files" "$A/names"
-		victims=("$(server_pid)" "$(client_pid "$A")") writers=()
+		victims=("$(server_pid)" "$(supervisor_pid "$A")" "$(client_pid "$A")") writers=()
 		write_files "$A/files" 2>>writer.log || : &
 		writers+=($!)
 		publish "$A/names" 2>>writer.log || : &

@@ -22,7 +22,7 @@ test_make_install_honours_prefix_and_destdir() {
 	matches "$said" "ln -s $prefix/sbin/mount.sheen /sbin/mount.sheen"
 	absent "$prefix"
 	equal "$(find dest ! -type d | sort | xargs)" \
-		"dest$prefix/bin/lfs dest$prefix/bin/sheen dest$prefix/sbin/mount.sheen dest$prefix/sbin/umount.fuse.sheen"
+		"dest$prefix/bin/lfs dest$prefix/bin/sheen dest$prefix/sbin/mount.fuse.sheen dest$prefix/sbin/mount.sheen dest$prefix/sbin/umount.fuse.sheen"
 
 	mv "dest$prefix" "$prefix"
 	matches "$("$prefix/bin/sheen" --version)" '^sheen [0-9]+\.[0-9]+'
@@ -44,7 +44,7 @@ test_make_install_writes_nothing_outside_destdir() {
 test_an_idle_server_and_mount_take_under_50_mib() {
 	local kib
 	up
-	kib=$(ps -o rss= -p "$(server_pid),$(client_pid "$A")" | awk '{ kib += $1 } END { print kib }')
+	kib=$(ps -o rss= -p "$(server_pid),$(supervisor_pid "$A"),$(client_pid "$A")" | awk '{ kib += $1 } END { print kib }')
 	between "$kib" 1 $((50 * 1024))
 }
 

@@ -55,7 +55,7 @@ test_up_replaces_a_dead_mount() {
 	up
 	server=$(server_pid)
 	echo kept | store /dev/stdin "$A/file"
-	kill_hard "$(client_pid "$A")"
+	kill_mount "$A"
 	up
 	equal "$(<"$A/file")" kept
 	equal "$(server_pid)" "$server"
@@ -81,14 +81,14 @@ test_umount_ends_the_client_and_keeps_its_data() {
 }
 
 test_down_first_stores_what_other_mounts_have_buffered() {
-	local client
+	local processes
 	up_two
-	client=$(client_pid "$B")
+	mapfile -t processes < <(mount_pids "$B")
 	noise data 3M
 	exec 3>"$B/file"
 	cat data >&3
 	down 3>&-
-	kill_hard "$client"
+	kill_hard "${processes[@]}"
 	exec 3>&-
 	unmount "$B"
 	up
@@ -150,6 +150,9 @@ test_an_ordinary_user_mounts_through_fusermount3() {
 		cp ../data a/file
 		cmp ../data b/file
 		./sheen lfs df a
+		./sheen mount -o remount b
+		kill -KILL "$(./sheen status --json b | jq .client.pid)"
+		cmp ../data b/file
 		./sheen status b
 		fusermount3 -u b
 		./sheen down --dir fs
