@@ -2,7 +2,6 @@
 
 #include "base/mem.h"
 #include "mount/control_call.h"
-#include "mount/probe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -52,7 +51,7 @@ json_t *limit_find(struct meeting *m, int64_t duration, double stream, struct cp
 
 	for (enum probe_kind kind = 0; kind < PROBE_KINDS; kind++)
 		if (meeting_wait(m) && sheen && rc == 0)
-			rc = probe_mount(m->job->dir, kind, duration, &rates[kind], &f);
+			rc = control_probe(m->job->dir, kind, duration, &rates[kind], &f);
 	if (!sheen)
 		return json_null();
 	if (rc < 0)

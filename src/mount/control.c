@@ -1,6 +1,7 @@
 /* The mount's side of the control ioctl. Any user who can open something in the mount gets here. */
 #include "mount/control.h"
 
+#include "client/probe.h"
 #include "format/layout.h"
 #include "mount/control_wire.h"
 
@@ -97,6 +98,23 @@ static int answer_admin(struct client *c, const struct control_caller *caller, s
 	return rc;
 }
 
+static int answer_probe(struct client *c, struct probe p, struct buf *body, struct fault *f)
+{
+	struct wire w = wire_writer(body);
+	uint64_t rate;
+	int rc = client_probe(c, p, &rate);
+
+	if (rc == 0)
+		wire_u64(&w, &rate);
+	if (rc == -EHOSTUNREACH)
+		return fault_set(f, rc, "a storage server did not answer its probe; see sheen status");
+	if (rc == -EOPNOTSUPP)
+		return fault_set(f, rc, "a storage server is too old to be probed; upgrade it");
+	if (rc == -EBUSY)
+		return fault_set(f, rc, "the mount is busy with other probes; try again");
+	return rc == -ENODATA ? fault_set(f, rc, "the targets hold no data to probe with") : rc;
+}
+
 static int answer(struct client *c, const struct control_caller *caller, struct slice request,
 		  struct buf *body, struct fault *f)
 {
@@ -116,6 +134,8 @@ static int answer(struct client *c, const struct control_caller *caller, struct 
 		return answer_set_layout(c, caller, r.layout, f);
 	case CONTROL_SYNC:
 		return client_sync(c);
+	case CONTROL_PROBE:
+		return answer_probe(c, r.probe, body, f);
 	case CONTROL_ADMIN:
 		return answer_admin(c, caller, &r.admin, body, f);
 	default:

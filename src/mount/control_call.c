@@ -1,5 +1,7 @@
 #include "mount/control_call.h"
 
+#include "base/mem.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -142,6 +144,19 @@ int control_sync(const char *path, struct fault *f)
 	struct call call;
 
 	return call_path(path, (struct control_request){.op = CONTROL_SYNC}, &call, f);
+}
+
+int control_probe(const char *path, enum probe_kind kind, int64_t duration, uint64_t *rate, struct fault *f)
+{
+	struct probe p = {kind, MIN(duration / MILLISECOND, PROBE_MILLISECONDS_MAX)};
+	struct call call;
+	int rc = call_path(path, (struct control_request){.op = CONTROL_PROBE, .probe = p}, &call, f);
+	struct wire w = wire_reader(call.body);
+
+	if (rc < 0)
+		return rc;
+	wire_u64(&w, rate);
+	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
 }
 
 int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f)

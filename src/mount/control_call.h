@@ -27,6 +27,8 @@ int control_get_layout(const char *path, struct control_stripes *out, struct fau
 int control_set_layout(int fd, const struct layout *l, struct fault *f);
 /* On 0, everything written through the mount so far is durable. Waits while a server is away. */
 int control_sync(const char *path, struct fault *f);
+/* Has the mount probe its targets for that long, or as long as a probe may last. Gives bytes per second. */
+int control_probe(const char *path, enum probe_kind kind, int64_t duration, uint64_t *rate, struct fault *f);
 
 /* Replaces the contents of page, which may be NULL, with the metadata server's answer. */
 int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f);

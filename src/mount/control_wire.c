@@ -16,6 +16,8 @@ static void wire_request(struct wire *w, struct control_request *r)
 	wire_slice(w, &r->layout, LAYOUT_ENCODED_MAX);
 	if (r->op == CONTROL_ADMIN)
 		wire_admin_request(w, &r->admin);
+	if (r->op == CONTROL_PROBE)
+		wire_probe(w, &r->probe);
 }
 
 void control_put_request(const struct control_request *r, struct buf *out)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "client/client.h"
+#include "rpc/probe.h"
 
 #include <limits.h>
 #include <sys/ioctl.h>
@@ -22,7 +23,8 @@ enum control_op {
 	CONTROL_GET_LAYOUT,
 	CONTROL_SET_LAYOUT,
 	CONTROL_SYNC,
-	CONTROL_ADMIN
+	CONTROL_ADMIN,
+	CONTROL_PROBE
 };
 
 struct control_request {
@@ -30,6 +32,7 @@ struct control_request {
 	uint32_t first_target;	    /* CONTROL_SPACE: where the page starts */
 	struct slice layout;	    /* CONTROL_SET_LAYOUT */
 	struct admin_request admin; /* CONTROL_ADMIN, whose reply is a page */
+	struct probe probe;	    /* CONTROL_PROBE, whose reply is a rate */
 };
 
 struct control_reply {

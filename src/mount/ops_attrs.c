@@ -1,7 +1,6 @@
 /* Requests about attributes: an inode's, the file system's, and those that commands ask by ioctl. */
 #include "mount/control.h"
 #include "mount/loop.h"
-#include "mount/probe.h"
 #include "mount/serving.h"
 
 #include <stdlib.h>
@@ -89,10 +88,8 @@ static void op_ioctl(fuse_req_t req, fuse_ino_t node, unsigned command, void *ar
 	struct buf reply = {0};
 
 	(void)arg, (void)fi, (void)flags;
-	struct slice request = {in, in_size};
-	int rc = command == PROBE_IOCTL
-			 ? probe_answer(serving(req), request, &reply)
-			 : control_answer(serving(req), &caller, command, request, out_size, &reply);
+	int rc =
+		control_answer(serving(req), &caller, command, (struct slice){in, in_size}, out_size, &reply);
 
 	if (rc < 0)
 		reply_status(req, rc);
