@@ -52,3 +52,8 @@ test_a_posix_lock_outlives_the_server_and_ends_with_its_client() {
 	kill -CONT "$client"
 	kill "$holder"
 }
+
+test_synchronous_writes_outlive_a_client_that_stops_at_once() {
+	up_two --lease-term 2s
+	tool-transfer synchronous "$A" "$B" 3< <(client_pid "$B")
+}
