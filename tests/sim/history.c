@@ -128,6 +128,12 @@ void op_observe(struct mount *m, int64_t begin, struct op seen)
 	op_end(m, op, seen.result);
 }
 
+/* Of the write that it came from, or 0. */
+static uint64_t stretch_number(const struct stretch *s)
+{
+	return s->origin ? (s->origin + s->end - 1) >> 32 : 0;
+}
+
 static void describe_arguments(FILE *out, const struct op *op)
 {
 	if (op->dir)
@@ -153,7 +159,7 @@ static void describe_arguments(FILE *out, const struct op *op)
 	if (op->kind == OP_WRITE)
 		fprintf(out, " w%u%s", op->number, op->append ? " append" : "");
 	for (const struct stretch *s = op->seen; s < op->seen + op->seen_count; s++)
-		fprintf(out, " w%" PRIu64 "..%" PRIu64, s->origin ? (s->origin + s->end - 1) >> 32 : 0,
+		fprintf(out, " w%" PRIu64 "..%" PRIu64, stretch_number(s),
 			s->end * WORD_SIZE);
 }
 
@@ -283,6 +289,24 @@ static void allow_for_own_changes(void)
 	free(changes);
 }
 
+static void note_witnesses(void)
+{
+	struct op **writes = mem_zalloc((op_count + 1) * sizeof(struct op *)); /* by number */
+
+	for (struct op *op = ops; op < ops + op_count; op++) {
+		if (op->kind == OP_WRITE)
+			writes[op->number] = op;
+		for (size_t i = 0; op->kind == OP_READ && i < op->seen_count; i++) {
+			uint64_t number = stretch_number(&op->seen[i]);
+			struct op *write = number <= op_count ? writes[number] : NULL;
+
+			if (write && (write->mount != op->mount || write->last_life < op->life))
+				write->witnessed = true;
+		}
+	}
+	free(writes);
+}
+
 void history_check(void)
 {
 	for (unsigned i = 1; i <= life_count; i++)
@@ -294,6 +318,7 @@ void history_check(void)
 		op->ignored |= op->unknown && !op_changes(op);
 	}
 	allow_for_own_changes();
+	note_witnesses();
 	search_check(&names_model, 0);
 	for (unsigned object = ROOT_OBJECT + 1; object < OBJECTS; object++)
 		if (!objects[object].is_dir && objects[object].ino)

@@ -66,6 +66,7 @@ struct op {
 	unsigned number, handle; /* WRITE */
 	int64_t closed;		 /* WRITE: when its handle was, or 0 */
 	bool append;
+	bool witnessed; /* WRITE: another life has read some of it */
 	bool whole;	      /* WRITE: no part of it may show or survive alone */
 	bool at_most;	      /* SIZE: a read has met the end */
 	struct stretch *seen; /* CLONE: what it copied, where that goes */

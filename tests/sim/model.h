@@ -22,6 +22,8 @@ struct model {
 			      uint32_t after);
 	/* Optional. The rest of op is lost with this life. */
 	void (*lose)(void *state, const struct op *op, const struct progress *p, unsigned life);
+	/* Optional. Beyond this many bytes, state is zeros. */
+	size_t (*used)(const void *state);
 };
 
 extern const struct model names_model, file_model;

@@ -15,6 +15,13 @@ struct file {
 	struct stretch stretches[STRETCHES_MAX]; /* in order; the last ends at size */
 };
 
+static size_t used(const void *state)
+{
+	const struct file *f = state;
+
+	return offsetof(struct file, stretches) + f->count * sizeof(struct stretch);
+}
+
 static void add(struct file *f, uint64_t end, uint64_t origin)
 {
 	if (end <= f->size)
@@ -39,8 +46,9 @@ static void resize(struct file *f, uint64_t size)
 
 static void put(struct file *f, uint64_t start, uint64_t end, uint64_t origin)
 {
-	struct file old = *f;
+	struct file old;
 
+	memcpy(&old, f, used(f));
 	resize(f, start);
 	add(f, end, origin);
 	for (size_t i = 0; i < old.count; i++)
@@ -206,4 +214,4 @@ static void lose(void *state, const struct op *op, const struct progress *p, uns
 	f->promised_until = MAX(f->promised_until, lives[life].ended);
 }
 
-const struct model file_model = {sizeof(struct file), observe, change, next_stop, lose};
+const struct model file_model = {sizeof(struct file), observe, change, next_stop, lose, used};

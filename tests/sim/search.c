@@ -12,7 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define VISITS_MAX 3000000
+#define VISITS_MAX 10000000
 #define CONTEXT_CALLS 12
 
 struct step {
@@ -26,6 +26,7 @@ struct search {
 	struct progress *progress;
 	size_t count;
 	uint64_t progress_hash;
+	int64_t last_kept[LIVES_MAX]; /* when the latest change that each life cannot have lost began */
 	struct buf trail; /* of steps, to take them back */
 	struct table visited;
 	const struct op *furthest; /* the latest call that has stood in the way */
@@ -110,7 +111,8 @@ static const struct op *observe_all(struct search *s, struct position *at)
 
 static bool first_visit(struct search *s, const struct position *at)
 {
-	uint64_t hash = hash_keyed(s->progress_hash, at, position_size(s));
+	size_t used = s->model->used ? s->model->used(at->state) : s->model->state_size;
+	uint64_t hash = hash_keyed(s->progress_hash, at, sizeof(*at) + used);
 
 	if (table_find(&s->visited, hash))
 		return false;
@@ -161,15 +163,26 @@ static bool try_part(struct search *s, const struct position *at, size_t i)
 	return false;
 }
 
+static bool may_lose(const struct search *s, const struct op *op, unsigned life)
+{
+	return lives[life].lost && op->end >= s->last_kept[life];
+}
+
 static bool try_loss(struct search *s, const struct position *at, size_t i)
 {
 	const struct op *op = s->calls[i];
 
-	if (op->durable)
+	if (op->durable || (op->witnessed && !s->progress[i].done))
 		return false;
-	return (lives[op->life].lost && try_move(s, at, i, 0, op->life)) ||
-	       (op->last_life != op->life && lives[op->last_life].lost &&
+	return (may_lose(s, op, op->life) && try_move(s, at, i, 0, op->life)) ||
+	       (op->last_life != op->life && may_lose(s, op, op->last_life) &&
 		try_move(s, at, i, 0, op->last_life));
+}
+
+/* It must be lost, and when makes no difference. Where an append would have gone does depend on that. */
+static bool doomed(const struct position *at, const struct op *op)
+{
+	return op_changes(op) && past_cut(at, op) && op->life == op->last_life && !op->append;
 }
 
 static bool explore(struct search *s, struct position *at)
@@ -186,6 +199,9 @@ static bool explore(struct search *s, struct position *at)
 		s->lossless = urgent;
 	if (!first_visit(s, at))
 		return false;
+	for (size_t i = at->first; i < s->count && s->calls[i]->begin < urgent->end; i++)
+		if (!s->progress[i].finished && doomed(at, s->calls[i]))
+			return try_loss(s, at, i);
 	/* The call that ends first is the likeliest to have come first. */
 	for (size_t move = 0; move < 2 * COUNT_OF(moves); move++)
 		for (size_t i = at->first; i < s->count && s->calls[i]->begin < urgent->end; i++)
@@ -226,6 +242,9 @@ void search_check(const struct model *model, unsigned subject)
 	for (const struct op *op = ops; op < ops + op_count; op++)
 		if (op->kind < OP_LOCK && !op->ignored && op_subject(op) == subject)
 			s.calls[s.count++] = op;
+	for (size_t i = 0; i < s.count; i++)
+		if (s.calls[i]->durable || s.calls[i]->witnessed)
+			s.last_kept[s.calls[i]->last_life] = MAX(s.last_kept[s.calls[i]->last_life], s.calls[i]->begin);
 	qsort(s.calls, s.count, sizeof(struct op *), compare_beginnings);
 	s.progress = mem_zalloc(s.count * sizeof(*s.progress));
 	struct position *start = mem_zalloc(position_size(&s));
