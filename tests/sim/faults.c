@@ -67,6 +67,15 @@ static void crowd_cache(struct mount *m)
 	m->client->cache_bytes -= BALLAST;
 }
 
+/* The next fault may come while the successor is still taking over. */
+static void crash_client(struct mount *m)
+{
+	workload_crash(m->index);
+	clock_sleep(roll_scale(2 * SECOND));
+	if (m->client && one_in(4))
+		workload_crash(m->index);
+}
+
 static void end_server(struct mount *m)
 {
 	(void)m;
@@ -111,7 +120,8 @@ void faults_run(void)
 	static void (*const faults[])(struct mount *) = {
 		freeze_client,	isolate_client,	    isolate_client, swallow_messages, kill_client,
 		end_server,	end_server,	    end_server,	    freeze_server,    lose_all_power,
-		lose_all_power, lose_storage_power, crowd_cache,    crowd_cache};
+		lose_all_power, lose_storage_power, crowd_cache,    crowd_cache,      crash_client,
+		crash_client,	crash_client};
 	unsigned actions = 0;
 
 	for (unsigned i = 0; i < world.faults; i++) {

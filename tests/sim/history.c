@@ -20,25 +20,62 @@ struct list sync_watchers = {&sync_watchers, &sync_watchers};
 
 static unsigned life_count;
 
+static void begin_life(struct mount *m)
+{
+	if (++life_count == LIVES_MAX)
+		sim_fail("too many sessions");
+	lives[life_count] = (struct life){
+		.ended = UNFINISHED, .silenced = UNFINISHED, .excused_until = lives[m->life].excused_until};
+	m->life = life_count;
+	m->generation = m->client->session.generation;
+	m->succeeding = false;
+}
+
+/* A handle that only reads has nothing to lose in a takeover. */
+static void inherit_life(struct mount *m)
+{
+	unsigned old = m->life;
+
+	lives[old].silenced = MIN(lives[old].silenced, clock_now());
+	begin_life(m);
+	LIST_EACH(h, &m->handles, struct handle, link)
+		if (h->life == old && !h->writable)
+			h->life = m->life;
+	tally->count[TAKEOVERS]++;
+}
+
 unsigned life_of(struct mount *m)
 {
 	const struct session *s = &m->client->session;
+	struct life *l = &lives[m->life];
 
-	if (m->life && m->generation != s->generation) {
-		lives[m->life].lost = true;
-		lives[m->life].ended = MIN(lives[m->life].ended, clock_now());
-	}
-	if (!m->life || m->generation != s->generation) {
-		if (++life_count == LIVES_MAX)
-			sim_fail("too many sessions");
-		lives[life_count] =
-			(struct life){.ended = UNFINISHED, .excused_until = lives[m->life].excused_until};
-		m->life = life_count;
-		m->generation = s->generation;
+	if (!m->life) {
+		begin_life(m);
+	} else if (m->generation != s->generation) {
+		l->lost = true;
+		l->ended = MIN(l->ended, clock_now());
+		l->silenced = MIN(l->silenced, l->ended);
+		begin_life(m);
+	} else if (m->succeeding && s->valid_until) {
+		inherit_life(m);
 	}
 	lives[m->life].session = s->id;
 	lives[m->life].renewed = s->valid_until - s->term;
 	return m->life;
+}
+
+void life_cut_short(struct mount *m)
+{
+	unsigned life = life_of(m);
+
+	lives[life].lost = true;
+	lives[life].renewed = 0; /* so its eviction is excused */
+	for (struct op *op = ops; op < ops + op_count; op++) {
+		if (op->end == UNFINISHED && op->mount == m->index && !op->abandoned) {
+			op->last_life = life;
+			op->abandoned = true;
+		}
+	}
 }
 
 void life_ended(uint64_t session)
@@ -53,6 +90,7 @@ void life_ended(uint64_t session)
 		if (l->renewed > l->excused_until)
 			sim_fail("a healthy client was evicted, in life %td", l - lives);
 		l->ended = clock_now();
+		l->silenced = MIN(l->silenced, l->ended);
 	}
 }
 
@@ -159,8 +197,7 @@ static void describe_arguments(FILE *out, const struct op *op)
 	if (op->kind == OP_WRITE)
 		fprintf(out, " w%u%s", op->number, op->append ? " append" : "");
 	for (const struct stretch *s = op->seen; s < op->seen + op->seen_count; s++)
-		fprintf(out, " w%" PRIu64 "..%" PRIu64, stretch_number(s),
-			s->end * WORD_SIZE);
+		fprintf(out, " w%" PRIu64 "..%" PRIu64, stretch_number(s), s->end * WORD_SIZE);
 }
 
 const char *op_describe(const struct op *op)
@@ -245,9 +282,7 @@ void history_note_sync(const struct op *sync)
 
 static bool running(const struct op *op)
 {
-	unsigned first_life = mounts[op->mount]->first_life;
-
-	return op->end == UNFINISHED && !op->ignored && first_life && op->life >= first_life;
+	return op->end == UNFINISHED && !op->ignored && !op->abandoned;
 }
 
 bool history_changing(unsigned object)
@@ -311,10 +346,10 @@ void history_check(void)
 {
 	for (unsigned i = 1; i <= life_count; i++)
 		tally->count[LOST_SESSIONS] += lives[i].lost;
-	/* What a dead client had sent can take effect until its session ends. */
+	/* What a dead client had sent can take effect until its session ends or is taken over. */
 	for (struct op *op = ops; op < ops + op_count; op++) {
 		if (op->end == UNFINISHED)
-			op->end = MAX(op->begin + 1, lives[op->last_life].ended);
+			op->end = MAX(op->begin + 1, lives[op->last_life].silenced);
 		op->ignored |= op->unknown && !op_changes(op);
 	}
 	allow_for_own_changes();

@@ -2,7 +2,7 @@
  * history.h: every call that the workload makes, with when it began and ended and what it returned.
  *
  * An object is a file or directory. Its number is its owner's uid, so any attributes say whose they are.
- * A life is one session of one client: the unit in which unsynced changes may be lost.
+ * A life is one session in one process: the unit in which unsynced changes may be lost.
  */
 #pragma once
 
@@ -55,8 +55,9 @@ struct op {
 	unsigned mount, life, last_life;
 	int64_t begin, end;
 	int result;
-	bool unknown; /* its caller never learnt whether it happened */
-	bool ignored; /* it neither did nor showed anything */
+	bool unknown;	/* its caller never learnt whether it happened */
+	bool abandoned; /* its client died first */
+	bool ignored;	/* it neither did nor showed anything */
 	bool durable, cached;
 	unsigned object, dir, name, to_dir, to_name, flags;
 	uint32_t mode, nlink;
@@ -66,7 +67,7 @@ struct op {
 	unsigned number, handle; /* WRITE */
 	int64_t closed;		 /* WRITE: when its handle was, or 0 */
 	bool append;
-	bool witnessed; /* WRITE: another life has read some of it */
+	bool witnessed;	      /* WRITE: another life has read some of it */
 	bool whole;	      /* WRITE: no part of it may show or survive alone */
 	bool at_most;	      /* SIZE: a read has met the end */
 	struct stretch *seen; /* CLONE: what it copied, where that goes */
@@ -77,6 +78,7 @@ struct op {
 struct life {
 	uint64_t session;
 	int64_t ended;	       /* at the server, or UNFINISHED */
+	int64_t silenced;      /* the same, or when a successor took its session over if that was sooner */
 	int64_t renewed;       /* when it sent the last renewal that was answered */
 	int64_t excused_until; /* the server has cause to end it, unless it has renewed since */
 	bool lost;
@@ -100,6 +102,8 @@ struct mount;
 
 /* The life that m is in now. */
 unsigned life_of(struct mount *m);
+/* m's process has died. If it has a successor, this life goes on until that has the session. */
+void life_cut_short(struct mount *m);
 /* The end of a session has been committed. Fails if its client had done nothing to deserve that. */
 void life_ended(uint64_t session);
 

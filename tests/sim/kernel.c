@@ -166,6 +166,40 @@ static enum interruption interrupted(void *context)
 	return one_in(8) ? CALLER_SIGNALLED : NOT_INTERRUPTED;
 }
 
+static void break_lock(struct rwlock *l)
+{
+	l->holders = 0;
+	list_init(&l->waiters);
+}
+
+static void forget_effects(struct mount *m, const struct op *op)
+{
+	if (op->dir)
+		m->vnodes[op->dir].dentries[op->name] = (struct dentry){0};
+	if (op->to_dir)
+		m->vnodes[op->to_dir].dentries[op->to_name] = (struct dentry){0};
+	if (op_subject(op))
+		kernel_drop_pages(&m->vnodes[op->object], 0, 0);
+	for (struct vnode *v = m->vnodes; v < m->vnodes + OBJECTS; v++)
+		if (v->object == op->object || op->dir)
+			kernel_outdate(v);
+}
+
+void kernel_abort_calls(struct mount *m)
+{
+	for (struct vnode *v = m->vnodes; v < m->vnodes + OBJECTS; v++) {
+		v->users = 0;
+		break_lock(&v->lock);
+		for (size_t i = 0; v->pages && i < PAGES_MAX; i++)
+			if (v->pages[i])
+				break_lock(&v->pages[i]->lock);
+	}
+	for (const struct op *op = ops; op < ops + op_count; op++)
+		if (op->abandoned && op->mount == m->index && op->last_life == m->life && op_changes(op))
+			forget_effects(m, op);
+	m->relinking = 0;
+}
+
 void kernel_attach(struct mount *m)
 {
 	for (unsigned i = 0; i < OBJECTS; i++) {

@@ -211,7 +211,7 @@ static void lose(void *state, const struct op *op, const struct progress *p, uns
 		return;
 	f->promised = op->append ? MAX(f->promised, f->size) + words - p->done
 				 : MAX(f->promised, op->offset / WORD_SIZE + words);
-	f->promised_until = MAX(f->promised_until, lives[life].ended);
+	f->promised_until = MAX(f->promised_until, lives[life].silenced);
 }
 
 const struct model file_model = {sizeof(struct file), observe, change, next_stop, lose, used};

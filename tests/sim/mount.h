@@ -7,11 +7,12 @@
  */
 #pragma once
 
-#include "client/files.h"
+#include "client/takeover.h"
 #include "sim/history.h"
 
 #define PAGE_BYTES (32 * KIB)
 #define PAGES_MAX 256
+#define THREADS_MAX 3
 
 struct rwlock {
 	int holders; /* -1 for a writer */
@@ -49,20 +50,31 @@ struct mount {
 	unsigned relinking; /* calls under way that link, remove or rename */
 	int64_t relinked;   /* when the last of them ended */
 	bool idle;	    /* its programs have finished */
+	bool succeeding;    /* its process is new, and has yet to get the session */
+	struct client_config config;
+	void *slab;	     /* of its ledger */
+	struct list handles; /* open, or being opened */
+	struct program *programs[THREADS_MAX];
 	struct vnode vnodes[OBJECTS];
 };
 
 struct handle {
 	struct vnode *vnode; /* NULL if it is closed */
+	struct list link;
 	struct client_file *file;
+	uint64_t name; /* in the ledger; 0 until it is open */
 	unsigned number, life;
 	bool writable, direct, append;
+	bool kept;  /* its program would go on with it after a takeover */
+	bool stray; /* it was not, and lies on the stack of a dead fiber */
 };
 
 extern struct mount *mounts[MOUNTS];
 
 /* kernel.c */
 void kernel_attach(struct mount *m);
+/* The client's process has died, and every call with it. What is cached stays, unless one was changing it. */
+void kernel_abort_calls(struct mount *m);
 /* A write lock if sole. */
 void rwlock_take(struct rwlock *l, bool sole);
 void rwlock_drop(struct rwlock *l);
@@ -106,6 +118,9 @@ void require_success(const struct op *op, const struct handle *h);
 /* Fills in the rest of h, whose writable, direct and append are set. False if the file has gone. */
 bool sys_open(struct mount *m, struct vnode *v, struct handle *h);
 void sys_close(struct mount *m, struct handle *h);
+/* After a takeover: finds each handle again, before any is used; then closes those that are not kept. */
+void handles_recover(struct mount *m);
+void handles_close_strays(struct mount *m);
 void sys_fsync(struct mount *m, const struct handle *h);
 void sys_sync(struct mount *m);
 /* Returns the call if the lock was granted, for sys_unlock. */

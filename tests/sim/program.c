@@ -11,7 +11,10 @@
 
 struct program {
 	struct mount *mount;
+	bool (*more)(struct mount *m);
 	struct vnode *cwd;
+	struct handle *locker; /* which has, or may have, a lock */
+	struct op *locked;
 	struct handle handles[HANDLES];
 };
 
@@ -66,7 +69,7 @@ static void open_in(struct program *p, struct vnode *dir, struct handle *h)
 	sys_close(p->mount, h);
 	if (!v)
 		v = sys_create(p->mount, dir, name, false);
-	*h = (struct handle){.writable = !one_in(4)};
+	*h = (struct handle){.writable = !one_in(4), .kept = true};
 	h->append = h->writable && one_in(4);
 	h->direct = h->append || (h->writable && one_in(2));
 	if (v && !is_dir(v))
@@ -266,14 +269,16 @@ static void act_lock(struct program *p, struct vnode *dir)
 	if (one_in(2))
 		lock = (struct file_lock){.family = LOCK_FAMILY_RANGE, .start = roll(3), .end = 3};
 	lock.mode = one_in(4) ? LOCK_MODE_SHARED : LOCK_MODE_SOLE;
-	struct op *locked = h ? sys_lock(p->mount, h, lock, one_in(2)) : NULL;
-
-	if (!locked)
-		return;
-	if (h->writable)
-		sys_write(p->mount, h, 0, RECORD);
-	clock_sleep(roll_scale(4 * world.pause));
-	sys_unlock(p->mount, h, locked, one_in(3));
+	p->locker = h;
+	p->locked = h ? sys_lock(p->mount, h, lock, one_in(2)) : NULL;
+	if (p->locked) {
+		if (h->writable)
+			sys_write(p->mount, h, 0, RECORD);
+		clock_sleep(roll_scale(4 * world.pause));
+		sys_unlock(p->mount, h, p->locked, one_in(3));
+	}
+	p->locker = NULL;
+	p->locked = NULL;
 }
 
 /* How a careful program replaces a file. */
@@ -326,20 +331,47 @@ static const struct action *choose(void)
 	return &actions[i];
 }
 
-void program_run(struct mount *m, bool (*more)(struct mount *m))
+struct program *program_new(struct mount *m, bool (*more)(struct mount *m))
 {
-	struct program p = {.mount = m, .cwd = use(&m->vnodes[ROOT_OBJECT])};
+	struct program made = {.mount = m, .more = more, .cwd = use(&m->vnodes[ROOT_OBJECT])};
 
+	return mem_copy(&made, sizeof(made));
+}
+
+void program_recover(struct program *p)
+{
+	use(p->cwd);
+}
+
+/* A takeover has interrupted act_lock. The lock is kept until the session is sure to have changed hands. */
+static void finish_locking(struct program *p)
+{
+	if (p->locked && p->locker->vnode) {
+		clock_sleep((int64_t)roll(4 * SECOND));
+		sys_unlock(p->mount, p->locker, p->locked, true);
+	}
+	sys_close(p->mount, p->locker);
+	p->locker = NULL;
+	p->locked = NULL;
+}
+
+void program_run(void *program)
+{
+	struct program *p = program;
+	struct mount *m = p->mount;
+
+	if (p->locker)
+		finish_locking(p);
 	if (world.names > 1 && one_in(2))
-		act_mkdir(&p, &m->vnodes[ROOT_OBJECT]);
-	while (more(m)) {
-		struct vnode *dir = find_dir(&p);
+		act_mkdir(p, &m->vnodes[ROOT_OBJECT]);
+	while (p->more(m)) {
+		struct vnode *dir = find_dir(p);
 
-		choose()->act(&p, dir);
+		choose()->act(p, dir);
 		vnode_put(dir);
 		clock_sleep(one_in(60) ? (int64_t)roll(4 * SECOND) : roll_scale(world.pause));
 	}
 	for (unsigned i = 0; i < HANDLES; i++)
-		sys_close(m, &p.handles[i]);
-	vnode_put(p.cwd);
+		sys_close(m, &p->handles[i]);
+	change_dir(p, &m->vnodes[ROOT_OBJECT]);
 }

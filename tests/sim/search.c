@@ -27,7 +27,7 @@ struct search {
 	size_t count;
 	uint64_t progress_hash;
 	int64_t last_kept[LIVES_MAX]; /* when the latest change that each life cannot have lost began */
-	struct buf trail; /* of steps, to take them back */
+	struct buf trail;	      /* of steps, to take them back */
 	struct table visited;
 	const struct op *furthest; /* the latest call that has stood in the way */
 	const struct op *lossless; /* the same, among orders in which nothing is lost */
@@ -244,7 +244,8 @@ void search_check(const struct model *model, unsigned subject)
 			s.calls[s.count++] = op;
 	for (size_t i = 0; i < s.count; i++)
 		if (s.calls[i]->durable || s.calls[i]->witnessed)
-			s.last_kept[s.calls[i]->last_life] = MAX(s.last_kept[s.calls[i]->last_life], s.calls[i]->begin);
+			s.last_kept[s.calls[i]->last_life] =
+				MAX(s.last_kept[s.calls[i]->last_life], s.calls[i]->begin);
 	qsort(s.calls, s.count, sizeof(struct op *), compare_beginnings);
 	s.progress = mem_zalloc(s.count * sizeof(*s.progress));
 	struct position *start = mem_zalloc(position_size(&s));

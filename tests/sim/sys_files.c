@@ -5,7 +5,7 @@
 
 void require_success(const struct op *op, const struct handle *h)
 {
-	bool outlasted = (h ? h->life : op->life) != op->last_life;
+	bool outlasted = lives[h ? h->life : op->life].lost;
 
 	if (op->result < 0 && !(outlasted && (op->result == -EIO || op->result == -ESTALE)))
 		sim_fail("no fault explains %s", op_describe(op));
@@ -18,6 +18,12 @@ static struct op *begin(struct mount *m, const char *what, const struct handle *
 		(struct op){.kind = OP_OTHER, .what = what, .object = h->vnode->object, .handle = h->number});
 }
 
+static void drop(struct handle *h)
+{
+	list_remove(&h->link);
+	h->vnode = NULL;
+}
+
 bool sys_open(struct mount *m, struct vnode *v, struct handle *h)
 {
 	static unsigned handles;
@@ -26,6 +32,8 @@ bool sys_open(struct mount *m, struct vnode *v, struct handle *h)
 	h->number = ++handles;
 	h->life = life_of(m);
 	h->direct |= !world.kernel;
+	h->name = 0;
+	list_append(&m->handles, &h->link);
 	struct op *op = begin(m, "open", h);
 	int rc = client_file_open(m->client, objects[v->object].ino,
 				  (h->writable ? OPEN_WRITE : 0) | (h->direct ? OPEN_UNCACHED : 0), &h->file);
@@ -36,11 +44,13 @@ bool sys_open(struct mount *m, struct vnode *v, struct handle *h)
 		op_observe(m, op->begin, (struct op){.kind = OP_STAT, .object = v->object});
 	else
 		require_success(op, NULL);
-	if (rc < 0)
-		h->vnode = NULL;
-	else
-		v->users++;
-	return rc == 0;
+	if (rc < 0) {
+		drop(h);
+		return false;
+	}
+	h->name = client_file_publish(h->file, h->number);
+	v->users++;
+	return true;
 }
 
 void sys_close(struct mount *m, struct handle *h)
@@ -55,7 +65,36 @@ void sys_close(struct mount *m, struct handle *h)
 	require_success(op, h);
 	history_note_close(h->number);
 	vnode_put(h->vnode);
-	h->vnode = NULL;
+	drop(h);
+}
+
+void handles_recover(struct mount *m)
+{
+	LIST_EACH(h, &m->handles, struct handle, link) {
+		if (h->name && client_file_is_published(m->client, h->name)) {
+			h->file = ledger_file(m->config.ledger, h->name);
+			h->vnode->users++;
+			h->stray = !h->kept;
+		} else if (h->name) {
+			sim_fail("a handle on o%u did not survive a takeover", h->vnode->object);
+		} else {
+			drop(h);
+		}
+	}
+}
+
+static struct handle *first_stray(struct mount *m)
+{
+	LIST_EACH(h, &m->handles, struct handle, link)
+		if (h->stray)
+			return h;
+	return NULL;
+}
+
+void handles_close_strays(struct mount *m)
+{
+	for (struct handle *h; (h = first_stray(m));)
+		sys_close(m, h);
 }
 
 /* A loss is reported to the next sync, whichever life that comes in. */
@@ -64,7 +103,7 @@ static void end_sync(struct mount *m, struct op *op, int rc)
 	op_end(m, op, rc);
 	if (rc == 0)
 		history_note_sync(op);
-	else if (rc != -EIO || op->last_life == m->first_life)
+	else if (rc != -EIO || !lives[m->first_life].lost)
 		sim_fail("no fault explains %s", op_describe(op));
 }
 
@@ -104,7 +143,7 @@ void sys_unlock(struct mount *m, struct handle *h, struct op *locked, bool by_cl
 {
 	struct file_lock none = {.owner = h->number, .family = locked->flags, .end = LOCK_END};
 
-	locked->unlocking = clock_now();
+	locked->unlocking = locked->unlocking ? locked->unlocking : clock_now();
 	if (by_closing) {
 		sys_close(m, h);
 	} else {

@@ -117,7 +117,7 @@ struct vnode *sys_create(struct mount *m, struct vnode *dir, unsigned name, bool
 /* A call that would publish a file fails once if an earlier life has lost writes. */
 static void allow_loss_report(const struct mount *m, struct op *op)
 {
-	op->ignored = op->result == -EIO && !op->unknown && op->life != m->first_life;
+	op->ignored = op->result == -EIO && !op->unknown && lives[m->first_life].lost;
 }
 
 void sys_link(struct mount *m, struct vnode *v, struct vnode *dir, unsigned name)

@@ -51,6 +51,7 @@ static const char *const event_names[EVENTS] = {
 	[LOST_SESSIONS] = "lost sessions",
 	[REFUSALS] = "writes refused",
 	[CLONES] = "clones",
+	[TAKEOVERS] = "takeovers",
 	[PLOTS] = "plots",
 };
 

@@ -1,11 +1,11 @@
 #include "sim/workload.h"
 
+#include "client/state.h"
 #include "sim/net.h"
 #include "sim/servers.h"
 
 #include <stdio.h>
-
-#define THREADS_MAX 4
+#include <sys/mman.h>
 
 struct mount *mounts[MOUNTS];
 
@@ -18,39 +18,80 @@ static bool more(struct mount *m)
 	return begun[m->index] < ACTIONS_PER_MOUNT && ++begun[m->index];
 }
 
-static void run_program(void *mount)
+static void *map_slab(void *context, uint32_t slab)
 {
-	program_run(mount, more);
+	return slab ? NULL : context;
+}
+
+static void open_ledger(struct mount *m)
+{
+	struct fault f;
+
+	if (ledger_open(map_slab, m->slab, &m->config.ledger, &f) < 0)
+		sim_fail("%s", f.text);
+}
+
+static void run_programs(struct mount *m)
+{
+	static const char *const names[THREADS_MAX] = {"t0", "t1", "t2"};
+	struct thread *threads[THREADS_MAX] = {0};
+
+	for (unsigned i = 0; i < world.threads; i++)
+		threads[i] = fiber_start(m->node, names[i], program_run, m->programs[i]);
+	handles_close_strays(m);
+	for (unsigned i = 0; i < world.threads; i++)
+		thread_join(threads[i]);
+	m->idle = true;
+	fiber_wake_all(&progress);
 }
 
 static void run_mount(void *arg)
 {
-	static const char *const names[THREADS_MAX] = {"t0", "t1", "t2", "t3"};
 	struct mount *m = arg;
-	struct client_config config = {
-		.servers = {{MANAGER_HOST, RPC_DEFAULT_PORT}}, .server_count = 1, .label = m->node->name};
-	struct thread *threads[THREADS_MAX] = {0};
 	struct client *client;
 	struct fault f;
 
-	key_derive_client(&world.admin, m->index + 1, &config.key);
-	while (client_open(&config, &client, &f) < 0) {
+	m->config = (struct client_config){
+		.servers = {{MANAGER_HOST, RPC_DEFAULT_PORT}}, .server_count = 1, .label = m->node->name};
+	key_derive_client(&world.admin, m->index + 1, &m->config.key);
+	m->slab = mmap(NULL, LEDGER_SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (open_ledger(m); client_open(&m->config, &client, &f) < 0; open_ledger(m)) {
 		if (world.calm)
 			sim_fail("%s", f.text);
+		madvise(m->slab, LEDGER_SLAB_SIZE, MADV_DONTNEED);
 		clock_sleep(SECOND / 2);
 	}
 	m->client = client;
 	m->first_life = life_of(m);
 	kernel_attach(m);
+	for (unsigned i = 0; i < world.threads; i++)
+		m->programs[i] = program_new(m, more);
 	fiber_wake_all(&progress);
 	while (world.plotting)
 		fiber_wait(&progress, NEVER);
+	run_programs(m);
+}
+
+static void run_successor(void *arg)
+{
+	struct mount *m = arg;
+	struct fault f;
+
+	clock_sleep(roll_scale(SECOND));
+	open_ledger(m);
+	struct client *client = client_resume(&m->config);
+
+	m->generation = client->session.generation;
+	m->succeeding = true;
+	m->client = client;
+	if (world.kernel)
+		client_set_front(client, &m->front);
+	handles_recover(m);
 	for (unsigned i = 0; i < world.threads; i++)
-		threads[i] = fiber_start(m->node, names[i], run_program, m);
-	for (unsigned i = 0; i < world.threads; i++)
-		thread_join(threads[i]);
-	m->idle = true;
-	fiber_wake_all(&progress);
+		program_recover(m->programs[i]);
+	if (client_rejoin(client, &f) < 0)
+		sim_fail("%s", f.text);
+	run_programs(m);
 }
 
 void workload_mount(unsigned index)
@@ -61,13 +102,14 @@ void workload_mount(unsigned index)
 	snprintf(name, sizeof(name), "c%u", index);
 	m->index = index;
 	m->node = node_new(name);
+	list_init(&m->handles);
 	mounts[index] = m;
 	fiber_start(m->node, "main", run_mount, m);
 }
 
 struct mount *workload_mounted(unsigned index)
 {
-	while (!mounts[index]->vnodes[ROOT_OBJECT].references)
+	while (!mounts[index]->programs[0])
 		fiber_wait(&progress, NEVER);
 	return mounts[index];
 }
@@ -83,19 +125,25 @@ void workload_kill(unsigned index, bool with_its_machine)
 	struct mount *m = mounts[index];
 
 	sim_trace("%s is killed", m->node->name);
-	if (m->client) {
-		unsigned life = life_of(m);
-
-		lives[life].lost = true;
-		lives[life].excused_until = NEVER;
-		for (struct op *op = ops; op < ops + op_count; op++)
-			if (op->end == UNFINISHED && op->mount == index && op->life >= m->first_life)
-				op->last_life = life;
-	}
+	if (m->client)
+		life_cut_short(m);
 	m->client = NULL;
-	m->first_life = 0;
 	m->node->local = !with_its_machine && one_in(2);
 	net_kill(m->node, with_its_machine);
+}
+
+void workload_crash(unsigned index)
+{
+	struct mount *m = workload_mounted(index);
+
+	sim_trace("%s crashes", m->node->name);
+	life_cut_short(m);
+	m->client = NULL;
+	m->idle = false;
+	net_kill(m->node, false);
+	kernel_abort_calls(m);
+	m->node = node_new(m->node->name);
+	fiber_start(m->node, "main", run_successor, m);
 }
 
 void workload_await(unsigned actions)
@@ -162,6 +210,6 @@ void workload_unmount(void *mount)
 	lives[life].excused_until = NEVER;
 	m->client = NULL;
 	client_set_front(client, NULL);
-	if (client_close(client) < 0 && life == m->first_life)
+	if (client_close(client) < 0 && !lives[m->first_life].lost)
 		sim_fail("a client that lost nothing failed to close");
 }

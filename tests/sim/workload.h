@@ -11,6 +11,9 @@ struct mount *workload_mounted(unsigned index);
 void workload_begin(void);
 /* Ends the client, as far as it goes, and its programs. */
 void workload_kill(unsigned index, bool with_its_machine);
+/* Ends the client's process and the calls that it was serving. Another takes over its kernel and its
+ * programs. */
+void workload_crash(unsigned index);
 /* Waits until this many actions have begun in all, or every program has finished. */
 void workload_await(unsigned actions);
 /* Runs job on the mount's node, and waits for it. */
@@ -24,5 +27,8 @@ void workload_unmount(void *mount);
 
 #define ACTIONS_PER_MOUNT 100
 
-/* program.c: one thread's actions, for as long as more returns true. */
-void program_run(struct mount *m, bool (*more)(struct mount *m));
+/* program.c: one thread's actions, for as long as more returns true. A program is never freed. */
+struct program *program_new(struct mount *m, bool (*more)(struct mount *m));
+void program_run(void *program);
+/* After kernel_abort_calls, and before it is run again. */
+void program_recover(struct program *p);

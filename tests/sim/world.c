@@ -24,7 +24,7 @@ static void choose_world(void)
 	world.kernel = !one_in(4);
 	world.cramped = one_in(6);
 	world.target_size = world.cramped ? 160 * KIB + roll(400 * KIB) : one_in(2) ? 16 * MIB : GIB;
-	world.threads = 1 + roll(3);
+	world.threads = 1 + roll(THREADS_MAX);
 	world.names = one_in(2) ? NAMES : 1 + roll(2);
 	world.latency = delays[roll(COUNT_OF(delays))];
 	world.disk_latency = delays[roll(COUNT_OF(delays))];

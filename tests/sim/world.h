@@ -42,6 +42,7 @@ enum event {
 	LOST_SESSIONS,
 	REFUSALS,
 	CLONES,
+	TAKEOVERS,
 	PLOTS,
 	EVENTS
 };
