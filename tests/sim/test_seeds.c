@@ -124,12 +124,15 @@ static uint64_t digest_of(uint64_t seed)
 static void a_seed_runs_the_same_way_twice(void **state)
 {
 	(void)state;
-	for (uint64_t seed = 1, previous = 0; seed <= 5; seed++) {
+	for (uint64_t seed = 1, previous = 0; seed <= SEEDS / 8; seed++) {
 		uint64_t digest = digest_of(seed);
+		/* A replay has other addresses, so nothing may depend on them. */
+		void *volatile shift = mem_alloc(MIB + seed * 48);
 
 		assert_int_equal(digest_of(seed), digest);
 		assert_int_not_equal(digest, previous);
 		previous = digest;
+		free(shift);
 	}
 }
 

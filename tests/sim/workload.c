@@ -31,6 +31,12 @@ static void open_ledger(struct mount *m)
 		sim_fail("%s", f.text);
 }
 
+static void adopt(struct mount *m, struct client *client)
+{
+	client->shards.mask = 0; /* a file's shard goes by its address, which is not the seed's choice */
+	m->client = client;
+}
+
 static void run_programs(struct mount *m)
 {
 	static const char *const names[THREADS_MAX] = {"t0", "t1", "t2"};
@@ -61,7 +67,7 @@ static void run_mount(void *arg)
 		madvise(m->slab, LEDGER_SLAB_SIZE, MADV_DONTNEED);
 		clock_sleep(SECOND / 2);
 	}
-	m->client = client;
+	adopt(m, client);
 	m->first_life = life_of(m);
 	kernel_attach(m);
 	for (unsigned i = 0; i < world.threads; i++)
@@ -83,7 +89,7 @@ static void run_successor(void *arg)
 
 	m->generation = client->session.generation;
 	m->succeeding = true;
-	m->client = client;
+	adopt(m, client);
 	if (world.kernel)
 		client_set_front(client, &m->front);
 	handles_recover(m);

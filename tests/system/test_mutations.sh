@@ -41,6 +41,10 @@ soak_the_simulation_notices_each_mutation() {
 		's/clock_now\(\) >= c->session.valid_until/false/'
 	mutate "a clone's use of a segment is not recorded" mds/filemap.c add_shared \
 		's/filemap_note_reference\(.*\)/0/'
+	mutate "a successor reports no lost writes" client/resume.c report_losses \
+		's/runs_lose/if (false) &/'
+	mutate "a successor does not wait for the kernel's timeouts" client/resume.c resume_await_front \
+		's/c->stopping/true/'
 	mutate "a log is sent again in its old batches" client/log.c log_resend \
 		's/merge_batches/if (false) &/'
 	mutate "an append is divided" client/write.c write_some \
