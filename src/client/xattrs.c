@@ -103,16 +103,17 @@ static int lease_file(struct client *c, struct inode *inode)
 
 /*
  * The front keeps an ACL, with no timeout, until the inode is revoked. So it gets one under a lease; or
- * else the inode is revoked first, and it uses the answer once. That is no way for a file, where
- * a revocation could discard a reader's news of the size.
+ * else the inode is revoked first, and it uses the answer once. That is no way for an open file,
+ * where a revocation could discard a reader's news of the size; but it spares the writers of a file
+ * that is merely being listed.
  */
 static int load_acl(struct client *c, struct inode *inode, struct slice name, struct buf *spare,
 		    struct slice *set)
 {
-	int rc = is_dir(inode) ? 0 : lease_file(c, inode);
+	int rc = is_dir(inode) || list_empty(&inode->files) ? 0 : lease_file(c, inode);
 
 	inode->front_has_acl = true;
-	if (rc < 0 || (rc = load(c, inode, name, spare, set)) < 0 || inode->valid || !is_dir(inode))
+	if (rc < 0 || (rc = load(c, inode, name, spare, set)) < 0 || inode->valid)
 		return rc;
 	front_revoke_attr(c, inode);
 	return 0;

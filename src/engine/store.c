@@ -317,6 +317,11 @@ uint64_t store_take_needs(struct store *s)
 	return needs;
 }
 
+void store_add_needs(struct store *s, uint64_t group)
+{
+	s->needs = MAX(s->needs, group);
+}
+
 uint64_t store_open_group(const struct store *s)
 {
 	return s->open.number;

@@ -34,6 +34,8 @@ void store_undo(struct store *s);
  * observes the erased rows that it skips. Nobody may learn a result until that group commits.
  * Changes that were undone do not count. */
 uint64_t store_take_needs(struct store *s);
+/* Has the next such call count group, which may be 0. */
+void store_add_needs(struct store *s, uint64_t group);
 /* The group that the next change joins, and the bytes of keys and values in it. */
 uint64_t store_open_group(const struct store *s);
 size_t store_open_bytes(const struct store *s);

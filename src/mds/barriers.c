@@ -57,6 +57,9 @@ static void post_recall(struct mdt *m, struct session *holder, struct recall *re
 
 	wire_recall(&w, recall);
 	channel_post(m, holder->channel, (struct rpc_header){.op = MDS_RECALL}, &body, 0);
+	/* It takes nothing back, and a lease that is still on its way has no writes under it. */
+	if (recall->what == RECALL_GLIMPSE)
+		channel_hasten(m, holder->channel, true);
 }
 
 static void send_recall(struct mdt *m, struct request *r, struct barrier *b, struct session *holder,

@@ -7,6 +7,7 @@ struct outgoing {
 	struct rpc_header header;
 	struct buf body;
 	uint64_t needs;
+	bool lets_pass;
 };
 
 static void free_outgoing(struct channel *ch, struct outgoing *out)
@@ -33,7 +34,7 @@ void channel_flush(struct mdt *m, struct channel *ch)
 	while (ready(m, ch)) {
 		struct outgoing *out = LIST_POP(&ch->outbox, struct outgoing, link);
 
-		ch->sending = true;
+		ch->sending = ch->opened = true;
 		lock_drop(&m->lock);
 		if (rpc_send(ch->conn, &out->header, buf_slice(&out->body), NULL, 0) < 0)
 			rpc_shutdown(ch->conn);
@@ -100,13 +101,37 @@ void channel_post(struct mdt *m, struct channel *ch, struct rpc_header h, struct
 		buf_free(body);
 		return;
 	}
-	struct outgoing *out = mem_alloc(sizeof(*out));
+	struct outgoing *out = mem_alloc(sizeof(*out)), *last = LIST_LAST(&ch->outbox, struct outgoing, link);
 
 	*out = (struct outgoing){.header = h, .body = *body, .needs = MAX(needs, m->fence)};
 	*body = (struct buf){0};
-	list_append(&ch->outbox, &out->link);
+	bool passes = last && last->lets_pass && last->needs > m->committed && out->needs <= m->committed;
+
+	list_append(passes ? &last->link : &ch->outbox, &out->link);
+	ch->latest = out;
 	ch->outbox_bytes += sizeof(*out) + out->body.len;
 	commit_want(m, out->needs);
+	if (!ch->serving && ready(m, ch))
+		cond_wake_one(&ch->work);
+}
+
+void channel_let_pass(struct channel *ch)
+{
+	if (ch)
+		ch->latest->lets_pass = true;
+}
+
+void channel_hasten(struct mdt *m, struct channel *ch, bool past_all)
+{
+	struct outgoing *last = ch ? ch->latest : NULL;
+
+	if (!last || !ch->opened || last->needs > m->committed)
+		return;
+	LIST_EACH(out, &ch->outbox, struct outgoing, link)
+		if (!past_all && out != last && out->header.op != MDS_LOG_DONE)
+			return;
+	list_remove(&last->link);
+	list_append(ch->outbox.next, &last->link);
 	if (!ch->serving && ready(m, ch))
 		cond_wake_one(&ch->work);
 }

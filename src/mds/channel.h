@@ -13,12 +13,14 @@ struct channel {
 	struct rpc_conn *conn;
 	struct session *session; /* NULL before MDS_OPEN, and after it has ended or moved on */
 	struct list outbox;
+	struct outgoing *latest; /* posted; valid until the lock is dropped */
 	size_t outbox_bytes;
 	struct list in_stalled;
 	struct mdt *mdt;
 	struct thread *sender;
 	struct cond work;
 	bool serving; /* its receiving thread is at work, and will flush it */
+	bool opened;  /* the reply to MDS_OPEN, which must be first, has gone */
 	bool sending, closed;
 };
 
@@ -27,6 +29,11 @@ int channel_open(struct mdt *m, struct rpc_conn *conn, struct channel **out);
 void channel_close(struct mdt *m, struct channel *ch);
 /* Takes over body. If ch is NULL the message is dropped. */
 void channel_post(struct mdt *m, struct channel *ch, struct rpc_header h, struct buf *body, uint64_t needs);
+/* Lets messages that need wait for no commit pass the one just posted, while it does. */
+void channel_let_pass(struct channel *ch);
+/* Moves the message just posted to the head of the queue, if it need wait for no commit; but unless
+ * past_all is set, only if it would pass nothing but MDS_LOG_DONEs. */
+void channel_hasten(struct mdt *m, struct channel *ch, bool past_all);
 /* Sends what is ready, unless another thread is doing so. Drops the lock meanwhile. */
 void channel_flush(struct mdt *m, struct channel *ch);
 /* After a commit. */

@@ -18,6 +18,7 @@ struct object *object_get(struct mdt *m, uint64_t ino)
 	if (o)
 		return o;
 	o = mem_zalloc(sizeof(*o));
+	o->changed = store_open_group(m->store);
 	list_init(&o->leases);
 	list_init(&o->barriers);
 	list_init(&o->waiters);

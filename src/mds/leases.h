@@ -12,6 +12,7 @@ struct object {
 	struct list waiters;	   /* requests, until a barrier is lifted */
 	unsigned readers, writers; /* leases with LEASE_READ, and with LEASE_WRITE */
 	int64_t contended_until;   /* no LEASE_OWN is offered unasked before this */
+	uint64_t changed;	   /* no later group has changed it, except by writing to it */
 	int64_t hinted;		   /* when idle readers were last asked to go */
 	struct lockset locks;
 	struct list lock_waiters; /* requests, oldest first */

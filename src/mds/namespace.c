@@ -331,12 +331,22 @@ static int apply_kind(struct mdt *m, struct plan *p)
 	}
 }
 
+static void note_change(struct mdt *m, uint64_t ino)
+{
+	struct object *o = object_find(m, ino);
+
+	if (o)
+		o->changed = store_open_group(m->store);
+}
+
 int namespace_apply(struct mdt *m, struct plan *p)
 {
 	if (p->nothing)
 		return 0;
 	int rc = apply_kind(m, p);
 
+	note_change(m, p->subject.attr.ino);
+	note_change(m, p->victim.attr.ino);
 	if (p->dir.attr.ino)
 		inode_row_put(m, &p->dir);
 	if (p->to_dir.attr.ino)

@@ -15,10 +15,24 @@
 #define LIST_PAGE_BYTES (512 * KIB)
 #define SHARED_WRITE_FOR (2 * SECOND)
 
+/* A glimpse tells of writes that are only buffered, so it need not wait for logged ones to be committed
+ * either. While writers keep the disk busy, that would take long. */
+static int load_to_describe(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out)
+{
+	uint64_t needs = store_take_needs(m->store);
+	int rc = namespace_load(m, r, ino, out);
+
+	if (rc == 0 && S_ISREG(out->attr.mode) && lease_foreign_writer(m, r->session, ino) &&
+	    !(lease_bits(m, r->session, ino) & LEASE_WRITE) && object_find(m, ino)->changed <= m->committed)
+		(void)store_take_needs(m->store);
+	store_add_needs(m->store, needs);
+	return rc;
+}
+
 static int describe(struct mdt *m, struct request *r, uint64_t ino)
 {
 	struct inode_record inode;
-	int rc = namespace_load(m, r, ino, &inode);
+	int rc = load_to_describe(m, r, ino, &inode);
 
 	if (rc != 0)
 		return rc;
@@ -42,7 +56,7 @@ int query_xattrs(struct mdt *m, struct request *r)
 	struct slice set;
 	int rc = describe(m, r, r->args.ino);
 
-	if (rc != 0 || (rc = inode_row_get(m, r->args.ino, &inode)) < 0 ||
+	if (rc != 0 || (rc = load_to_describe(m, r, r->args.ino, &inode)) != 0 ||
 	    (rc = xattr_row_get(m, &inode.attr, &set)) < 0)
 		return rc;
 	buf_append(&r->text, set.data, set.len);
@@ -69,7 +83,8 @@ static void list_entry(struct mdt *m, struct request *r, struct slice name, stru
 {
 	struct inode_record inode;
 
-	if (inode_row_get(m, entry.ino, &inode) == 0 && update_cacheable(m, r, &inode.attr)) {
+	if (!lease_foreign_writer(m, r->session, entry.ino) && inode_row_get(m, entry.ino, &inode) == 0 &&
+	    update_cacheable(m, r, &inode.attr)) {
 		update_inode(m, r, &inode, false);
 		update_short_map(m, r, &inode.attr);
 	}
