@@ -1,6 +1,7 @@
 #include "client/keeper.h"
 
 #include "base/pool.h"
+#include "client/adding.h"
 #include "client/budget.h"
 #include "client/calls.h"
 #include "client/chunks.h"
@@ -31,6 +32,7 @@ static bool tick(struct client *c, int64_t now)
 {
 	chunks_age(c, now);
 	defrag_tick(c, now);
+	adding_expire(c, now);
 	placement_close_old(c, now);
 	slices_expire(&c->shards, FOR_STREAM, now - SLICE_KEPT);
 	trails_expire(c, now);
@@ -82,5 +84,6 @@ void keeper_run(void *arg)
 		}
 	}
 	defrag_tick(c, NEVER);
+	adding_expire(c, NEVER);
 	lock_drop(&c->lock);
 }

@@ -1,5 +1,6 @@
 #include "client/lookup.h"
 
+#include "client/adding.h"
 #include "client/calls.h"
 #include "client/front.h"
 #include "client/inodes.h"
@@ -33,7 +34,7 @@ static bool find_cached(struct client *c, struct inode *dir, struct slice name, 
 		return false;
 	struct inode *inode = entry.ino ? inode_find(c, entry.ino) : NULL;
 
-	if (entry.ino && (!inode || !inode->valid))
+	if (entry.ino && (!inode || !(inode->valid || adding_knows_attr(inode))))
 		return false;
 	*out = inode ? inode_pin(inode) : NULL;
 	return true;
@@ -45,9 +46,11 @@ static bool worth_listing(struct inode *dir)
 	       dir->misses % MISSES_PER_PAGE == 0 && !dir->listing;
 }
 
-static int ask_name(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+static int ask_name(struct client *c, struct inode *dir, struct slice name, bool reserve, struct inode **out)
 {
-	struct call *call = call_new(c, MDS_LOOKUP, &(struct mds_request){.ino = ino_of(dir), .name = name});
+	struct call *call =
+		reserve ? adding_call(c, dir, name)
+			: call_new(c, MDS_LOOKUP, &(struct mds_request){.ino = ino_of(dir), .name = name});
 	int rc = call_run(c, call, NEVER);
 
 	if (rc == 0 && call->outdated)
@@ -58,25 +61,35 @@ static int ask_name(struct client *c, struct inode *dir, struct slice name, stru
 	return rc;
 }
 
-int lookup_name(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+static int find_name(struct client *c, struct inode *dir, struct slice name, bool for_front,
+		     struct inode **out)
 {
 	int rc = name_check(name);
 
 	if (rc < 0)
 		return rc;
 	do {
-		if ((rc = wait_live(c)) < 0 || find_cached(c, dir, name, out))
+		if ((rc = wait_live(c)) < 0)
 			return rc;
-		if (worth_listing(dir))
+		bool reserve = for_front && adding_wanted(dir);
+
+		if (find_cached(c, dir, name, out) && (*out || !reserve))
+			return 0;
+		if (!reserve && worth_listing(dir))
 			listing_start(c, dir);
-		rc = ask_name(c, dir, name, out);
+		rc = ask_name(c, dir, name, reserve, out);
 	} while (rc == -EAGAIN);
 	return rc;
 }
 
+int lookup_name(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+{
+	return find_name(c, dir, name, false, out);
+}
+
 int lookup_attr(struct client *c, struct inode *inode, int64_t deadline)
 {
-	if (inode->valid && clock_now() < c->session.valid_until)
+	if ((inode->valid || adding_knows_attr(inode)) && clock_now() < c->session.valid_until)
 		return 0;
 	struct call *call = call_new(c, MDS_GETATTR, &(struct mds_request){.ino = ino_of(inode)});
 	int rc = call_run(c, call, deadline);
@@ -92,7 +105,7 @@ int client_lookup(struct client *c, uint64_t dir, struct slice name, struct clie
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, dir, &parent);
 
-	if (rc == 0 && (rc = lookup_name(c, parent, name, &inode)) == 0)
+	if (rc == 0 && (rc = find_name(c, parent, name, true, &inode)) == 0)
 		front_hand_name(c, parent, name, inode, out);
 	inode_unpin(c, inode);
 	inode_unpin(c, parent);

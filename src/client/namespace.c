@@ -2,6 +2,7 @@
  * Creating, linking, removing and renaming. A change goes in the log, and is done at once, if we own
  * everything that it touches; otherwise the server makes it.
  */
+#include "client/adding.h"
 #include "client/calls.h"
 #include "client/extents.h"
 #include "client/front.h"
@@ -74,6 +75,8 @@ static int request(struct client *c, struct operation *op)
 	op->dir->we_changed = clock_now();
 	if (op->to_dir)
 		op->to_dir->we_changed = clock_now();
+	adding_give_way(c, op->dir);
+	adding_give_way(c, op->to_dir);
 	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = op->change});
 
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
@@ -180,9 +183,25 @@ static void create_here(struct client *c, struct operation *op)
 	} else if (S_ISREG(inode->attr.mode)) {
 		extents_put_hole(c, &inode->map, 0, FILE_SIZE_MAX);
 	}
-	add_name(c, op->dir, change->name, inode, change->when);
+	add_name(c, op->dir, change->name, inode,
+		 change->flags & CHANGE_SHARED ? stamp_after(op->dir->attr.ctime, change->when)
+					       : change->when);
 	op->subject = inode;
 	log_operation(c, op);
+}
+
+/* In a directory that we do not own. */
+static int add_file(struct client *c, struct operation *op)
+{
+	adding_note_create(c, op->dir);
+	if (!adding_take_name(c, op->dir, op->change.name))
+		return request(c, op);
+	op->change.flags |= CHANGE_SHARED;
+	create_here(c, op);
+	op->subject->leases = LEASE_OWN; /* as the server grants when it applies this */
+	op->dir->we_changed = clock_now();
+	inode_mark_busy(c, op->subject);
+	return 0;
 }
 
 static bool default_acl_known(const struct inode *dir)
@@ -208,7 +227,7 @@ static int create(struct client *c, struct operation *op)
 	if (op->victim)
 		return -EEXIST;
 	if (!ours(c, op->dir, op->change.name, NULL) || !default_acl_known(op->dir))
-		return request(c, op);
+		return S_ISREG(a->mode) ? add_file(c, op) : request(c, op);
 	create_here(c, op);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "client/recalls.h"
 
 #include "base/crew.h"
+#include "client/adding.h"
 #include "client/front.h"
 #include "client/inodes.h"
 #include "client/log.h"
@@ -23,7 +24,7 @@ static void yield_dir(struct client *c, struct inode *dir)
 	LIST_EACH(inode, &c->busy, struct inode, in_busy)
 		if (inode->cover == dir && (inode->writable_files || inode_has_writes(inode)))
 			inode_claim(c, inode);
-	inode_release(c, dir, LEASE_WRITE);
+	inode_release(c, dir, LEASE_WRITE | LEASE_ADD);
 }
 
 static int give_back_file(struct client *c, struct inode *inode, uint8_t what)
@@ -103,6 +104,11 @@ static int act(struct client *c, const struct recall *r, struct inode *inode, st
 	}
 	if (r->what & RECALL_GLIMPSE)
 		glimpse(c, inode, ack);
+	if (r->what & RECALL_GAPS) {
+		ack->flags = adding_forget_gaps(inode) ? 0 : CHANGE_DECLINED;
+		inode->they_changed = clock_now();
+		return recall_inode(c, inode, RECALL_READ);
+	}
 	if (r->what & RECALL_SYNC)
 		return runs_flush_all(c);
 	if (r->what & RECALL_DRAIN)

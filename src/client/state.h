@@ -226,6 +226,7 @@ struct client {
 
 	struct table inodes;
 	struct list inode_lru, name_lru, busy;
+	struct adding *addings;
 	size_t cache_bytes, inodes_peak;
 
 	const struct client_front *_Atomic front;

@@ -30,7 +30,7 @@ static void take_lease(struct client *c, const struct update *u, uint64_t applie
 	if (inode->released[RELEASED_READ] > applied)
 		leases &= ~LEASE_READ;
 	if (inode->released[RELEASED_WRITE] > applied)
-		leases &= ~LEASE_WRITE;
+		leases &= ~(LEASE_WRITE | LEASE_ADD);
 	if (inode->released[RELEASED_HOLD] > applied && (leases & LEASE_HOLD))
 		inode_rehold(c, inode);
 	if ((leases & LEASE_WRITE) && home_of(&inode->attr) && !leased_dir(c, home_of(&inode->attr))) {

@@ -68,7 +68,8 @@ int xattrs_fetch(struct client *c, struct inode *inode)
 /* Nobody can edit a file without recalling every lease to write it, so under one its flags are right. */
 static bool flags_known(const struct client *c, const struct inode *inode)
 {
-	return (inode->valid || inode->ranges.tree.count) && clock_now() < c->session.valid_until;
+	return (inode->valid || inode->ranges.tree.count || (inode->leases & LEASE_ADD)) &&
+	       clock_now() < c->session.valid_until;
 }
 
 /* *set was true during the call, or is empty if it lacks name. It lasts until the lock is dropped, and

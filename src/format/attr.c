@@ -22,6 +22,15 @@ struct stamp stamp_later(struct stamp a, struct stamp b)
 	return a.sec > b.sec || (a.sec == b.sec && a.nsec > b.nsec) ? a : b;
 }
 
+struct stamp stamp_after(struct stamp last, struct stamp when)
+{
+	if (last.nsec + 1 < SECOND)
+		last.nsec++;
+	else if (last.sec < INT64_MAX)
+		last = (struct stamp){last.sec + 1, 0};
+	return stamp_later(last, when);
+}
+
 int name_check(struct slice name)
 {
 	if (name.len > NAME_LENGTH_MAX)

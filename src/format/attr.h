@@ -83,6 +83,8 @@ struct attr_edit {
 struct stamp stamp_now(void);
 struct stamp stamp_later(struct stamp a, struct stamp b);
 
+/* when, or else the first instant after last. */
+struct stamp stamp_after(struct stamp last, struct stamp when);
 /* Whether it has a known type, and nothing but permission bits beside. */
 bool mode_valid(uint32_t mode);
 /* 0, -ENAMETOOLONG, or -EINVAL for an empty name, ".", "..", or one with '/' or NUL. */

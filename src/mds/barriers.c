@@ -12,6 +12,8 @@ enum barrier_kind {
 	BARRIER_NAME,
 	BARRIER_INODE,
 	BARRIER_SHARE,	/* keeps only LEASE_OWN away */
+	BARRIER_ADDING, /* keeps only LEASE_ADD away */
+	BARRIER_GAPS,	/* keeps nothing away */
 	BARRIER_GLIMPSE /* keeps nothing away, and collects the answers */
 };
 
@@ -153,6 +155,39 @@ void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a)
 	a->ctime = stamp_later(a->ctime, b->ctime);
 }
 
+void barrier_hear_adders(struct mdt *m, struct request *r, uint64_t dir)
+{
+	const struct object *o = object_find(m, dir);
+
+	if (o && o->adders)
+		recall_once(m, raise_barrier(m, r, BARRIER_GLIMPSE, dir, (struct slice){0}), dir, LEASE_ADD,
+			    RECALL_GLIMPSE);
+}
+
+void barrier_stop_adder(struct mdt *m, struct request *r, struct session *holder, uint64_t dir)
+{
+	send_recall(m, r, raise_barrier(m, r, BARRIER_ADDING, dir, (struct slice){0}), holder,
+		    (struct recall){.ino = dir, .what = RECALL_WRITE});
+}
+
+bool barrier_clear_gaps(struct mdt *m, struct request *r, uint64_t dir)
+{
+	struct barrier *b = raise_barrier(m, r, BARRIER_GAPS, dir, (struct slice){0});
+	bool clear = true;
+
+	LIST_EACH(held, &b->object->leases, struct lease_held, in_object) {
+		if (held->gapless || !(held->bits & LEASE_READ))
+			continue;
+		clear = false;
+		if (!b->told) {
+			send_recall(m, r, b, held->session, (struct recall){.ino = dir, .what = RECALL_GAPS});
+			held->gaps_recall = m->serial;
+		}
+	}
+	b->told = true;
+	return clear;
+}
+
 void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uint64_t ino)
 {
 	send_recall(m, r, NULL, holder, (struct recall){.ino = ino, .what = RECALL_DRAIN});
@@ -198,6 +233,11 @@ bool barrier_on_name(const struct mdt *m, const struct session *s, uint64_t dir,
 bool barrier_on_names(const struct mdt *m, const struct session *s, uint64_t dir)
 {
 	return barrier_on_name(m, s, dir, (struct slice){0});
+}
+
+bool barrier_on_adding(const struct mdt *m, uint64_t dir)
+{
+	return foreign_barrier(m, NULL, dir, KIND(BARRIER_ADDING), (struct slice){0});
 }
 
 bool barrier_wait_behind(struct mdt *m, struct request *r, uint64_t ino)
@@ -281,6 +321,8 @@ void recall_answered(struct mdt *m, struct session *s, const struct change *ack)
 
 	if (held && (sent->recall.what & RECALL_READ))
 		held->uncached = true;
+	if (held && held->gaps_recall == ack->id)
+		held->gapless = !(ack->flags & CHANGE_DECLINED);
 	settle(m, sent);
 }
 

@@ -4,7 +4,8 @@
  * A request that needs others to let go raises a barrier, sends recalls and parks. It runs again
  * when the last recall is answered. While a barrier stands, what it guards is cacheable by no other
  * session, so the holders of a directory need to be told only once. A request's own session is
- * never recalled: the reply brings it up to date. Barriers are lifted when the request ends.
+ * not recalled, except as crowds.h needs: the reply brings it up to date. Barriers are lifted when
+ * the request ends.
  *
  * A change waits only for recalls. A request for a lease also waits behind other sessions'
  * barriers, and raises its own only when there are none. So no two requests wait for each other.
@@ -26,6 +27,12 @@ void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a,
 void barrier_stop_writers(struct mdt *m, struct request *r, const struct attr *a);
 /* Brings a's size and times up to date with what other sessions have buffered. */
 void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a);
+/* Has other sessions log the files that they have created in dir under LEASE_ADD. */
+void barrier_hear_adders(struct mdt *m, struct request *r, uint64_t dir);
+/* These two recall from r's own session too. */
+void barrier_stop_adder(struct mdt *m, struct request *r, struct session *holder, uint64_t dir);
+/* Whether nobody is caching dir's gaps. Those who may be are asked, once, and may decline. */
+bool barrier_clear_gaps(struct mdt *m, struct request *r, uint64_t dir);
 /* Has holder act on closes that are still queued in its kernel. */
 void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uint64_t ino);
 
@@ -43,6 +50,8 @@ bool barrier_on_inode(const struct mdt *m, const struct session *s, uint64_t ino
 bool barrier_on_name(const struct mdt *m, const struct session *s, uint64_t dir, struct slice name);
 bool barrier_on_names(const struct mdt *m, const struct session *s, uint64_t dir);
 
+/* Whether any request is taking LEASE_ADD back. */
+bool barrier_on_adding(const struct mdt *m, uint64_t dir);
 /* Whether s can be given LEASE_OWN on dir. If not, idle holders are asked to leave. */
 bool barrier_dir_ownable(struct mdt *m, struct session *s, uint64_t dir);
 /* Asks s to release ino if it is not using it. */

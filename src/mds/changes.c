@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/channel.h"
+#include "mds/crowds.h"
 #include "mds/leases.h"
 #include "mds/namespace.h"
 #include "mds/rows.h"
@@ -74,9 +75,13 @@ static void clear_others(struct mdt *m, struct request *r, const struct plan *p)
 		barrier_clear_name(m, r, c->dir, c->name);
 	if (c->to_dir)
 		barrier_clear_name(m, r, c->to_dir, c->to_name);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (touched[i]->ino)
 			barrier_clear_inode(m, r, touched[i], 0, FILE_SIZE_MAX);
+		/* Only a change that involves a directory alters more than its parent's times. */
+		if (S_ISDIR(p->subject.attr.mode) || S_ISDIR(p->victim.attr.mode))
+			crowd_disperse(m, r, touched[i]->ino);
+	}
 }
 
 static void lease_creation(struct mdt *m, struct request *r, const struct attr *a)
@@ -90,8 +95,10 @@ static void lease_creation(struct mdt *m, struct request *r, const struct attr *
 
 static void offer_dir(struct mdt *m, struct request *r, uint64_t dir)
 {
-	if (dir && barrier_dir_ownable(m, r->session, dir))
+	if (dir && barrier_dir_ownable(m, r->session, dir) && !crowd_present(m, dir)) {
 		update_lease(m, r, dir, LEASE_OWN);
+		crowd_note_gap(m, r->session, dir);
+	}
 }
 
 static void announce_root_layout(struct mdt *m, struct slice layout)
@@ -151,6 +158,10 @@ int change_request(struct mdt *m, struct request *r)
 
 	if (grows && m->space.engine.available < ENGINE_RESERVE)
 		return -ENOSPC;
+	crowd_clear_name(m, r, r->args.change.dir, r->args.change.name, NULL);
+	crowd_clear_name(m, r, r->args.change.to_dir, r->args.change.to_name, NULL);
+	if (barriers_pending(r))
+		return PARKED;
 	if ((rc = namespace_plan(m, r, &r->args.change, &plan)) != 0)
 		return rc;
 	if (!plan.nothing)

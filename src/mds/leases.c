@@ -60,6 +60,7 @@ static void set_bits(struct lease_held *held, uint8_t bits)
 {
 	held->object->readers += !!(bits & LEASE_READ) - !!(held->bits & LEASE_READ);
 	held->object->writers += !!(bits & LEASE_WRITE) - !!(held->bits & LEASE_WRITE);
+	held->object->adders += !!(bits & LEASE_ADD) - !!(held->bits & LEASE_ADD);
 	held->bits = bits;
 	if (!(bits & LEASE_RANGE))
 		ranges_clear(&held->ranges);

@@ -14,6 +14,9 @@ struct object {
 	int64_t contended_until;   /* no LEASE_OWN is offered unasked before this */
 	uint64_t changed;	   /* no later group has changed it, except by writing to it */
 	int64_t hinted;		   /* when idle readers were last asked to go */
+	unsigned adders;	   /* leases with LEASE_ADD */
+	int64_t crowded_until;	   /* before this, as while it has those, its gaps are not cacheable */
+	int64_t plain_until;	   /* no name is reserved before this */
 	struct lockset locks;
 	struct list lock_waiters; /* requests, oldest first */
 };
@@ -27,7 +30,11 @@ struct lease_held {
 	struct ranges ranges; /* of LEASE_RANGE */
 	bool uncached; /* a writer that has answered a RECALL_READ, and been sent nothing cacheable since */
 	bool has_locks;
-	bool inherited; /* the session's new process needs a hold */
+	/* On a directory: see crowds.h. */
+	bool gapless;
+	uint64_t gaps_recall; /* whose answer will make it so, unless a gap is sent first */
+	uint64_t reserved;    /* a name's hash, or 0 */
+	bool inherited;	      /* the session's new process needs a hold */
 };
 
 struct object *object_find(const struct mdt *m, uint64_t ino);

@@ -314,7 +314,8 @@ static int apply_kind(struct mdt *m, struct plan *p)
 	case CHANGE_CREATE:
 		if (xattr_row_inherit(m, &p->dir.attr, &p->subject.attr, c->umask) < 0)
 			return -EIO;
-		add_name(m, &p->dir.attr, c->name, &p->subject.attr, c->when);
+		add_name(m, &p->dir.attr, c->name, &p->subject.attr,
+			 c->flags & CHANGE_SHARED ? stamp_after(p->dir.attr.ctime, c->when) : c->when);
 		return inode_row_replace(m, NULL, &p->subject);
 	case CHANGE_LINK:
 		p->subject.attr.nlink++;

@@ -1,6 +1,7 @@
 #include "mds/queries.h"
 
 #include "mds/barriers.h"
+#include "mds/crowds.h"
 #include "mds/leases.h"
 #include "mds/namespace.h"
 #include "mds/rows.h"
@@ -37,6 +38,7 @@ static int describe(struct mdt *m, struct request *r, uint64_t ino)
 	if (rc != 0)
 		return rc;
 	barrier_glimpse(m, r, &inode.attr);
+	barrier_hear_adders(m, r, ino);
 	if (barriers_pending(r))
 		return PARKED;
 	if (update_inode(m, r, &inode, false))
@@ -64,16 +66,31 @@ int query_xattrs(struct mdt *m, struct request *r)
 	return 0;
 }
 
+static int look_up_missing(struct mdt *m, struct request *r, const struct inode_record *dir)
+{
+	crowd_clear_name(m, r, r->args.ino, r->args.name, r->session);
+	if (barriers_pending(r) || (r->args.reserve && crowd_reserve(m, r) == PARKED))
+		return PARKED;
+	if (r->reply.reserved && dir)
+		update_inode(m, r, dir, false);
+	return 0;
+}
+
 int query_lookup(struct mdt *m, struct request *r)
 {
 	struct entry_record entry;
-	struct inode_record checked;
-	int rc = namespace_load_dir(m, r, r->args.ino, &checked);
+	struct inode_record dir;
+	/* Others' creates keep rewriting the directory's row, so reading it would mean waiting for a commit.
+	 */
+	bool adding = r->args.reserve == RESERVE_NEXT && (lease_bits(m, r->session, r->args.ino) & LEASE_ADD);
+	int rc = adding ? 0 : namespace_load_dir(m, r, r->args.ino, &dir);
 
 	if (rc != 0 || (rc = entry_row_get(m, r->args.ino, r->args.name, &entry)) < 0)
 		return rc;
 	if (entry.ino && (rc = describe(m, r, entry.ino)) != 0)
 		return rc == -ENOENT ? -EIO : rc;
+	if (!entry.ino && (rc = look_up_missing(m, r, adding ? NULL : &dir)) != 0)
+		return rc;
 	update_name(m, r, r->args.ino, r->args.name, entry);
 	return 0;
 }
@@ -105,6 +122,9 @@ int query_list(struct mdt *m, struct request *r)
 	/* A listing of its parent had to leave it out if another client then owned it. */
 	if (r->args.start == 0 && update_cacheable(m, r, &checked.attr))
 		update_inode(m, r, &checked, false);
+	barrier_hear_adders(m, r, dir);
+	if (barriers_pending(r))
+		return PARKED;
 	r->reply.cookie = COOKIE_END;
 	for (unsigned n = 0; (rc = row_seek(m, from, PREFIX_FIRST, &key, &row)) == 0; n++) {
 		uint64_t hash = row_key_second(key);

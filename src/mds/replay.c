@@ -4,6 +4,7 @@
 #include "mds/barriers.h"
 #include "mds/channel.h"
 #include "mds/commit.h"
+#include "mds/crowds.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
 #include "mds/locks.h"
@@ -45,6 +46,20 @@ static int replay_namespace(struct mdt *m, struct session *s, struct change *c)
 	if (victim->ino && !victim->parent)
 		lease_grant(m, s, victim->ino, LEASE_READ | LEASE_OWN);
 	return 0;
+}
+
+static int replay_addition(struct mdt *m, struct session *s, struct change *c)
+{
+	struct plan p;
+	int rc = S_ISREG(c->created.attr.mode) ? namespace_plan(m, NULL, c, &p) : -EINVAL;
+
+	if (rc < 0)
+		return rc;
+	if (!s->reclaiming && !crowd_take_name(m, s, c->dir, c->name))
+		return -ENOLCK;
+	if ((rc = namespace_apply(m, &p)) == 0 && !s->reclaiming)
+		lease_grant(m, s, p.subject.attr.ino, LEASE_OWN);
+	return rc;
 }
 
 static int replay_write(struct mdt *m, struct session *s, const struct change *c)
@@ -98,6 +113,8 @@ static int replay_change(struct mdt *m, struct session *s, struct change *c)
 	if (c->kind < CHANGE_CLAIM && s->record.read_only)
 		return -EROFS;
 	switch (c->kind) {
+	case CHANGE_CREATE:
+		return c->flags & CHANGE_SHARED ? replay_addition(m, s, c) : replay_namespace(m, s, c);
 	case CHANGE_LINK:
 		return -EINVAL;
 	case CHANGE_WRITE:
@@ -107,7 +124,8 @@ static int replay_change(struct mdt *m, struct session *s, struct change *c)
 	case CHANGE_CLAIM:
 		return replay_claim(m, s, c);
 	case CHANGE_RELEASE:
-		lease_release(m, s, c->ino, c->leases);
+		/* The client may never have heard of LEASE_ADD, nor know that this is a directory. */
+		lease_release(m, s, c->ino, c->leases | (c->leases & LEASE_OWN ? LEASE_ADD : 0));
 		return 0;
 	case CHANGE_ACK:
 		recall_answered(m, s, c);

@@ -74,6 +74,8 @@ static void answer(struct mdt *m, struct request *r, int rc, uint64_t needs)
 		needs = store_open_group(m->store);
 	channel_post(m, r->session->channel, (struct rpc_header){.op = MDS_REPLY, .id = r->id, .status = rc},
 		     &body, needs);
+	if (rc == 0 && r->reply.reserved)
+		channel_hasten(m, r->session->channel, false);
 	if (r->op == MDS_RENEW)
 		channel_let_pass(r->session->channel);
 	request_abandon(m, r);

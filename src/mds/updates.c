@@ -1,6 +1,7 @@
 #include "mds/updates.h"
 
 #include "mds/barriers.h"
+#include "mds/crowds.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
 #include "mds/segments.h"
@@ -49,6 +50,8 @@ bool update_cacheable(const struct mdt *m, const struct request *r, const struct
 {
 	if (lease_home(a) && lease_foreign_writer(m, r->session, lease_home(a)))
 		return false;
+	if (S_ISDIR(a->mode) && crowd_present(m, a->ino))
+		return false;
 	return !lease_foreign_writer(m, r->session, a->ino) && !barrier_on_inode(m, r->session, a->ino);
 }
 
@@ -60,6 +63,8 @@ bool update_inode(struct mdt *m, struct request *r, const struct inode_record *i
 
 	if (held && cacheable)
 		held->uncached = false;
+	if (cacheable && S_ISDIR(a->mode))
+		crowd_note_gap(m, r->session, a->ino);
 	/* Even if uncacheable: whoever may write a file keeps others from owning its directory. */
 	if (lease_home(a))
 		lease_dir(m, r, lease_home(a));
@@ -79,8 +84,11 @@ void update_gone(struct request *r, uint64_t ino)
 
 void update_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name, struct entry_record entry)
 {
-	bool cacheable = lease_dir(m, r, dir) && !barrier_on_name(m, r->session, dir, name);
+	bool cacheable = lease_dir(m, r, dir) && !barrier_on_name(m, r->session, dir, name) &&
+			 (entry.ino || !crowd_present(m, dir));
 
+	if (cacheable && !entry.ino)
+		crowd_note_gap(m, r->session, dir);
 	add(r,
 	    (struct update){
 		    .kind = UPDATE_NAME, .ino = dir, .name = name, .entry = entry, .cacheable = cacheable});
@@ -88,8 +96,10 @@ void update_name(struct mdt *m, struct request *r, uint64_t dir, struct slice na
 
 void update_listed(struct mdt *m, struct request *r, uint64_t dir, uint64_t start, uint64_t end)
 {
-	if (lease_dir(m, r, dir) && !barrier_on_names(m, r->session, dir))
-		add(r, (struct update){.kind = UPDATE_LISTED, .ino = dir, .start = start, .end = end});
+	if (!lease_dir(m, r, dir) || barrier_on_names(m, r->session, dir) || crowd_present(m, dir))
+		return;
+	crowd_note_gap(m, r->session, dir);
+	add(r, (struct update){.kind = UPDATE_LISTED, .ino = dir, .start = start, .end = end});
 }
 
 static int add_map(struct mdt *m, struct request *r, const struct attr *a, uint64_t start, unsigned limit)

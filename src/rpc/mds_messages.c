@@ -128,6 +128,8 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		break;
 	case MDS_LOOKUP:
 		wire_entry_place(w, &r->ino, &r->name);
+		wire_u8(w, &r->reserve);
+		wire_require(w, r->reserve <= RESERVE_NEXT);
 		break;
 	case MDS_GETATTR:
 	case MDS_XATTRS:
@@ -191,6 +193,9 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		wire_bool(w, &r->reclaim);
 		wire_slice(w, &r->text, LAYOUT_ENCODED_MAX);
 		wire_require(w, r->session != 0 && r->term >= MILLISECOND && r->term <= 86400 * SECOND);
+		break;
+	case MDS_LOOKUP:
+		wire_bool(w, &r->reserved);
 		break;
 	case MDS_INOS:
 		wire_u64(w, &r->first_ino);

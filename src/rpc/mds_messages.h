@@ -15,8 +15,9 @@ enum lease {
 	LEASE_OWN = 2,	 /* change it through the log; on a directory, also the files that it covers */
 	LEASE_RANGE = 4, /* write some ranges of a file through the log */
 	LEASE_HOLD = 8,	 /* keep it in being after its last name goes, as every lease does */
+	LEASE_ADD = 16,	 /* create a reserved name in a directory through the log; cache all but its times */
 	LEASE_WRITE = LEASE_OWN | LEASE_RANGE,
-	LEASE_ALL = 15
+	LEASE_ALL = 31
 };
 
 enum mds_op {
@@ -69,11 +70,12 @@ enum change_flag {
 	CHANGE_IS_DIR = 1,     /* REMOVE: rmdir, not unlink */
 	CHANGE_NOREPLACE = 2,  /* RENAME */
 	CHANGE_EXCHANGE = 4,   /* RENAME */
-	CHANGE_SHARED = 8,     /* WRITE: others may be writing too, so times only move forward */
+	CHANGE_SHARED = 8,     /* WRITE, CREATE: others may be doing so too, so times only move forward */
 	CHANGE_DOUBTFUL = 16,  /* SEAL: a write was given up, and may still land */
 	CHANGE_UNFLUSHED = 32, /* ACK: size, mtime and when tell of writes not yet logged */
 	CHANGE_MASKED =
 		64, /* CREATE: there is a umask, which counts unless the directory has a default ACL */
+	CHANGE_DECLINED = 128, /* ACK: of RECALL_GAPS, which cannot be obeyed yet */
 };
 
 struct change {
@@ -94,6 +96,9 @@ struct change {
 
 enum lock_action { LOCK_TEST = 1, LOCK_TRY, LOCK_WAIT };
 
+/* Whether a lookup is to reserve its name if that is missing; NEXT if the client has LEASE_ADD already. */
+enum reserve { RESERVE_NONE, RESERVE_FIRST, RESERVE_NEXT };
+
 #define FORECAST_MAX 256
 
 /* The ranges that a writer expects to need: count of them, each distance after the last. */
@@ -111,6 +116,7 @@ struct mds_request {
 	struct slice name;
 	uint64_t start, end;		/* LIST: a cookie. MAP: an offset. ACQUIRE: a range */
 	bool whole;			/* ACQUIRE: a range will not do */
+	uint8_t reserve;		/* LOOKUP */
 	struct write_forecast forecast; /* ACQUIRE: wanted too, as far as nobody else has them */
 	struct change change;
 	uint64_t oldest;	   /* CHANGE, SEGMENT: no earlier request will be sent again */
@@ -135,6 +141,7 @@ struct mds_reply {
 	uint64_t log_applied; /* the session's log position when the answer was worked out */
 	struct slice updates; /* a run of struct update, to be applied before any later message */
 	uint64_t ino;	      /* what LOOKUP, GETATTR, MAP, ACQUIRE and CHANGE found or made */
+	bool reserved;	      /* LOOKUP */
 	uint64_t first_ino;   /* INOS */
 	uint64_t cookie;      /* LIST: where the next page starts, or COOKIE_END */
 	uint64_t session, epoch, hash_key; /* OPEN */
@@ -174,11 +181,12 @@ struct update {
 enum recall_what {
 	RECALL_NAME = 1,    /* stop caching name in directory ino */
 	RECALL_READ = 2,    /* stop caching ino's attributes and data */
-	RECALL_WRITE = 4,   /* log what is buffered, and release LEASE_WRITE */
+	RECALL_WRITE = 4,   /* log what is buffered, and release LEASE_WRITE and LEASE_ADD */
 	RECALL_GLIMPSE = 8, /* tell ino's size and times */
 	RECALL_DRAIN = 16,  /* act on every close that has already happened */
 	RECALL_IDLE = 32,   /* give ino's leases up if they are not in use; needs no answer */
-	RECALL_SYNC = 64    /* log everything that is buffered, in every file */
+	RECALL_SYNC = 64,   /* log everything that is buffered, in every file */
+	RECALL_GAPS = 128   /* stop caching directory ino's missing names, listing and attributes */
 };
 
 /* Answered by a CHANGE_ACK in the log, behind whatever it caused. */

@@ -17,6 +17,20 @@ test_writers_that_interleave_in_one_page_lose_nothing_and_seldom_ask() {
 	for dir in "$A" "$B"; do between "$(status_of "$dir" .client.metadata_requests)" 1 80; done
 }
 
+test_mounts_that_take_turns_to_create_see_each_others_changes() { share crowd; }
+
+# Each mount makes 200 files, which as requests would cost the other two recalls each.
+test_mounts_that_create_side_by_side_seldom_disturb_each_other() {
+	local dir
+	share create
+	for dir in "$A" "$B"; do
+		equal "$(find "$dir" -type f | wc -l)" 400
+		between "$(status_of "$dir" .client.recalls)" 0 200
+	done
+	equal "$(stat -c '%y %z' "$A")" "$(stat -c '%y %z' "$B")"
+	equal "$(cat "$B/0.99" "$A/1.99")" 0.991.99
+}
+
 test_exclusive_create_has_one_winner() { share exclusive; }
 test_a_reader_never_misses_a_file_that_rename_replaces() { share replace; }
 test_a_counter_under_a_lock_loses_no_update() { share counter; }

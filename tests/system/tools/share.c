@@ -135,6 +135,59 @@ static void interleave(int a, int b)
 	}
 }
 
+static bool later(struct timespec a, struct timespec b)
+{
+	return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec);
+}
+
+/* Each mount has just found missing the name that the other creates. */
+static void crowd(int a, int b)
+{
+	struct timespec seen = {0};
+	char name[16];
+
+	for (int round = 0; round < 4 * ROUNDS; round++) {
+		int here = round % 2 ? a : b, there = round % 2 ? b : a;
+
+		snprintf(name, sizeof(name), "%d", round);
+		if (round % 7 == 0)
+			CHECK_ERRNO(faccessat(there, name, F_OK, 0), ENOENT);
+		put_text(here, name, name);
+		if (round % 7 == 0)
+			CHECK_ERRNO(openat(there, name, O_WRONLY | O_CREAT | O_EXCL, 0644), EEXIST);
+		if (round % 11 == 0)
+			CHECK(has_text(there, name, name));
+		if (round % 49 == 0) {
+			nlink_t links = stat_in(there, "").st_nlink;
+
+			CHECK(mkdirat(here, "dir", 0755) == 0 && stat_in(there, "").st_nlink == links + 1);
+			CHECK(unlinkat(there, "dir", AT_REMOVEDIR) == 0 &&
+			      stat_in(here, "").st_nlink == links);
+			CHECK(fchmod(here, 0700 + round % 64) == 0);
+			CHECK((stat_in(there, "").st_mode & 0777) == 0700U + round % 64);
+		}
+		struct timespec now = stat_in(here, "").st_ctim;
+
+		CHECK(later(now, seen));
+		seen = now;
+	}
+}
+
+static void make_own_files(int dir, uint32_t worker)
+{
+	char name[16];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		snprintf(name, sizeof(name), "%u.%d", worker, round);
+		put_text(dir, name, name);
+	}
+}
+
+static void create(int a, int b)
+{
+	in_parallel(make_own_files, a, b);
+}
+
 static int wins[2]; /* a pipe that takes a byte for each successful create */
 
 static void claim_names(int dir, uint32_t worker)
@@ -227,6 +280,7 @@ int main(int argc, char **argv)
 	static const struct named_case cases[] = {
 		{"ping-pong", ping_pong}, {"append", append},	{"interleave", interleave},
 		{"exclusive", exclusive}, {"replace", replace}, {"counter", counter},
+		{"crowd", crowd},	  {"create", create},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
