@@ -49,6 +49,7 @@ struct mount {
 	uint64_t generation;
 	unsigned relinking; /* calls under way that link, remove or rename */
 	int64_t relinked;   /* when the last of them ended */
+	bool ready;	    /* for calls */
 	bool idle;	    /* its programs have finished */
 	bool succeeding;    /* its process is new, and has yet to get the session */
 	struct client_config config;

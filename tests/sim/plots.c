@@ -38,7 +38,7 @@ static void open_file(void *mount)
 
 	if (!v)
 		v = sys_create(m, root_of(m), 0, false);
-	*handle_of(m) = (struct handle){.writable = true, .direct = true, .append = appending};
+	*handle_of(m) = (struct handle){.writable = true, .direct = true, .append = appending, .kept = true};
 	if (!v || !sys_open(m, v, handle_of(m)))
 		sim_fail("a plot cannot open its file");
 	vnode_put(v);
@@ -145,6 +145,16 @@ static void outrun_an_answer(void)
 	thread_join(remover);
 }
 
+static void look_up_file(void *mount)
+{
+	vnode_put(sys_lookup(mount, root_of(mount), 0));
+}
+
+static void read_file(void *mount)
+{
+	sys_read(mount, handle_of(mount), 0, 2 * LINE);
+}
+
 static void look_while_cut_off(void *mount)
 {
 	struct mount *m = mount;
@@ -152,9 +162,9 @@ static void look_while_cut_off(void *mount)
 
 	for (; clock_now() < m->node->isolated_until; clock_sleep(SECOND / 4)) {
 		if (by_name)
-			vnode_put(sys_lookup(m, root_of(m), 0));
+			look_up_file(m);
 		else
-			sys_read(m, handle_of(m), 0, 2 * LINE);
+			read_file(m);
 	}
 }
 
@@ -169,6 +179,26 @@ static void outstay_a_lease(void)
 	workload_run_on(1, append_line);
 	workload_run_on(1, remove_file);
 	thread_join(looker);
+}
+
+static void sync_file(void *mount)
+{
+	sys_fsync(mount, handle_of(mount));
+}
+
+/* A client crashes with a write buffered and a name in its kernel, and another at once removes that name. */
+static void crash_with_caches(void)
+{
+	open_on_two();
+	clock_sleep(4 * SECOND); /* names in a directory that has been fought over are not cached */
+	workload_run_on(0, append_line);
+	workload_run_on(0, look_up_file);
+	workload_crash(0);
+	workload_mounted(0);
+	workload_run_on(1, remove_file);
+	workload_run_on(0, look_up_file);
+	workload_run_on(0, sync_file);
+	workload_run_on(1, read_file);
 }
 
 static void stat_often(void *mount)
@@ -237,8 +267,9 @@ static void resend_a_backlog(void)
 
 void plot_run(void)
 {
-	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender, outrun_an_answer,
-					      outstay_a_lease,	race_stats,	  resend_a_backlog};
+	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender,  outrun_an_answer,
+					      outstay_a_lease,	crash_with_caches, race_stats,
+					      resend_a_backlog};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

@@ -42,6 +42,10 @@ static void run_programs(struct mount *m)
 	static const char *const names[THREADS_MAX] = {"t0", "t1", "t2"};
 	struct thread *threads[THREADS_MAX] = {0};
 
+	m->ready = true;
+	fiber_wake_all(&progress);
+	while (world.plotting)
+		fiber_wait(&progress, NEVER);
 	for (unsigned i = 0; i < world.threads; i++)
 		threads[i] = fiber_start(m->node, names[i], program_run, m->programs[i]);
 	handles_close_strays(m);
@@ -72,9 +76,6 @@ static void run_mount(void *arg)
 	kernel_attach(m);
 	for (unsigned i = 0; i < world.threads; i++)
 		m->programs[i] = program_new(m, more);
-	fiber_wake_all(&progress);
-	while (world.plotting)
-		fiber_wait(&progress, NEVER);
 	run_programs(m);
 }
 
@@ -115,7 +116,7 @@ void workload_mount(unsigned index)
 
 struct mount *workload_mounted(unsigned index)
 {
-	while (!mounts[index]->programs[0])
+	while (!mounts[index]->ready)
 		fiber_wait(&progress, NEVER);
 	return mounts[index];
 }
@@ -145,7 +146,7 @@ void workload_crash(unsigned index)
 	sim_trace("%s crashes", m->node->name);
 	life_cut_short(m);
 	m->client = NULL;
-	m->idle = false;
+	m->ready = m->idle = false;
 	net_kill(m->node, false);
 	kernel_abort_calls(m);
 	m->node = node_new(m->node->name);

@@ -32,7 +32,7 @@ static void choose_world(void)
 	world.preemption = 2U << roll(3) * 2;
 	world.wandering = 2U << roll(3) * 2;
 	world.calm = one_in(4);
-	world.plotting = !world.calm && one_in(4);
+	world.plotting = !world.calm && one_in(3);
 	sim_trace("kernel %d, cramped %d, calm %d, %u threads", world.kernel, world.cramped, world.calm,
 		  world.threads);
 }
