@@ -67,7 +67,7 @@ crash_client() {
 
 kill_machine() {
 	local pids
-	mapfile -t pids < <(status_of "$T/m$1" '.client | .supervisor_pid // empty, .pid')
+	mapfile -t pids < <(status_of "$T/m$1" '.client | .supervisor_pid, .pid')
 	touch "hit.$1" "dead.$1"
 	kill -STOP "${pids[@]}"
 	kill_hard "${pids[@]}"
@@ -86,8 +86,7 @@ freeze_client() {
 }
 
 strike() {
-	local blows=(kill_machine freeze_client) blow victim=$((1 + RANDOM % 3))
-	if [[ $(status_of "$T/m0" .client.supervisor_pid) != null ]]; then blows+=(crash_client upgrade_client); fi
+	local blows=(crash_client upgrade_client kill_machine freeze_client) blow victim=$((1 + RANDOM % 3))
 	if ((!server_spared)); then blows+=(restart_server restart_server); fi
 	blow=${blows[RANDOM % ${#blows[@]}]}
 	echo "$(date -u +%T) $blow $victim" >>killer.log
