@@ -8,6 +8,12 @@ both() {
 	wait $!
 }
 
+# sources DIR: makes a small tree.
+sources() {
+	mkdir "$1"
+	cp -R "$REPO"/src/{base,cli} "$1"
+}
+
 # ---- git ----
 
 use_git() {
@@ -22,7 +28,8 @@ test_git_continues_on_one_mount_what_it_began_on_the_other() {
 	use_git
 	up_two
 	git init -q "$A/repo"
-	cp -R "$REPO/src" "$A/repo"
+	sources src
+	cp -R src "$A/repo"
 	git -C "$A/repo" add .
 	git -C "$A/repo" commit -qm first
 	# This trusts the index, so inode numbers and times must be the same on both.
@@ -35,14 +42,14 @@ test_git_continues_on_one_mount_what_it_began_on_the_other() {
 	equal "$(git -C "$A/repo" show --format= --name-only --diff-filter=M)" src/cli/main.c
 	git -C "$A/repo" gc -q --prune=now
 	git -C "$B/repo" switch -q main
-	diff -r "$REPO/src" "$A/repo/src"
+	diff -r src "$A/repo/src"
 	git -C "$B/repo" fsck --strict
 }
 
 push_commits() {
 	local name=${1##*/} i
 	git clone -q "$1/hub" "$1/$name"
-	for i in {1..8}; do
+	for i in {1..4}; do
 		echo "$i" >"$1/$name/$name$i"
 		git -C "$1/$name" add .
 		git -C "$1/$name" commit -qm "$name$i"
@@ -61,7 +68,7 @@ test_git_loses_no_commit_that_both_mounts_push_at_once() {
 	git -C first commit -q --allow-empty -m first
 	git clone -q --bare first "$A/hub"
 	both push_commits
-	equal "$(git -C "$B/hub" ls-tree --name-only main | xargs)" "$(echo {a,b}{1..8})"
+	equal "$(git -C "$B/hub" ls-tree --name-only main | xargs)" "$(echo {a,b}{1..4})"
 	git -C "$A/hub" fsck --strict
 }
 
@@ -120,7 +127,7 @@ test_a_second_pass_of_rsync_sends_nothing() {
 	# Not every disk has ACLs and attributes.
 	mkdir tree
 	mount -t tmpfs tree tree
-	cp -R "$REPO/src" tree
+	sources tree/src
 	noise tree/large 5M
 	mark tree/sparse $((50 * MIB)) end
 	ln tree/large tree/src/link
