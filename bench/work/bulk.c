@@ -1,55 +1,17 @@
-/* The rows with large files: the bare disk, a listing during a checkpoint, and a file in many pieces. */
+/* The rows with large files: a listing during a checkpoint and a file in many pieces. */
 #include "work.h"
 
 #include "base/file.h"
 #include "base/sys.h"
 
-#include <errno.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 
 #define SHARD_MIB 256
-#define DISK_WRITERS 4
-#define DISK_WRITE (4 * MIB)
 #define CHECKPOINT_WRITERS 8
 #define OVERWRITES 1000000
 #define DEFRAGMENT_WAIT (60 * SECOND)
 
-static uint8_t *disk_buffers;
 static atomic_int writing;
-
-static void write_disk(long id)
-{
-	int fd = must_open(path_of("%s/%ld", LOCAL, id), O_WRONLY | O_CREAT | O_DIRECT);
-	uint64_t size = scaled(SHARD_MIB * MIB / DISK_WRITE) * DISK_WRITE;
-
-	if (fallocate(fd, 0, 0, size) < 0 && errno != EOPNOTSUPP)
-		err(1, "allocate in %s", LOCAL);
-	for (uint64_t at = 0; at < size; at += DISK_WRITE)
-		if ((errno = -file_pwrite_all(fd, disk_buffers + id * DISK_WRITE, DISK_WRITE, at)))
-			err(1, "write in %s", LOCAL);
-	if (fsync(fd) < 0)
-		err(1, "sync in %s", LOCAL);
-	close(fd);
-}
-
-/* The work of ckpt_write, done in the way that suits a disk best. */
-void row_disk(void)
-{
-	size_t size = DISK_WRITERS * DISK_WRITE;
-
-	if (!(disk_buffers = aligned_alloc(DISK_WRITE, size)))
-		err(1, "allocate");
-	madvise(disk_buffers, size, MADV_HUGEPAGE);
-	pattern_fill(disk_buffers, size, 0, 0);
-	sync();
-
-	struct meter start = meter_read();
-
-	in_parallel(DISK_WRITERS, write_disk);
-	report("disk_write", scaled(SHARD_MIB * MIB / DISK_WRITE) * size / 1e6 / meter_since(start).wall,
-	       "MB/s");
-}
 
 static void list_while_writing(void)
 {

@@ -200,6 +200,7 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} rows[] = {{"disk", row_disk},
+		    {"memory", row_memory},
 		    {"tree", row_tree},
 		    {"busy_ls", row_busy_ls},
 		    {"huge_dir", row_huge_dir},
@@ -218,5 +219,5 @@ int main(int argc, char **argv)
 		rows[i].run();
 		return 0;
 	}
-	errx(2, "usage: realwork A B LOCAL disk|tree|busy_ls|huge_dir|memory_limit|overwritten");
+	errx(2, "usage: realwork A B LOCAL disk|memory|tree|busy_ls|huge_dir|memory_limit|overwritten");
 }

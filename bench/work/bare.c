@@ -1,0 +1,102 @@
+/* What the machine does with no shared file system in the way, which bounds what one can. */
+#include "work.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#define THREADS 4
+#define DISK_WRITE (4 * MIB)
+#define RANDOM_READS 10000
+
+static uint8_t *buffers;
+
+static uint64_t file_size(void)
+{
+	return scaled(256 * MIB / DISK_WRITE) * DISK_WRITE;
+}
+
+static void write_disk(long id)
+{
+	int fd = must_open(path_of("%s/%ld", LOCAL, id), O_WRONLY | O_CREAT | O_DIRECT);
+
+	if (fallocate(fd, 0, 0, file_size()) < 0 && errno != EOPNOTSUPP)
+		err(1, "allocate in %s", LOCAL);
+	for (uint64_t at = 0; at < file_size(); at += DISK_WRITE)
+		if ((errno = -file_pwrite_all(fd, buffers + id * DISK_WRITE, DISK_WRITE, at)))
+			err(1, "write in %s", LOCAL);
+	if (fsync(fd) < 0)
+		err(1, "sync in %s", LOCAL);
+	close(fd);
+}
+
+static void must_read(int fd, long id, size_t size, uint64_t at)
+{
+	if (file_pread_all(fd, buffers + id * DISK_WRITE, size, at) != (ssize_t)size)
+		errx(1, "cannot read in %s", LOCAL);
+}
+
+static void read_disk(long id)
+{
+	int fd = must_open(path_of("%s/%ld", LOCAL, id), O_RDONLY | O_DIRECT);
+
+	for (uint64_t at = 0; at < file_size(); at += MIB)
+		must_read(fd, id, MIB, at);
+	close(fd);
+}
+
+static void read_pages(long id)
+{
+	int fd = must_open(path_of("%s/%ld", LOCAL, id), O_RDONLY | O_DIRECT);
+
+	for (long i = 0; i < scaled(RANDOM_READS); i++)
+		must_read(fd, id, PATTERN_PAGE, pattern_mix(i) % (file_size() / PATTERN_PAGE) * PATTERN_PAGE);
+	close(fd);
+}
+
+static void make_buffers(void)
+{
+	if (!(buffers = aligned_alloc(DISK_WRITE, THREADS * DISK_WRITE)))
+		err(1, "allocate");
+	madvise(buffers, THREADS * DISK_WRITE, MADV_HUGEPAGE);
+	pattern_fill(buffers, THREADS * DISK_WRITE, 0, 0);
+	sync();
+}
+
+static void time_threads(const char *row, long threads, void (*run)(long), double each, const char *unit)
+{
+	struct meter start = meter_read();
+
+	in_parallel(threads, run);
+	report(row, threads * each / meter_since(start).wall, unit);
+}
+
+/* The work of ckpt_write, direct_read and rand_read_4k, done in the way that suits a disk best. */
+void row_disk(void)
+{
+	make_buffers();
+	time_threads("disk_write", THREADS, write_disk, file_size() / 1e6, "MB/s");
+	time_threads("disk_read", THREADS, read_disk, file_size() / 1e6, "MB/s");
+	time_threads("disk_read_4k", THREADS, read_pages, scaled(RANDOM_READS), "IOPS");
+}
+
+static void read_hole(long id)
+{
+	static _Atomic int serial;
+	int fd = must_open(path_of("%s/hole%d", LOCAL, serial++), O_RDWR | O_CREAT);
+
+	if (ftruncate(fd, file_size()) < 0)
+		err(1, "lengthen in %s", LOCAL);
+	for (uint64_t at = 0; at < file_size(); at += MIB)
+		must_read(fd, id, MIB, at);
+	close(fd);
+}
+
+/* Reading a local file that is one hole does nothing but fill the page cache. */
+void row_memory(void)
+{
+	make_buffers();
+	time_threads("cache_fill", THREADS, read_hole, file_size() / 1e6, "MB/s");
+	time_threads("cache_fill_1", 1, read_hole, file_size() / 1e6, "MB/s");
+}
