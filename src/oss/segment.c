@@ -4,9 +4,11 @@
  */
 #include "oss/segment.h"
 #include "base/failpoint.h"
+#include "base/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -206,11 +208,22 @@ int segment_write(struct target *t, const struct oss_write *m, const uint8_t *by
 	return rc;
 }
 
+/* Caching a block costs more than reading it, and most of a large file's are not asked for twice. */
+static bool seen_before(struct target *t, uint64_t segment, uint64_t offset)
+{
+	uint64_t hash = hash_keyed(segment, &offset, sizeof(offset));
+	uint32_t tag = (uint32_t)(hash >> 32);
+
+	return atomic_exchange_explicit(&t->seen[hash % TARGET_SEEN], tag, memory_order_relaxed) == tag;
+}
+
 static int read_held(struct target *t, struct handle *h, enum read_path path, uint8_t *into, size_t len,
 		     uint64_t offset)
 {
 	ssize_t got = -EINVAL;
 
+	if (path == READ_SCATTERED)
+		path = seen_before(t, h->segment, offset) ? READ_CACHED : READ_BULK;
 	if (path == READ_FRESH) {
 		if (recount(t, h) == -ENOENT)
 			return -ENOENT;

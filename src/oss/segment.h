@@ -12,6 +12,7 @@
 enum read_path {
 	READ_CACHED, /* through the page cache */
 	READ_BULK,   /* past it, unless the segment was written through it */
+	READ_SCATTERED, /* as READ_BULK, unless the same was read lately */
 	READ_FRESH   /* from the disk, dropping what was cached */
 };
 

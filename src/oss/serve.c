@@ -10,6 +10,7 @@
 
 #include <errno.h>
 
+#define LARGE_PIECE (MIB / FRAME_BLOCK) /* blocks */
 #define REQUEST_KEEP_MAX (4 * KIB) /* a larger body's memory is not kept for the next */
 
 struct caller {
@@ -94,20 +95,31 @@ static bool grant_covers(const struct oss_read *m)
 	       g->first_block <= m->first_block && m->first_block + m->block_count <= g->end_block;
 }
 
+static enum read_path path_for(const struct oss_read *m)
+{
+	if (m->from_disk)
+		return READ_FRESH;
+	if (m->block_count > BUFFER_SMALL_BLOCKS)
+		return READ_BULK;
+	return m->grant.end_block - m->grant.first_block >= LARGE_PIECE ? READ_SCATTERED : READ_CACHED;
+}
+
 /* Leaves the frame's head at into, and count blocks from first after it. */
 static int load_part(struct target *t, const struct oss_read *m, uint32_t first, uint32_t count,
 		     uint8_t *into)
 {
 	const struct frame_ref *frame = &m->frame;
 	size_t head_size = frame_head_size(frame->length), len = (size_t)count * FRAME_BLOCK;
-	enum read_path head_path = m->from_disk ? READ_FRESH : READ_CACHED;
-	enum read_path path = m->from_disk || m->block_count <= BUFFER_SMALL_BLOCKS ? head_path : READ_BULK;
+	enum read_path path = path_for(m);
 	int rc = 0;
 
 	if (first == 0)
 		return segment_read(t, frame->segment, path, into, head_size + len, frame->offset);
-	if (first == m->first_block)
-		rc = segment_read(t, frame->segment, head_path, into, head_size, frame->offset);
+	if (first == m->first_block && m->from_disk)
+		rc = segment_read(t, frame->segment, READ_FRESH, into, head_size, frame->offset);
+	else if (first == m->first_block)
+		rc = segment_read(t, frame->segment, READ_CACHED, into,
+				  frame_head_needed(first + m->block_count), frame->offset);
 	if (rc < 0)
 		return rc;
 	return segment_read(t, frame->segment, path, into + head_size, len,

@@ -7,6 +7,8 @@
 #include "oss/identity.h"
 #include "rpc/key.h"
 
+#define TARGET_SEEN 2048
+
 struct target {
 	char *path;
 	int dirfd; /* holds the lock on the directory */
@@ -17,6 +19,7 @@ struct target {
 	struct folders folders;
 	struct handles handles;
 	struct fences fences;
+	_Atomic uint32_t seen[TARGET_SEEN]; /* hashes of recent scattered reads */
 };
 
 /* Opens path as all[index], after those before it. Changes nothing on disk. On 0 it must be closed,
