@@ -120,6 +120,14 @@ void pool_put(struct pool *p, void *buffer)
 		pool_trim(p);
 }
 
+void pool_discard(struct pool *p, void *buffer)
+{
+	lock_take(&p->lock);
+	p->lent--;
+	lock_drop(&p->lock);
+	unmap_spares(p, &(struct spare){buffer, 0}, 1);
+}
+
 void pool_trim(struct pool *p)
 {
 	int64_t cutoff = clock_now() - IDLE_LIMIT;

@@ -16,6 +16,8 @@ void pool_free(struct pool *p);
 /* Never fails or waits. The contents are undefined. */
 __attribute__((returns_nonnull)) void *pool_get(struct pool *p);
 void pool_put(struct pool *p, void *buffer);
+/* Instead of pool_put, for a buffer whose pages the kernel may still be using. */
+void pool_discard(struct pool *p, void *buffer);
 /* Gives the system back the buffers that have lain unused for ten seconds. Call it now and then. */
 void pool_trim(struct pool *p);
 /* While memory is tight, each pool keeps only a couple of spare buffers. */

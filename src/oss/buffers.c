@@ -3,6 +3,7 @@
 #define READING_BLOCKS 256
 #define READING_MAX 64
 #define WRITING_MAX 32
+#define OWN_MAX 64
 /* A sender has stalled if one step takes this long. That matters only while others need its buffer. */
 #define FILL_STEP (256 * KIB)
 #define STALLED_AFTER (2 * SECOND)
@@ -32,12 +33,14 @@ void buffers_init(struct buffers *b)
 	b->small = (struct buffer_class){pool_for(BUFFER_SMALL_BLOCKS), BUFFER_SMALL_BLOCKS, 0};
 	b->writing = (struct buffer_class){pool_for(frame), frame, WRITING_MAX};
 	b->reading = (struct buffer_class){b->writing.pool, READING_BLOCKS, READING_MAX};
+	b->own = (struct buffer_class){pool_for(BUFFER_OWN_BLOCKS), BUFFER_OWN_BLOCKS, OWN_MAX};
 }
 
 void buffers_destroy(struct buffers *b)
 {
 	pool_free(b->small.pool);
 	pool_free(b->writing.pool);
+	pool_free(b->own.pool);
 	cond_destroy(&b->returned);
 	lock_destroy(&b->lock);
 }
@@ -84,6 +87,15 @@ static int64_t drop_stalled(struct buffers *b)
 	return now + STALLED_AFTER;
 }
 
+struct buffer buffer_own(struct buffers *b)
+{
+	lock_take(&b->lock);
+	bool spare = b->own.spare > 0;
+	b->own.spare -= spare;
+	lock_drop(&b->lock);
+	return spare ? lend(&b->own) : (struct buffer){0};
+}
+
 struct buffer buffer_for_write(struct buffers *b, uint32_t blocks)
 {
 	if (blocks <= BUFFER_SMALL_BLOCKS)
@@ -119,7 +131,10 @@ int buffer_fill(struct buffers *b, struct buffer buffer, struct rpc_conn *from, 
 
 void buffer_return(struct buffers *b, struct buffer buffer)
 {
-	pool_put(buffer.class->pool, buffer.bytes);
+	if (buffer.class == &b->own)
+		pool_discard(b->own.pool, buffer.bytes);
+	else
+		pool_put(buffer.class->pool, buffer.bytes);
 	if (buffer.class == &b->small)
 		return;
 	lock_take(&b->lock);

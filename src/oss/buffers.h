@@ -24,10 +24,11 @@ struct buffers {
 	struct lock lock;
 	struct cond returned;
 	struct list filling; /* large buffers that are waiting for their senders, the longest first */
-	struct buffer_class small, reading, writing;
+	struct buffer_class small, reading, writing, own;
 };
 
 #define BUFFER_SMALL_BLOCKS 16
+#define BUFFER_OWN_BLOCKS 510 /* one huge page, with the head */
 
 void buffers_init(struct buffers *b);
 void buffers_destroy(struct buffers *b);
@@ -39,6 +40,9 @@ struct buffer buffer_small(struct buffers *b);
 /* May be smaller than asked for. Never waits, since the holders of others may be waiting for the
  * same client, which takes its replies one connection at a time. */
 struct buffer buffer_for_read(struct buffers *b, uint32_t blocks);
+/* For reads of up to BUFFER_OWN_BLOCKS whose pages are lent to one connection. Nobody else ever gets that
+ * memory, whatever the peer does. Its bytes are NULL if too many are out. */
+struct buffer buffer_own(struct buffers *b);
 /* Holds the whole frame, and waits if need be. Meanwhile it hangs up on senders that have stalled. */
 struct buffer buffer_for_write(struct buffers *b, uint32_t blocks);
 /* Receives len bytes of bulk into a buffer for a write. */

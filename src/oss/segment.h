@@ -10,10 +10,10 @@
 #include "rpc/oss_messages.h"
 
 enum read_path {
-	READ_CACHED, /* through the page cache */
-	READ_BULK,   /* past it, unless the segment was written through it */
+	READ_CACHED,	/* through the page cache */
+	READ_BULK,	/* past it, unless the segment was written through it */
 	READ_SCATTERED, /* as READ_BULK, unless the same was read lately */
-	READ_FRESH   /* from the disk, dropping what was cached */
+	READ_FRESH	/* from the disk, dropping what was cached */
 };
 
 /* Stores the checked frame at bytes, durably. -ENOSPC, or -EKEYEXPIRED if the segment was trimmed

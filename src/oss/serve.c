@@ -11,7 +11,8 @@
 #include <errno.h>
 
 #define LARGE_PIECE (MIB / FRAME_BLOCK) /* blocks */
-#define REQUEST_KEEP_MAX (4 * KIB) /* a larger body's memory is not kept for the next */
+#define OWN_BUFFER_AFTER 8		/* large reads */
+#define REQUEST_KEEP_MAX (4 * KIB)	/* a larger body's memory is not kept for the next */
 
 struct caller {
 	struct oss *oss;
@@ -19,13 +20,18 @@ struct caller {
 	struct grant_signer *signer;
 	struct rpc_header header; /* of the request in hand */
 	struct buf request, reply;
+	struct buffer own; /* once it has read enough to be worth one */
+	unsigned large_reads;
 };
 
 static int send_reply(struct caller *c, int status, const struct iovec *bulk)
 {
 	bool small = bulk && bulk->iov_len < BUFFER_SMALL_BLOCKS * FRAME_BLOCK;
-	struct rpc_header h = {
-		.op = c->header.op, .id = c->header.id, .status = status, .more = small && c->header.more};
+	struct rpc_header h = {.op = c->header.op,
+			       .id = c->header.id,
+			       .status = status,
+			       .more = small && c->header.more,
+			       .lend = c->header.lend};
 	int rc = rpc_send(c->conn, &h, buf_slice(&c->reply), bulk, bulk ? 1 : 0);
 
 	c->reply.len = 0;
@@ -153,7 +159,12 @@ static int serve_read(struct caller *c, struct wire *w)
 	if (status < 0)
 		return send_reply(c, status, NULL);
 
-	struct buffer b = buffer_for_read(&c->oss->buffers, m.block_count);
+	bool large = m.settled && m.block_count >= LARGE_PIECE / 2 && m.block_count <= BUFFER_OWN_BLOCKS;
+
+	if (large && !c->own.bytes && ++c->large_reads >= OWN_BUFFER_AFTER)
+		c->own = buffer_own(&c->oss->buffers);
+	c->header.lend = large && c->own.bytes;
+	struct buffer b = c->header.lend ? c->own : buffer_for_read(&c->oss->buffers, m.block_count);
 	uint32_t end = m.first_block + m.block_count;
 	int rc = 0;
 	for (uint32_t first = m.first_block; rc == 0 && status == 0 && first < end; first += b.blocks) {
@@ -166,7 +177,8 @@ static int serve_read(struct caller *c, struct wire *w)
 			status = frame_check(&m.frame, b.bytes, 0, 0, NULL);
 		rc = status < 0 ? send_reply(c, status, NULL) : send_part(c, &m.frame, first, count, b.bytes);
 	}
-	buffer_return(&c->oss->buffers, b);
+	if (!c->header.lend)
+		buffer_return(&c->oss->buffers, b);
 	return rc;
 }
 
@@ -323,6 +335,8 @@ void oss_serve(void *context, struct rpc_conn *conn)
 	}
 	if (rc == -EPROTO)
 		log_warn("dropped %s, which sent a malformed storage request", rpc_peer_host(conn));
+	if (c.own.bytes)
+		buffer_return(&o->buffers, c.own);
 	grant_signer_free(c.signer);
 	buf_free(&c.request);
 	buf_free(&c.reply);

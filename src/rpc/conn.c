@@ -14,6 +14,8 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,6 +27,8 @@
 /* A call that times out reports the bytes it moved, but not when. Short calls bound that error. */
 #define CALLS_PER_PATIENCE 4
 #define BULK_VECTORS_MAX 8
+#define LEND_MIN (256 * KIB)
+#define LEND_PIPE_SIZE ((int)MIB)
 #define INBOX_SIZE (16 * KIB)
 /* From this size on, a copy through the inbox costs more than the call that it may save. */
 #define DIRECT_MIN (INBOX_SIZE / 2)
@@ -40,6 +44,7 @@ struct rpc_conn {
 	/* The sender's. */
 	int send_error;
 	int64_t send_limit;
+	int pipe[2]; /* only while it lends */
 
 	/* The receiver's. */
 	int recv_error;
@@ -105,9 +110,22 @@ static int64_t set_limit(int fd, int option, int64_t longest)
 	return limit;
 }
 
-/* Moves at least one byte of message within wait, and returns how many. */
-static ssize_t transfer(struct rpc_conn *c, bool sending, struct msghdr *message, int flags, int64_t wait)
+enum direction { RECEIVING, SENDING, SPLICING };
+
+static ssize_t move_once(struct rpc_conn *c, enum direction way, struct msghdr *message, int flags)
 {
+	if (way == SENDING)
+		return sendmsg(c->fd, message, flags);
+	if (way == RECEIVING)
+		return recv(c->fd, message->msg_iov->iov_base, message->msg_iov->iov_len, flags);
+	return splice(c->pipe[0], NULL, c->fd, NULL, message->msg_iov->iov_len, 0);
+}
+
+/* Moves at least one byte of message within wait, and returns how many. */
+static ssize_t transfer(struct rpc_conn *c, enum direction way, struct msghdr *message, int flags,
+			int64_t wait)
+{
+	bool sending = way != RECEIVING;
 	int64_t *limit = sending ? &c->send_limit : &c->recv_limit;
 	int64_t deadline = clock_after(wait), left = wait;
 	bool may_linger = sending || (flags & MSG_WAITALL);
@@ -121,9 +139,7 @@ static ssize_t transfer(struct rpc_conn *c, bool sending, struct msghdr *message
 			flags |= MSG_DONTWAIT;
 		else if (stalled || *limit > longest)
 			*limit = set_limit(c->fd, sending ? SO_SNDTIMEO : SO_RCVTIMEO, longest);
-		ssize_t n =
-			sending ? sendmsg(c->fd, message, flags)
-				: recv(c->fd, message->msg_iov->iov_base, message->msg_iov->iov_len, flags);
+		ssize_t n = move_once(c, way, message, flags);
 		if (n > 0)
 			return n;
 		if (c->shut)
@@ -144,7 +160,7 @@ static int send_all(struct rpc_conn *c, struct iovec *vectors, size_t count, int
 {
 	while (count > 0) {
 		struct msghdr message = {.msg_iov = vectors, .msg_iovlen = count};
-		ssize_t n = transfer(c, true, &message, MSG_NOSIGNAL | flags, c->patience);
+		ssize_t n = transfer(c, SENDING, &message, MSG_NOSIGNAL | flags, c->patience);
 
 		if (n < 0)
 			return (int)n;
@@ -156,6 +172,34 @@ static int send_all(struct rpc_conn *c, struct iovec *vectors, size_t count, int
 		}
 	}
 	return 0;
+}
+
+/* Takes from rest what it has sent. Where the system has no pipe to spare, that is nothing. */
+static int send_lent(struct rpc_conn *c, struct iovec *rest)
+{
+	sigset_t broken_pipe;
+	ssize_t n = 0;
+
+	if (pipe2(c->pipe, O_CLOEXEC) < 0)
+		return 0;
+	/* splice has no flag against the signal. */
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
+	bool roomy = fcntl(c->pipe[1], F_SETPIPE_SZ, LEND_PIPE_SIZE) >= 0;
+
+	for (ssize_t piped; roomy && n >= 0 && rest->iov_len &&
+			    (piped = vmsplice(c->pipe[1], rest, 1, SPLICE_F_NONBLOCK)) > 0;) {
+		struct iovec left = {NULL, (size_t)piped};
+
+		*rest = (struct iovec){(uint8_t *)rest->iov_base + piped, rest->iov_len - left.iov_len};
+		while (left.iov_len &&
+		       (n = transfer(c, SPLICING, &(struct msghdr){.msg_iov = &left}, 0, c->patience)) > 0)
+			left.iov_len -= (size_t)n;
+	}
+	close(c->pipe[0]);
+	close(c->pipe[1]);
+	return (int)MIN(n, 0);
 }
 
 static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct slice body,
@@ -177,7 +221,15 @@ static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct s
 	e.body_len = (uint32_t)body.len;
 	e.body_crc = hash_crc32c(0, body.data, body.len);
 	envelope_encode(&e, head);
-	return send_all(c, vectors, 2 + (size_t)bulk_count, h->more ? MSG_MORE : 0);
+	struct iovec *last = &vectors[1 + bulk_count];
+
+	if (!h->lend || !bulk_count || last->iov_len < LEND_MIN)
+		return send_all(c, vectors, 2 + (size_t)bulk_count, h->more ? MSG_MORE : 0);
+	int rc = send_all(c, vectors, 1 + (size_t)bulk_count, MSG_MORE);
+
+	if (rc == 0)
+		rc = send_lent(c, last);
+	return rc == 0 && last->iov_len ? send_all(c, last, 1, 0) : rc;
 }
 
 int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, const struct iovec *bulk,
@@ -192,7 +244,7 @@ static ssize_t receive(struct rpc_conn *c, void *into, size_t len, int flags, in
 {
 	struct msghdr message = {.msg_iov = &(struct iovec){into, len}, .msg_iovlen = 1};
 
-	return transfer(c, false, &message, flags, wait);
+	return transfer(c, RECEIVING, &message, flags, wait);
 }
 
 static int fill_inbox(struct rpc_conn *c, int64_t wait)
@@ -235,7 +287,7 @@ static int take(struct rpc_conn *c, uint8_t *into, size_t len)
 static int recv_message(struct rpc_conn *c, int64_t wait, struct rpc_header *h, struct buf *body)
 {
 	uint8_t head[ENVELOPE_SIZE];
-	struct envelope e;
+	struct envelope e = {0};
 
 	/* Bulk bytes that nobody expected must not pass for a message. */
 	if (c->bulk_left > 0)

@@ -24,6 +24,10 @@ struct rpc_header {
 	/* Not sent. Sending: another message follows at once, so this one may wait for it. Receiving:
 	 * another has begun to arrive. */
 	bool more;
+	/* Not sent. The kernel may use the pages of the last bulk vector instead of copying them, so the peer
+	 * gets whatever they hold when it takes them. They must stay as they are until it is known to have.
+	 */
+	bool lend;
 };
 
 struct rpc_conn;

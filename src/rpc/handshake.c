@@ -7,8 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
-#define VERSION_OLDEST 1
-#define VERSION_NEWEST 1
+#define VERSION_OLDEST 2
+#define VERSION_NEWEST 2
 /* A feature, such as TLS, is in force if both sides set its bit. None is defined. */
 #define FEATURES_KNOWN 0
 #define NONCE_SIZE 32

@@ -18,6 +18,7 @@ void wire_oss_read(struct wire *w, struct oss_read *m)
 	wire_u32(w, &m->first_block);
 	wire_u32(w, &m->block_count);
 	wire_bool(w, &m->from_disk);
+	wire_bool(w, &m->settled);
 	wire_require(w, m->block_count > 0);
 	wire_require(w, (uint64_t)m->first_block + m->block_count <= frame_blocks(m->frame.length));
 }

@@ -46,6 +46,7 @@ struct oss_read {
 	struct frame_ref frame;
 	uint32_t first_block, block_count;
 	bool from_disk;
+	bool settled; /* the sender has taken every earlier reply on this connection */
 };
 
 /* The frame's header, and the table entries of the blocks in this reply. */

@@ -141,7 +141,8 @@ int targets_call(struct targets *t, struct peer *p, enum oss_op op, struct wire 
 	if (w->bad)
 		goto free_request;
 	for (int attempt = 0; p && attempt < 2; attempt++) {
-		struct rpc_header h = {.op = op};
+		/* The caller keeps the bulk until it is answered, or else the server's check refuses it. */
+		struct rpc_header h = {.op = op, .lend = true};
 
 		if (link_borrow(t->links, p, NEVER, &link) < 0)
 			break;

@@ -41,9 +41,10 @@ struct batch {
 	size_t lane_count;
 };
 
-static int encode(const struct target_read *r, struct buf *out)
+static int encode(const struct target_read *r, bool settled, struct buf *out)
 {
-	struct oss_read m = {r->target, r->grant, r->frame, r->first_block, r->block_count, r->from_disk};
+	struct oss_read m = {r->target,	     r->grant,	   r->frame, r->first_block,
+			     r->block_count, r->from_disk, settled};
 	struct wire w = wire_writer(out);
 
 	out->len = 0;
@@ -117,7 +118,7 @@ static int lane_send(struct batch *b, struct lane *l)
 				       .id = l->unsent,
 				       .more = b->next[l->unsent] != NONE && l->outstanding + 1 < WINDOW};
 
-		encode(&b->reads[l->unsent], &l->link->body);
+		encode(&b->reads[l->unsent], l->outstanding == 0, &l->link->body);
 		int rc = rpc_send(l->link->conn, &h, buf_slice(&l->link->body), NULL, 0);
 		if (rc < 0)
 			return rc;
@@ -250,7 +251,7 @@ void targets_read(struct targets *t, struct target_read *reads, size_t count)
 	b.next = mem_resize(NULL, count, sizeof(*b.next));
 	b.lanes = mem_resize(NULL, count, sizeof(*b.lanes));
 	for (size_t i = 0; i < count; i++) {
-		reads[i].result = encode(&reads[i], &trial);
+		reads[i].result = encode(&reads[i], false, &trial);
 		if (reads[i].result == 0)
 			enqueue(&b, i);
 	}
