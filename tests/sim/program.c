@@ -301,6 +301,20 @@ static void act_publish(struct program *p, struct vnode *dir)
 	}
 }
 
+/* File after file, so that a client reserves names in a directory that it shares. */
+static void act_churn(struct program *p, struct vnode *dir)
+{
+	for (unsigned name = 0; name < NAMES; name++)
+		if (!one_in(4))
+			sys_remove(p->mount, dir, name, false);
+	for (unsigned i = 0, first = roll(NAMES); i < NAMES; i++) {
+		unsigned name = (first + i) % NAMES;
+		struct vnode *v = sys_lookup(p->mount, dir, name);
+
+		vnode_put(v ? v : sys_create(p->mount, dir, name, false));
+	}
+}
+
 static void act_evict(struct program *p, struct vnode *dir)
 {
 	(void)dir;
@@ -315,7 +329,8 @@ static const struct action {
 } actions[] = {{act_open, 8},	  {act_close, 4},    {act_mkdir, 3}, {act_chdir, 3},  {act_remove, 7},
 	       {act_rename, 7},	  {act_link, 2},     {act_list, 3},  {act_write, 16}, {act_read, 14},
 	       {act_sync, 3},	  {act_on_name, 10}, {act_lock, 3},  {act_evict, 2},  {act_publish, 2},
-	       {act_allocate, 2}, {act_scatter, 1},  {act_walk, 2},  {act_clone, 5},  {act_on_xattr, 4}};
+	       {act_allocate, 2}, {act_scatter, 1},  {act_churn, 2}, {act_walk, 2},   {act_clone, 5},
+	       {act_on_xattr, 4}};
 
 /* Each seed stresses some actions and all but leaves out others. */
 static const struct action *choose(void)
