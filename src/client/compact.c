@@ -90,7 +90,7 @@ static int rewrite(struct client *c, struct inode *inode, uint64_t start, uint64
 	if (rc < 0 && rc != -EAGAIN)
 		inode->compact_at = clock_now() + RETRY_AFTER;
 	/* The write that brought us here has succeeded, and must not now wait for space. */
-	if (rc == 0 && (c->closing || !budget_covers(c, reserved)))
+	if (rc == 0 && (c->closing || c->withholding || !budget_covers(c, reserved)))
 		rc = -EAGAIN;
 	if (rc == 0 && (rc = budget_reserve(c, reserved)) == 0) {
 		rc = write_begin_unchanged(c, inode, turn) ? 0 : -EAGAIN;

@@ -148,7 +148,7 @@ void defrag_tick(struct client *c, int64_t now)
 				free_scattered(s);
 			continue;
 		}
-		if (due && !d->current && !c->closing) {
+		if (due && !d->current && !c->closing && !c->withholding) {
 			d->current = s;
 			crew_run(c->recallers, work, s);
 		}

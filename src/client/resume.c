@@ -105,8 +105,16 @@ static bool restore_lock(struct client *c, struct ledger_row *row, uint32_t inde
 {
 	struct inode *inode = inode_find(c, row->lock.ino);
 
-	if (!inode || !c->session.id || !lock_well_formed(&row->lock.lock))
+	if (!inode || !lock_well_formed(&row->lock.lock))
 		return false;
+	/* The crash came halfway through an eviction. */
+	if (!c->session.id) {
+		LIST_EACH(f, &inode->files, struct client_file, link)
+			if (f->locker_count)
+				f->error = -EIO;
+		ledger_note_errors(inode);
+		return false;
+	}
 	lockset_apply(&inode->locks, &row->lock.lock);
 	row->next = inode->lock_rows;
 	inode->lock_rows = index;
@@ -251,9 +259,12 @@ int64_t client_withhold_timeouts(struct client *c, bool withhold)
 int client_settle(struct client *c)
 {
 	lock_take(&c->lock);
-	int rc = runs_flush_all(c);
+	int rc = 0;
 
-	if (rc == 0)
+	/* It is the only writer that the front did not ask for, and gives up while timeouts are withheld. */
+	while (rc == 0 && c->defrag.current)
+		rc = wait_progress(c);
+	if (rc == 0 && (rc = runs_flush_all(c)) == 0)
 		rc = log_wait(c, c->log.changed);
 	lock_drop(&c->lock);
 	return rc;
