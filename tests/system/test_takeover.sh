@@ -11,8 +11,9 @@ need_resend() { printf '6.9\n%s\n' "$(uname -r)" | sort -CV || skip "needs Linux
 
 upgrading() { TAKEOVER="sheen mount -o remount '$A'" tool-takeover "$1" "$A" "$B"; }
 
+# crashing CASE [PID]: finding the process takes time, in which the kernel's caches may expire.
 crashing() {
-	TAKEOVER="pid=\$(pgrep -n -P $(supervisor_pid "$A")) && kill -KILL \$pid &&
+	TAKEOVER="pid=${2:-\$(pgrep -n -P $(supervisor_pid "$A"))} && kill -KILL \$pid &&
 		while grep -qs '^State:.[^Z]' /proc/\$pid/status; do sleep 0.01; done" tool-takeover "$1" "$A" "$B"
 }
 
@@ -47,7 +48,7 @@ test_nothing_stale_is_served_after_an_upgrade() {
 
 test_nothing_stale_is_served_after_a_crash() {
 	up_two
-	crashing coherent
+	crashing coherent "$(client_pid "$A")"
 }
 
 test_upgrades_under_load_fail_no_call() {
@@ -95,6 +96,17 @@ test_a_crash_reports_the_writes_that_it_lost() {
 	fails_with 'Input/output error' sync "$B/top/dir"
 	echo again >"$B/open"
 	equal "$(<"$A/open")" again
+}
+
+test_a_change_that_a_crash_cut_short_is_not_made_again() {
+	need_resend
+	up
+	SHEEN_FAILPOINT=$T/order attach "$B"
+	: >"$B/file"
+	sync "$B"
+	echo after-client-send-change >order
+	fails_with 'Input/output error' ln "$B/file" "$B/link"
+	between "$(stat -c %h "$A/file")" 1 2
 }
 
 test_locks_survive_a_crash_while_the_server_is_away() {

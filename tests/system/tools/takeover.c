@@ -153,9 +153,13 @@ static void coherent(int a, int b)
 {
 	const char *const names[] = {"open", "closed", "mapped", "removed", "changed"};
 
+	/* Names get no timeout in a directory that A has just seen change. */
+	CHECK(mkdirat(b, "quiet", 0755) == 0);
+	b = open_in(b, "quiet", O_DIRECTORY);
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++)
 		put_text(b, names[i], "old");
 	CHECK(fsync(b) == 0);
+	a = open_in(a, "quiet", O_DIRECTORY);
 	int held_open = open_in(a, "open", O_RDONLY);
 	volatile char *page = map(open_in(a, "mapped", O_RDWR));
 
