@@ -256,6 +256,32 @@ static long op_write_start(struct call *c)
 	return pwrite(c->handle->fd, c->step->data, c->step->length, 0);
 }
 
+/* Records with gaps between them, which are leased ahead if another mount is writing too. */
+static long op_write_strided(struct call *c)
+{
+	size_t record = c->step->length / 12;
+
+	for (size_t i = 0; i < 12; i += 2)
+		if (pwrite(c->handle->fd, c->step->data + i * record, record,
+			   c->step->offset + (off_t)(i * record)) != (ssize_t)record)
+			return -1;
+	return (long)(6 * record);
+}
+
+/* After a few others, so that in a shared directory its name is reserved. */
+static long op_create_in_a_row(struct call *c)
+{
+	char path[sizeof(c->step->path) + 2];
+	struct handle h;
+
+	for (int i = 0; i < 3; i++) {
+		snprintf(path, sizeof(path), "%s~%c", c->step->path, 'a' + i);
+		if (mknodat(c->root, path, S_IFREG | 0644, 0) == 0)
+			CHECK(unlinkat(c->root, path, 0) == 0);
+	}
+	return handle_open(c, &h, O_WRONLY | O_CREAT | O_EXCL) < 0 ? -1 : handle_close(&h);
+}
+
 static long op_read(struct call *c)
 {
 	ssize_t length = pread(c->handle->fd, c->seen->bytes, c->step->length, c->step->offset);
@@ -434,6 +460,7 @@ static const struct operation {
 } operations[] = {
 	{"create", op_nothing, 4, OPENS, O_WRONLY | O_CREAT | O_EXCL},
 	{"replace", op_write_start, 8, OPENS | MOVES, O_WRONLY | O_CREAT | O_TRUNC},
+	{"create_in_a_row", op_create_in_a_row, 3, 0, 0},
 	{"keep_open", op_keep_open, 6, KEPT, 0},
 	{"close", op_close, 2, KEPT, 0},
 	{"mkdir", op_mkdir, 6, DIRS, 0},
@@ -453,6 +480,7 @@ static const struct operation {
 	{"readdir", op_readdir, 5, OPENS | DIRS | MOVES, O_RDONLY | O_DIRECTORY},
 	{"truncate", op_truncate, 4, OPENS | KEPT, O_WRONLY},
 	{"write", op_write, 8, OPENS | KEPT | MOVES, O_WRONLY | O_CREAT},
+	{"write_strided", op_write_strided, 2, OPENS | KEPT | MOVES, O_WRONLY | O_CREAT},
 	{"write_cached", op_write, 6, OPENS | KEPT | MOVES, O_RDWR | O_CREAT},
 	{"write_direct", op_write, 2, OPENS | MOVES, O_RDWR | O_DIRECT},
 	{"append", op_write, 4, OPENS | MOVES, O_WRONLY | O_CREAT | O_APPEND},
