@@ -152,7 +152,7 @@ static int check_batch(struct journal *j, const struct engine_batch *batch)
 		return 0;
 	int rc = view_open(&j->engine, &v);
 
-	if (rc < 0)
+	if (rc != 0)
 		return rc;
 	rc = get(v, batch->guard_key, &value);
 	if (rc == -ENOENT)
