@@ -317,7 +317,9 @@ static void allow_for_own_changes(void)
 			continue;
 		}
 		for (size_t i = 0; (seen->cached || seen->kind <= OP_STAT) && i < count; i++)
-			if (changes[i]->end > begin && changes[i]->last_life == seen->last_life &&
+			if (changes[i]->end > begin &&
+			    (changes[i]->life == seen->last_life ||
+			     changes[i]->last_life == seen->last_life) &&
 			    op_subject(changes[i]) == op_subject(seen))
 				seen->begin = MIN(seen->begin, changes[i]->begin);
 	}
