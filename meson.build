@@ -66,7 +66,7 @@ core = declare_dependency(
 
 foreach main : sources['main']
   sheen = executable('sheen', main, dependencies: core, install: true)
-  foreach name : ['lfs', 'mount.sheen']
+  foreach name : ['lfs', 'lctl', 'mount.sheen']
     custom_target(name, output: name, command: ['ln', '-sf', 'sheen', '@OUTPUT@'], depends: sheen,
       build_by_default: true)
   endforeach

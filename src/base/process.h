@@ -15,8 +15,4 @@ void process_self(struct process_id *out);
 bool process_gone(const struct process_id *p);
 /* How many cores this process may run on. */
 unsigned process_cores(void);
-/* In bytes: the machine's memory, or a container's limit if that is lower. */
-uint64_t process_memory(void);
-/* In bytes; 0 if /proc cannot tell. */
-uint64_t process_resident(void);
 void wire_process_id(struct wire *w, struct process_id *p);

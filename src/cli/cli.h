@@ -22,6 +22,7 @@ int cmd_evict(int argc, char **argv);
 int cmd_fsck(int argc, char **argv);
 int cmd_bench(int argc, char **argv);
 int cmd_lfs(int argc, char **argv);
+int cmd_lctl(int argc, char **argv);
 
 /* Names the running command in what follows. Borrows name. */
 void cli_set_name(const char *name);

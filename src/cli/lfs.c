@@ -12,6 +12,7 @@ static const char help[] = "Usage: lfs SUBCOMMAND [ARGUMENTS]\n"
 			   "  setstripe  create a file with a layout, or set a directory's default\n"
 			   "  getstripe  show layouts\n"
 			   "  df         show the space on each target\n"
+			   "  ladvise    bring files' data to this node, or let it go\n"
 			   "\n"
 			   "Each subcommand takes --help.\n"
 			   "\n"
@@ -25,6 +26,7 @@ static const struct {
 	{"setstripe", "lfs setstripe", lfs_setstripe},
 	{"getstripe", "lfs getstripe", lfs_getstripe},
 	{"df", "lfs df", lfs_df},
+	{"ladvise", "lfs ladvise", lfs_ladvise},
 };
 
 int cmd_lfs(int argc, char **argv)
@@ -49,5 +51,6 @@ int cmd_lfs(int argc, char **argv)
 		}
 	}
 	return cli_fail(LFS_UNKNOWN_COMMAND,
-			"'%s' is unknown or not supported; Sheen has setstripe, getstripe and df", argv[1]);
+			"'%s' is unknown or not supported; Sheen has setstripe, getstripe, df and ladvise",
+			argv[1]);
 }

@@ -22,7 +22,8 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  evict    list the clients, or end one's session\n"
 			   "  fsck     check a running file system, and repair it\n"
 			   "  bench    tell whether a file system can feed your GPUs\n"
-			   "  lfs      setstripe, getstripe and df, as in Lustre\n"
+			   "  lfs      setstripe, getstripe, df and ladvise, as in Lustre\n"
+			   "  lctl     show and change a mount's tunables, as in Lustre\n"
 			   "\n"
 			   "Each command takes --help. sheen --version prints the version.\n"
 			   "\n"
@@ -43,6 +44,7 @@ static const struct {
 	{"fsck", "sheen fsck", cmd_fsck},
 	{"bench", "sheen bench", cmd_bench},
 	{"lfs", "lfs", cmd_lfs},
+	{"lctl", "lctl", cmd_lctl},
 };
 
 static int dispatch(int argc, char **argv)
@@ -51,6 +53,8 @@ static int dispatch(int argc, char **argv)
 
 	if (strcmp(program, "lfs") == 0)
 		return cmd_lfs(argc, argv);
+	if (strcmp(program, "lctl") == 0)
+		return cmd_lctl(argc, argv);
 	if (strcmp(program, "mount.sheen") == 0 || strcmp(program, "mount.fuse.sheen") == 0)
 		return cmd_mount_helper(argc, argv);
 	if (argc < 2) {

@@ -39,6 +39,9 @@ static const char help[] =
 	"  port=N                      the manager's port (9988)\n"
 	"  log=FILE                    the log (in /var/log/sheen for root, else ~/.local/state/sheen)\n"
 	"  timeout=N                   give EIO after waiting N seconds for a server (wait for ever)\n"
+	"  cache_dir=DIR               keep data that is read on this node's disk, in DIR,\n"
+	"  cache_size=SIZE             up to this size, such as 500G\n"
+	"  max_memory=SIZE             the client's own memory; 128M or more (1/16 of RAM, 512M to 8G)\n"
 	"  rw, ro                      read-write (the default) or read-only\n"
 	"  nouser_xattr, noacl         no user.* attributes; no ACLs (user_xattr and acl are the defaults)\n"
 	"  flock, localflock, noflock  file locks span all clients (the default), this mount, or fail\n"
@@ -99,6 +102,10 @@ static int parse(int argc, char **argv, struct arguments *a, struct mount_reques
 		return 0;
 	if ((rc = mount_options_parse(&r->options, (const char *)a->options.data, a->sloppy, f)) < 0)
 		return rc;
+	if (!r->options.cache_dir[0] != !r->options.cache_size)
+		return fault_set(
+			f, -EINVAL,
+			"a disk cache needs both options, as in cache_dir=/nvme/sheen,cache_size=500G");
 	if (argc - optind != 2)
 		return fault_set(f, -EINVAL,
 				 "give a source and a mount point, as in HOST@tcp:/FS /mnt/sheen");
@@ -139,6 +146,11 @@ static int prepare(const char *point, struct mount_request *r, struct fault *f)
 
 	if (rc == 0 && r->options.log[0] && (rc = path_resolve(r->options.log, log, f)) == 0)
 		memcpy(r->options.log, log, strlen(log) + 1);
+	if (rc == 0 && r->options.cache_dir[0] &&
+	    (rc = path_resolve(r->options.cache_dir, r->options.cache_path, f)) == 0 &&
+	    path_within(r->options.cache_path, r->point))
+		return fault_set(f, -EINVAL, "the cache_dir %s lies in the mount; put it on a local disk",
+				 r->options.cache_path);
 	return rc < 0 ? rc : load_key(r, f);
 }
 

@@ -20,14 +20,37 @@ struct findings {
 	struct mountinfo mount;
 	struct control_status status;
 	struct client_space space;
+	struct client_tuning tuning; /* zeroed for a mount that is too old to have it */
 };
+
+static const char *const cache_states[DISKCACHE_STATES] = {[DISKCACHE_LOADING] = "loading",
+							   [DISKCACHE_READY] = "ready",
+							   [DISKCACHE_WAITING] = "waiting",
+							   [DISKCACHE_FAILING] = "failing"};
 
 static bool healthy(const struct findings *s)
 {
 	return s->status.client.connected && report_all_answered(&s->space);
 }
 
-static json_t *client_report(const struct control_status *s)
+static json_t *disk_cache_report(const struct diskcache_status *d)
+{
+	if (d->state == DISKCACHE_NONE)
+		return json_null();
+	json_t *j = json_pack("{ss}", "state", cache_states[d->state]);
+
+	json_object_set_new(j, "capacity", report_count(d->capacity));
+	json_object_set_new(j, "used", report_count(d->used));
+	json_object_set_new(j, "pending", report_count(d->pending));
+	json_object_set_new(j, "hits", report_count(d->hits));
+	json_object_set_new(j, "misses", report_count(d->misses));
+	json_object_set_new(j, "hit_bytes", report_count(d->hit_bytes));
+	json_object_set_new(j, "miss_bytes", report_count(d->miss_bytes));
+	json_object_set_new(j, "errors", report_count(d->errors));
+	return j;
+}
+
+static json_t *client_report(const struct control_status *s, const struct client_tuning *t)
 {
 	const struct client_status *c = &s->client;
 	json_t *j = json_object();
@@ -48,6 +71,9 @@ static json_t *client_report(const struct control_status *s)
 	json_object_set_new(j, "bytes_written", report_count(c->bytes_written));
 	json_object_set_new(j, "metadata_requests", report_count(c->metadata_requests));
 	json_object_set_new(j, "recalls", report_count(c->recalls));
+	json_object_set_new(j, "memory", report_count(t->resident));
+	json_object_set_new(j, "max_memory", report_count(t->values[TUNE_MEMORY]));
+	json_object_set_new(j, "disk_cache", disk_cache_report(&t->disk));
 	return j;
 }
 
@@ -60,7 +86,7 @@ static void print_json(const struct findings *s)
 	json_object_set_new(j, "mountpoint", report_text(s->mount.point));
 	json_object_set_new(j, "read_only", json_boolean(s->mount.read_only));
 	json_object_set_new(j, "healthy", json_boolean(healthy(s)));
-	json_object_set_new(j, "client", client_report(&s->status));
+	json_object_set_new(j, "client", client_report(&s->status, &s->tuning));
 	report_add_servers(j, &s->status, &s->space);
 	report_print(j, true);
 }
@@ -76,6 +102,22 @@ static void print_server(const char *label, const struct address *a, bool reacha
 		       units_round(available, 1024, text[1]));
 	else
 		printf("NOT ANSWERING\n");
+}
+
+static void print_tuning(const struct client_tuning *t)
+{
+	const struct diskcache_status *d = &t->disk;
+	char text[3][UNITS_TEXT_SIZE];
+
+	if (t->values[TUNE_MEMORY])
+		printf("Memory     %s of %s\n", units_round(t->resident, 1024, text[0]),
+		       units_round(t->values[TUNE_MEMORY], 1024, text[1]));
+	if (d->state != DISKCACHE_NONE)
+		printf("Disk cache %s, %s of %s used, %" PRIu64 " hits (%s), %" PRIu64 " misses, %" PRIu64
+		       " errors\n",
+		       cache_states[d->state], units_round(d->used, 1024, text[0]),
+		       units_round(d->capacity, 1024, text[1]), d->hits,
+		       units_round(d->hit_bytes, 1024, text[2]), d->misses, d->errors);
 }
 
 static void print_text(const struct findings *s)
@@ -95,6 +137,7 @@ static void print_text(const struct findings *s)
 	       c->metadata_requests, c->recalls);
 	printf("Cache      %" PRIu64 " inodes, %s not yet stored\n", c->cached_inodes,
 	       units_round(c->dirty_bytes, 1024, text[2]));
+	print_tuning(&s->tuning);
 	print_server("Metadata", &c->server, s->space.mdt_reachable, s->space.mdt_used,
 		     s->space.mdt_available);
 	for (uint32_t i = 0; i < s->space.target_count; i++) {
@@ -125,6 +168,8 @@ int cmd_status(int argc, char **argv)
 	    control_status(s.mount.point, &s.status, &f) < 0 ||
 	    control_space(s.mount.point, &s.space, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", argv[optind], f.text);
+	if (control_tuning(s.mount.point, &s.tuning, &f) < 0)
+		s.tuning = (struct client_tuning){0};
 	if (json)
 		print_json(&s);
 	else

@@ -78,16 +78,17 @@ int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, uint32
 	uint64_t owner = pack ? 0 : ino;
 
 	for (;;) {
+		uint64_t most = c->tunables.dirty / FRAME_PAYLOAD_MAX;
 		struct chunk *k = find_open(c, owner, target);
 
-		if (!k && wb->chunks < wb->chunks_max)
+		if (!k && wb->chunks < most)
 			k = open_chunk(c, owner, target);
 		if (k && make_room(c, k, ino, wanted <= wb->frame_limit ? wanted : 1)) {
 			k->holds++;
 			*out = k;
 			return 0;
 		}
-		if (k || wb->open_chunks > wb->chunks_max * 3 / 4) {
+		if (k || wb->open_chunks > most * 3 / 4) {
 			chunk_seal(c, k ? k : LIST_FIRST(&wb->open, struct chunk, in_open));
 			continue;
 		}

@@ -3,12 +3,14 @@
 #include "base/pool.h"
 #include "client/calls.h"
 #include "client/cluster.h"
+#include "client/diskcache.h"
 #include "client/handles.h"
 #include "client/inodes.h"
 #include "client/keeper.h"
 #include "client/ledger.h"
 #include "client/log.h"
 #include "client/lookup.h"
+#include "client/memory.h"
 #include "client/placement.h"
 #include "client/resume.h"
 #include "client/scout.h"
@@ -51,8 +53,9 @@ static struct client *new_client(const struct client_config *config)
 	(void)snprintf(c->label, sizeof(c->label), "%s", config->label ? config->label : "");
 	c->targets = targets_new(&config->key);
 	c->writeback.buffers = pool_new(FRAME_PAYLOAD_MAX);
-	c->writeback.senders = crew_new("write-back", 3 * cores);
-	c->writeback.chunks_max = 8 * cores;
+	c->writeback.senders = crew_new("write-back", 1);
+	c->tunables.writes = 3ULL * cores;
+	c->tunables.dirty = 8ULL * cores * FRAME_PAYLOAD_MAX;
 	c->writeback.frame_limit = FRAME_PAYLOAD_MAX;
 	c->writeback.pack_target = (uint16_t)random_u64();
 	shards_init(&c->shards, config->cores);
@@ -62,6 +65,7 @@ static struct client *new_client(const struct client_config *config)
 	c->tunables.readahead_whole = 2 * MIB;
 	c->recallers = crew_new("recall", RECALLERS);
 	c->notifiers = crew_new("notify", RECALLERS);
+	memory_init(c, config);
 	return c;
 }
 
@@ -96,6 +100,7 @@ static void free_client(struct client *c)
 	outbox_clear(c);
 	pool_free(c->writeback.buffers);
 	shards_free(&c->shards);
+	diskcache_close(c->diskcache);
 	targets_free(c->targets);
 	free(c->writeback.avoid_until);
 	buf_free(&c->root_layout);

@@ -23,8 +23,11 @@ struct client_config {
 	struct key key;
 	const char *subdir; /* from the file system's root; NULL or "" for the root itself */
 	bool read_only;
-	int64_t timeout;	   /* after which a call from the front gives up with -EIO; 0 for never */
-	unsigned cores;		   /* that it may use, which sizes its buffers; 0 for the least */
+	int64_t timeout; /* after which a call from the front gives up with -EIO; 0 for never */
+	unsigned cores;	 /* that it may use, which sizes its buffers; 0 for the least */
+	uint64_t memory; /* the most that the process may have resident; 0 for a share of the machine's */
+	const char *cache_dir; /* NULL for no disk cache */
+	uint64_t cache_size;
 	const char *label;	   /* names this client in the server's log: the mount point */
 	struct ledger *ledger;	   /* borrowed, and may be NULL: see takeover.h */
 	struct process_id process; /* whose end is the session's end; zeroed for this one */

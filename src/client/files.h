@@ -36,6 +36,8 @@ struct client_front {
 	int64_t (*waited)(void *context);
 	/* For client_tell_size: makes the file at least this long. May block as forget_pages does. */
 	void (*lengthen)(void *context, uint64_t ino, uint64_t size);
+	/* Asks it to forget those inodes that no program uses. false if it never can. May be NULL. */
+	bool (*prune)(void *context, const uint64_t *inos, size_t count);
 };
 
 /* Borrows front until it is replaced. Waits for calls to the old one. Without one, timeouts are 0. */
@@ -52,7 +54,7 @@ int client_lookup(struct client *c, uint64_t dir, struct slice name, struct clie
 bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, struct client_entry *out);
 void client_forget(struct client *c, uint64_t ino, uint64_t references);
 int client_getattr(struct client *c, uint64_t ino, struct client_entry *out);
-/* What the front was last told, or later. Never waits. */
+/* What the front was last told, or later. Waits only for an inode that has left the cache. */
 int client_peek_attr(struct client *c, uint64_t ino, struct attr *out);
 int client_readlink(struct client *c, uint64_t ino, char target[SYMLINK_MAX + 1]);
 

@@ -285,6 +285,18 @@ void front_revoke_range(struct client *c, struct inode *inode, uint64_t offset, 
 	leave_front(c);
 }
 
+bool front_prune(struct client *c, const uint64_t *inos, size_t count)
+{
+	const struct client_front *front = enter_front(c);
+
+	if (!front)
+		return true;
+	bool able = front->prune && front->prune(front->context, inos, count);
+
+	leave_front(c);
+	return able;
+}
+
 void front_drain(struct client *c)
 {
 	const struct client_front *front = enter_front(c);

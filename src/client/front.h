@@ -31,5 +31,7 @@ void front_revoke_pages_later(struct client *c, struct inode *inode);
 void front_revoke_attr(struct client *c, struct inode *inode);
 /* May wait: drops the pages that a write has gone round. */
 void front_revoke_range(struct client *c, struct inode *inode, uint64_t offset, uint64_t length);
+/* May wait: asks it to forget idle inodes. false if it never can. */
+bool front_prune(struct client *c, const uint64_t *inos, size_t count);
 /* May wait. */
 void front_drain(struct client *c);

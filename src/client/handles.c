@@ -119,13 +119,34 @@ static int report_error(const struct client_file *f)
 	return f->error;
 }
 
+static int sync_file(struct client *c, struct client_file *f)
+{
+	struct inode *inode = f->inode;
+	int rc = runs_flush(c, inode, RUNS_COMMITTED);
+
+	if (rc == 0)
+		rc = log_wait(c, inode->edited);
+	/* Others may have writes buffered. A map is sent only once those are committed. */
+	if (rc == 0 && !inode->valid && !f->error && S_ISREG(inode->attr.mode))
+		rc = call_simple(c, MDS_MAP,
+				 &(struct mds_request){.ino = ino_of(inode), .start = FILE_SIZE_MAX - 1},
+				 NULL);
+	if (f->error)
+		return report_error(f);
+	if (rc == -ENOENT)
+		return -EIO; /* our hold on it ended with a session */
+	return rc < 0 ? rc : inode_report_loss(inode);
+}
+
 int client_file_flush(struct client *c, struct client_file *f, uint64_t owner)
 {
 	lock_take(&c->lock);
 	if (f->flags & OPEN_WRITE)
 		runs_note_close(c, f->inode);
-	int rc = locks_drop_owner(c, f, owner);
+	int rc = (f->flags & OPEN_WRITE) && c->tunables.sync_on_close ? sync_file(c, f) : 0;
+	int unlocked = locks_drop_owner(c, f, owner);
 
+	rc = rc < 0 ? rc : unlocked;
 	if (f->error)
 		rc = f->error;
 	lock_drop(&c->lock);
@@ -158,25 +179,6 @@ static int report_client_loss(struct client *c)
 	c->unreported = 0;
 	ledger_note_session(c);
 	return rc;
-}
-
-static int sync_file(struct client *c, struct client_file *f)
-{
-	struct inode *inode = f->inode;
-	int rc = runs_flush(c, inode, RUNS_COMMITTED);
-
-	if (rc == 0)
-		rc = log_wait(c, inode->edited);
-	/* Others may have writes buffered. A map is sent only once those are committed. */
-	if (rc == 0 && !inode->valid && !f->error && S_ISREG(inode->attr.mode))
-		rc = call_simple(c, MDS_MAP,
-				 &(struct mds_request){.ino = ino_of(inode), .start = FILE_SIZE_MAX - 1},
-				 NULL);
-	if (f->error)
-		return report_error(f);
-	if (rc == -ENOENT)
-		return -EIO; /* our hold on it ended with a session */
-	return rc < 0 ? rc : inode_report_loss(inode);
 }
 
 int client_fsync(struct client *c, struct client_file *f)

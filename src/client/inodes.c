@@ -3,14 +3,13 @@
 #include "client/extents.h"
 #include "client/ledger.h"
 #include "client/log.h"
+#include "client/memory.h"
 #include "client/names.h"
 #include "client/recalls.h"
+#include "client/shed.h"
 #include "client/xattrs.h"
 
-#define CACHE_LIMIT (256 * MIB)
 #define TRIM_AT_ONCE 8192
-/* A name's timeout, and then time for the open that follows its last use. */
-#define IN_USE_FOR (2 * FRONT_TIMEOUT)
 
 struct inode *inode_find(struct client *c, uint64_t ino)
 {
@@ -36,6 +35,7 @@ struct inode *inode_get(struct client *c, uint64_t ino)
 	list_append(&c->inode_lru, &inode->in_lru);
 	table_add(&c->inodes, &inode->link, ino);
 	c->cache_bytes += sizeof(*inode);
+	shed_restore(c, inode);
 	return inode;
 }
 
@@ -59,11 +59,9 @@ void inode_set_extra(struct inode *inode, struct slice extra)
 	inode->extra = (struct buf){mem_copy(extra.data, extra.len), extra.len, extra.len};
 }
 
-/* What the front refers to cannot be freed, so it does not count against the cache's limit. */
 void inode_reference(struct client *c, struct inode *inode)
 {
-	if (inode->references++ == 0)
-		c->cache_bytes -= sizeof(*inode);
+	inode->references++;
 	list_move(&c->inode_lru, &inode->in_lru);
 	ledger_note_inode(c, inode);
 }
@@ -73,11 +71,12 @@ void client_forget(struct client *c, uint64_t ino, uint64_t references)
 	lock_take(&c->lock);
 	struct inode *inode = inode_find(c, ino);
 
+	if (!inode)
+		shed_forget(c, ino, references);
 	if (inode && inode->references && ino != c->root) {
 		inode->references -= MIN(references, inode->references);
 		ledger_note_inode(c, inode);
 		if (inode->references == 0) {
-			c->cache_bytes += sizeof(*inode);
 			inode->steady_size = 0;
 			inode->has_pages = inode->pages_unchecked = false;
 			inode->front_has_acl = inode->front_acl_stale = false;
@@ -276,16 +275,20 @@ static void free_inode(struct client *c, struct inode *inode)
 	ranges_clear(&inode->ranges);
 	lockset_clear(&inode->locks);
 	buf_free(&inode->extra);
-	if (!inode->references)
-		c->cache_bytes -= sizeof(*inode);
+	c->cache_bytes -= sizeof(*inode);
 	free(inode);
 }
 
 /* Until its log entries are committed, a reply may be on its way that must not be believed. */
+static bool unneeded(const struct client *c, const struct inode *inode)
+{
+	return !inode->pins && !inode->leases && list_empty(&inode->files) && !inode_has_writes(inode) &&
+	       inode->logged <= c->log.done;
+}
+
 static bool disposable(const struct client *c, const struct inode *inode)
 {
-	return !inode->references && !inode->pins && !inode->leases && list_empty(&inode->files) &&
-	       !inode_has_writes(inode) && inode->logged <= c->log.done;
+	return !inode->references && unneeded(c, inode);
 }
 
 static bool nameless(const struct inode *inode)
@@ -318,33 +321,72 @@ void inode_settle(struct client *c, struct inode *inode)
 		list_remove(&inode->in_busy);
 }
 
-static void trim_inode(struct client *c, struct inode *inode)
+/* Whether a stub could stand for it, once its leases had gone. */
+static bool may_shrink(const struct client *c, const struct inode *inode, int64_t now)
+{
+	return inode->references && inode->references <= STUB_REFERENCES_MAX && ino_of(inode) != c->root &&
+	       now > inode->handed + IN_USE_FOR && !nameless(inode) && !inode->unreported &&
+	       !inode->lost_below;
+}
+
+static void trim_inode(struct client *c, struct inode *inode, int64_t now)
 {
 	list_move(&c->inode_lru, &inode->in_lru);
 	if (!inode->pins)
 		extents_clear(c, &inode->map);
 	if (!inode->pins && !inode->writing)
 		xattrs_forget(c, inode);
-	if (disposable(c, inode))
-		free_inode(c, inode);
-	else if (!inode->references && inode->leases && !inode->names.count && list_empty(&inode->covered))
+	if (inode->references && !may_shrink(c, inode, now))
+		return;
+	if (inode->leases && !inode->names.count && list_empty(&inode->covered))
 		inode_release_idle(c, inode);
+	if (!unneeded(c, inode))
+		return;
+	if (inode->references) {
+		lapse(c, inode);
+		shed_leave_stub(c, inode);
+	}
+	free_inode(c, inode);
+}
+
+static void trim_oldest(struct client *c, int64_t now)
+{
+	struct name *n = LIST_FIRST(&c->name_lru, struct name, in_lru);
+	struct inode *inode = LIST_FIRST(&c->inode_lru, struct inode, in_lru);
+
+	if (n && now > n->front_until + FRONT_TIMEOUT)
+		name_free(c, n);
+	else if (n)
+		list_move(&c->name_lru, &n->in_lru);
+	if (inode)
+		trim_inode(c, inode, now);
 }
 
 bool inodes_trim(struct client *c)
 {
 	int64_t now = clock_now();
 
-	for (int i = 0; i < TRIM_AT_ONCE && c->cache_bytes > CACHE_LIMIT; i++) {
-		struct name *n = LIST_FIRST(&c->name_lru, struct name, in_lru);
+	for (int i = 0; i < TRIM_AT_ONCE && c->cache_bytes > memory_for_cache(c); i++)
+		trim_oldest(c, now);
+	shed_prune_soon(c);
+	return c->cache_bytes > memory_for_cache(c);
+}
 
-		if (n && now > n->front_until + FRONT_TIMEOUT)
+void inode_trim_if_over(struct client *c, struct inode *inode)
+{
+	if (c->cache_bytes > memory_for_cache(c))
+		trim_inode(c, inode, clock_now());
+}
+
+void inodes_trim_all(struct client *c)
+{
+	int64_t now = clock_now();
+
+	LIST_EACH(n, &c->name_lru, struct name, in_lru)
+		if (now > n->front_until + FRONT_TIMEOUT)
 			name_free(c, n);
-		else if (n)
-			list_move(&c->name_lru, &n->in_lru);
-		trim_inode(c, LIST_FIRST(&c->inode_lru, struct inode, in_lru));
-	}
-	return c->cache_bytes > CACHE_LIMIT;
+	for (size_t left = c->inodes.count; left > 0; left--)
+		trim_inode(c, LIST_FIRST(&c->inode_lru, struct inode, in_lru), now);
 }
 
 void inodes_free(struct client *c)
@@ -352,4 +394,5 @@ void inodes_free(struct client *c)
 	for (struct inode *inode; (inode = LIST_FIRST(&c->inode_lru, struct inode, in_lru));)
 		free_inode(c, inode);
 	table_free(&c->inodes);
+	stubs_free(&c->stubs);
 }

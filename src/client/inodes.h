@@ -3,6 +3,9 @@
 
 #include "client/state.h"
 
+/* A name's timeout, and then time for the open that follows its last use. */
+#define IN_USE_FOR (2 * FRONT_TIMEOUT)
+
 struct inode *inode_find(struct client *c, uint64_t ino);
 /* Adds it, with nothing known, if need be. */
 struct inode *inode_get(struct client *c, uint64_t ino);
@@ -48,4 +51,8 @@ void inode_settle(struct client *c, struct inode *inode);
 
 /* Frees some of the least used of the cache if it is over its limit. Returns whether it still is. */
 bool inodes_trim(struct client *c);
+/* The same for one inode. */
+void inode_trim_if_over(struct client *c, struct inode *inode);
+/* Goes once through all of it, whatever its size. */
+void inodes_trim_all(struct client *c);
 void inodes_free(struct client *c);

@@ -180,6 +180,31 @@ void ledger_erase_inode(struct client *c, struct inode *inode)
 		ledger_erase_row(c->config.ledger, inode->row->next);
 }
 
+void ledger_pass_to_stub(struct inode *inode, struct stub *stub)
+{
+	stub->row = inode->row ? inode->row->next : 0;
+	inode->row = NULL;
+}
+
+void ledger_take_from_stub(struct client *c, struct inode *inode, const struct stub *stub)
+{
+	if (!stub->row)
+		return;
+	inode->row = ledger_row(c->config.ledger, stub->row);
+	inode->attr.mode = inode->row->inode.mode;
+	inode->attr.parent = inode->row->inode.parent;
+	inode->attr.uid = inode->row->inode.uid;
+	inode->attr.gid = inode->row->inode.gid;
+}
+
+void ledger_note_stub(struct client *c, const struct stub *stub)
+{
+	if (stub->row && stub->references)
+		ledger_row(c->config.ledger, stub->row)->inode.references = stub->references;
+	else if (stub->row)
+		ledger_erase_row(c->config.ledger, stub->row);
+}
+
 /* A name is the row's index, below a serial number that tells it from earlier handles in that row. */
 void ledger_note_open(struct client *c, struct client_file *f)
 {

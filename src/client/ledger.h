@@ -8,6 +8,7 @@
 
 #include "client/state.h"
 #include "client/takeover.h"
+#include "client/tuning.h"
 
 /* A client refuses a ledger of any other version. Raise it with every change to these structures. */
 #define LEDGER_VERSION 1
@@ -58,6 +59,8 @@ struct ledger_head {
 	int64_t term, timeouts_until;
 	uint32_t server;
 	int32_t unreported;
+	bool tuned;
+	uint64_t tunables[TUNABLES];
 };
 
 #define LEDGER_FIRST_ROW 4
@@ -88,6 +91,11 @@ void ledger_note_reported(const struct inode *inode);
 void ledger_note_locks(struct client *c, struct inode *inode);
 void ledger_note_errors(const struct inode *inode);
 void ledger_erase_inode(struct client *c, struct inode *inode);
+/* Its row stays while it is a stub, since a successor must know of it. */
+void ledger_pass_to_stub(struct inode *inode, struct stub *stub);
+void ledger_take_from_stub(struct client *c, struct inode *inode, const struct stub *stub);
+/* Its references have changed. With none left, its row goes. */
+void ledger_note_stub(struct client *c, const struct stub *stub);
 
 void ledger_note_open(struct client *c, struct client_file *f);
 /* After a locker is added. One that has gone may stay, and costs a successor one needless unlock. */

@@ -2,6 +2,7 @@
 #include "client/listing.h"
 
 #include "client/calls.h"
+#include "client/memory.h"
 #include "client/names.h"
 #include "client/scout.h"
 #include "client/trails.h"
@@ -95,6 +96,7 @@ static int load_page(struct client *c, struct client_file *f, uint64_t cookie)
 	f->page.len = 0;
 	f->page_start = f->page_end = cookie;
 	lock_take(&c->lock);
+	memory_wait(c);
 	struct inode *dir = f->inode;
 	int rc;
 

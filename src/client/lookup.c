@@ -5,7 +5,9 @@
 #include "client/front.h"
 #include "client/inodes.h"
 #include "client/listing.h"
+#include "client/memory.h"
 #include "client/names.h"
+#include "client/shed.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -19,11 +21,8 @@
 
 int lookup_referenced(struct client *c, uint64_t ino, struct inode **out)
 {
-	*out = inode_find(c, ino);
-	if (!*out)
-		return -ESTALE;
-	inode_pin(*out);
-	return 0;
+	*out = shed_find(c, ino);
+	return *out ? shed_refresh(c, inode_pin(*out)) : -ESTALE;
 }
 
 static bool find_cached(struct client *c, struct inode *dir, struct slice name, struct inode **out)
@@ -103,6 +102,7 @@ int client_lookup(struct client *c, uint64_t dir, struct slice name, struct clie
 	struct inode *parent, *inode = NULL;
 
 	lock_take(&c->lock);
+	memory_wait(c);
 	int rc = lookup_referenced(c, dir, &parent);
 
 	if (rc == 0 && (rc = find_name(c, parent, name, true, &inode)) == 0)
@@ -180,13 +180,16 @@ int client_getattr(struct client *c, uint64_t ino, struct client_entry *out)
 
 int client_peek_attr(struct client *c, uint64_t ino, struct attr *out)
 {
-	lock_take(&c->lock);
-	const struct inode *inode = inode_find(c, ino);
+	struct inode *inode;
 
-	if (inode)
+	lock_take(&c->lock);
+	int rc = lookup_referenced(c, ino, &inode);
+
+	if (rc == 0)
 		*out = inode->attr;
+	inode_unpin(c, inode);
 	lock_drop(&c->lock);
-	return inode ? 0 : -ESTALE;
+	return rc;
 }
 
 int client_readlink(struct client *c, uint64_t ino, char target[SYMLINK_MAX + 1])

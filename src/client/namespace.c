@@ -10,6 +10,7 @@
 #include "client/ledger.h"
 #include "client/log.h"
 #include "client/lookup.h"
+#include "client/memory.h"
 #include "client/names.h"
 #include "client/placement.h"
 #include "client/runs.h"
@@ -33,6 +34,7 @@ static int begin(struct client *c, struct operation *op)
 
 	if (rc == 0 && change->to_dir)
 		rc = name_check(change->to_name);
+	memory_wait(c);
 	if (rc == 0)
 		rc = lookup_referenced(c, change->dir, &op->dir);
 	if (rc == 0 && change->to_dir)

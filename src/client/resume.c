@@ -47,11 +47,12 @@ static bool restore_inode(struct client *c, struct ledger_row *row, uint32_t ind
 	inode->references = r->references;
 	if (!r->references)
 		return true;
-	c->cache_bytes -= sizeof(*inode);
 	/* Whatever the front may have of it, it is taken to have. */
 	inode->front_has_acl = inode->front_acl_stale = true;
 	inode->has_pages = inode->pages_unchecked = S_ISREG(r->mode);
 	inode->pages_version = UINT64_MAX;
+	if (!has_lost(c, r))
+		inode_trim_if_over(c, inode);
 	return true;
 }
 

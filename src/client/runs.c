@@ -7,6 +7,7 @@
 #include "client/log.h"
 #include "client/placement.h"
 #include "client/recalls.h"
+#include "client/shed.h"
 #include "client/wait.h"
 
 #include <inttypes.h>
@@ -158,13 +159,13 @@ void runs_committed(struct client *c, uint64_t position)
 /* No handle is left to report the loss, so syncing or publishing the directories above it will. */
 static void mark_directories(struct client *c, const struct inode *inode, int error)
 {
-	struct inode *dir = inode_find(c, inode->attr.parent);
+	struct inode *dir = shed_find(c, inode->attr.parent);
 
 	if (dir) {
 		dir->unreported = error;
 		ledger_note_reported(dir);
 	}
-	for (; dir && !dir->lost_below; dir = inode_find(c, dir->attr.parent)) {
+	for (; dir && !dir->lost_below; dir = shed_find(c, dir->attr.parent)) {
 		dir->lost_below = error;
 		ledger_note_reported(dir);
 	}

@@ -18,6 +18,7 @@
 #include "client/files.h"
 #include "client/shards.h"
 #include "client/stride.h"
+#include "client/stubs.h"
 #include "client/tunables.h"
 #include "format/ranges.h"
 #include "rpc/mds_messages.h"
@@ -63,6 +64,7 @@ struct inode {
 	int64_t attr_until;  /* when the last timeout that it got ends */
 	uint64_t front_size; /* it takes the file to be at least this long */
 	unsigned invalidating;
+	bool from_stub;	      /* attr may have no more than its mode: see shed.h */
 	bool front_has_acl;   /* it may have one cached, which no timeout ends */
 	bool front_acl_stale; /* that has outlived its lease: no timeouts until the front asks afresh */
 	bool has_pages;
@@ -165,7 +167,7 @@ struct writeback {
 	struct pool *buffers;
 	struct crew *senders;
 	struct list open; /* chunks, oldest first */
-	unsigned chunks, open_chunks, chunks_max;
+	unsigned chunks, open_chunks;
 	struct list segments;
 	struct list logged; /* runs, in log order */
 	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
@@ -198,6 +200,14 @@ struct defrag {
 	struct scattered *first, *current;
 };
 
+struct memory {
+	_Atomic uint64_t request_budget;
+	int64_t wait_after;  /* calls do not wait for the cache to shrink before this */
+	int64_t trim_after;  /* client_tidy's own */
+	int64_t prune_after; /* NEVER if the front cannot */
+	bool pruning;
+};
+
 struct client {
 	struct lock lock;
 	struct cond progress; /* anything that is waited for, other than a reply */
@@ -228,6 +238,9 @@ struct client {
 	struct list inode_lru, name_lru, busy;
 	struct adding *addings;
 	size_t cache_bytes, inodes_peak;
+	struct stubs stubs;
+	struct memory memory;
+	struct diskcache *diskcache; /* NULL if there is none; fixed, so it needs no lock */
 
 	const struct client_front *_Atomic front;
 	unsigned front_calls;

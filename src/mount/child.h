@@ -19,6 +19,7 @@ struct child {
 	bool stopped;  /* and then how, in status and why */
 	int status;
 	struct fault why;
+	struct fault warning; /* from its preparations; may be empty */
 };
 
 /* Becomes program, as sheen mount with that flag for socket. Returns only if that fails. */

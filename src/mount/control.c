@@ -84,11 +84,37 @@ static int answer_set_layout(struct client *c, const struct control_caller *call
 	return rc < 0 ? rc : client_set_layout(c, caller->ino, encoded);
 }
 
+static int check_owner(const struct control_caller *caller, struct fault *f)
+{
+	if (caller->uid != 0 && caller->uid != geteuid())
+		return fault_set(f, -EPERM, "only root or the mount's owner may do that");
+	return 0;
+}
+
+static int answer_tuning(struct client *c, struct buf *body)
+{
+	struct wire w = wire_writer(body);
+	struct client_tuning t;
+
+	client_tuning(c, &t);
+	wire_control_tuning(&w, &t);
+	return 0;
+}
+
+static int answer_advice(struct client *c, uint64_t ino, struct advised_range *range, struct buf *body)
+{
+	struct wire w = wire_writer(body);
+	int rc = client_advise(c, ino, range);
+
+	wire_control_range(&w, range);
+	return rc;
+}
+
 static int answer_admin(struct client *c, const struct control_caller *caller, struct admin_request *request,
 			struct buf *body, struct fault *f)
 {
-	if (request->op != ADMIN_HOLDERS && caller->uid != 0 && caller->uid != geteuid())
-		return fault_set(f, -EPERM, "only root or the mount's owner may do that");
+	if (request->op != ADMIN_HOLDERS && check_owner(caller, f) < 0)
+		return -EPERM;
 	request->ino = caller->ino;
 	int rc = client_admin(c, request, body);
 
@@ -138,6 +164,17 @@ static int answer(struct client *c, const struct control_caller *caller, struct 
 		return answer_probe(c, r.probe, body, f);
 	case CONTROL_ADMIN:
 		return answer_admin(c, caller, &r.admin, body, f);
+	case CONTROL_TUNING:
+		return answer_tuning(c, body);
+	case CONTROL_TUNE:
+		if ((rc = check_owner(caller, f)) < 0)
+			return rc;
+		client_tune(c, r.tunable, r.value);
+		return answer_tuning(c, body);
+	case CONTROL_DROP_CACHES:
+		return (rc = check_owner(caller, f)) < 0 ? rc : client_drop_caches(c);
+	case CONTROL_ADVISE:
+		return answer_advice(c, caller->ino, &r.range, body);
 	default:
 		return fault_set(f, -EPROTONOSUPPORT,
 				 "the mount runs Sheen " SHEEN_VERSION "; use that version, or mount again");

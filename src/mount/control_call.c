@@ -159,6 +159,51 @@ int control_probe(const char *path, enum probe_kind kind, int64_t duration, uint
 	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
 }
 
+static int call_for_tuning(const char *path, struct control_request request, struct client_tuning *out,
+			   struct fault *f)
+{
+	struct call call;
+	int rc = call_path(path, request, &call, f);
+	struct wire w = wire_reader(call.body);
+
+	if (rc < 0)
+		return rc;
+	wire_control_tuning(&w, out);
+	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
+}
+
+int control_tuning(const char *path, struct client_tuning *out, struct fault *f)
+{
+	return call_for_tuning(path, (struct control_request){.op = CONTROL_TUNING}, out, f);
+}
+
+int control_tune(const char *path, enum tunable which, uint64_t value, struct client_tuning *out,
+		 struct fault *f)
+{
+	return call_for_tuning(
+		path, (struct control_request){.op = CONTROL_TUNE, .tunable = which, .value = value}, out, f);
+}
+
+int control_drop_caches(const char *path, struct fault *f)
+{
+	struct call call;
+
+	return call_path(path, (struct control_request){.op = CONTROL_DROP_CACHES}, &call, f);
+}
+
+int control_advise(int fd, struct advised_range *range, struct fault *f)
+{
+	struct call call;
+	int rc = call_fd(fd, &(struct control_request){.op = CONTROL_ADVISE, .range = *range}, &call, f);
+
+	if (rc < 0)
+		return rc;
+	struct wire w = wire_reader(call.body);
+
+	wire_control_range(&w, range);
+	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
+}
+
 int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f)
 {
 	struct call call;

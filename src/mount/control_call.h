@@ -30,6 +30,14 @@ int control_sync(const char *path, struct fault *f);
 /* Has the mount probe its targets for that long, or as long as a probe may last. Gives bytes per second. */
 int control_probe(const char *path, enum probe_kind kind, int64_t duration, uint64_t *rate, struct fault *f);
 
+int control_tuning(const char *path, struct client_tuning *out, struct fault *f);
+/* Sets one value, and gives them all as they then are. */
+int control_tune(const char *path, enum tunable which, uint64_t value, struct client_tuning *out,
+		 struct fault *f);
+int control_drop_caches(const char *path, struct fault *f);
+/* As client_advise, on an open file. A failure leaves range as it was. */
+int control_advise(int fd, struct advised_range *range, struct fault *f);
+
 /* Replaces the contents of page, which may be NULL, with the metadata server's answer. */
 int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f);
 /* Goes through every page of a list. Each call of take reads one item from w. */

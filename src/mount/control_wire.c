@@ -9,6 +9,15 @@
 
 _Static_assert(ADMIN_PAGE_MAX <= CONTROL_BODY_MAX, "a page must fit in one reply");
 
+void wire_control_range(struct wire *w, struct advised_range *r)
+{
+	wire_u8(w, &r->advice);
+	wire_bool(w, &r->settle);
+	wire_u64(w, &r->start);
+	wire_u64(w, &r->end);
+	wire_require(w, r->advice < ADVICES && r->start <= r->end && r->end <= FILE_SIZE_MAX);
+}
+
 static void wire_request(struct wire *w, struct control_request *r)
 {
 	wire_u16(w, &r->op);
@@ -16,6 +25,13 @@ static void wire_request(struct wire *w, struct control_request *r)
 	wire_slice(w, &r->layout, LAYOUT_ENCODED_MAX);
 	if (r->op == CONTROL_ADMIN)
 		wire_admin_request(w, &r->admin);
+	if (r->op == CONTROL_ADVISE)
+		wire_control_range(w, &r->range);
+	if (r->op == CONTROL_TUNE) {
+		wire_u8(w, &r->tunable);
+		wire_u64(w, &r->value);
+		wire_require(w, r->tunable < TUNABLES);
+	}
 	if (r->op == CONTROL_PROBE)
 		wire_probe(w, &r->probe);
 }
@@ -75,6 +91,26 @@ void wire_control_status(struct wire *w, struct control_status *s)
 		wire_u32(w, &s->supervisor_pid);
 	else
 		s->supervisor_pid = 0;
+}
+
+void wire_control_tuning(struct wire *w, struct client_tuning *t)
+{
+	struct diskcache_status *d = &t->disk;
+
+	for (size_t i = 0; i < TUNABLES; i++)
+		wire_u64(w, &t->values[i]);
+	wire_u64(w, &t->resident);
+	wire_u32(w, &t->target_count);
+	wire_u8(w, &d->state);
+	wire_u64(w, &d->capacity);
+	wire_u64(w, &d->used);
+	wire_u64(w, &d->pending);
+	wire_u64(w, &d->hits);
+	wire_u64(w, &d->misses);
+	wire_u64(w, &d->hit_bytes);
+	wire_u64(w, &d->miss_bytes);
+	wire_u64(w, &d->errors);
+	wire_require(w, t->target_count <= TARGETS_MAX && d->state < DISKCACHE_STATES);
 }
 
 void wire_control_layout(struct wire *w, struct control_layout *l)

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "client/client.h"
+#include "client/tuning.h"
 #include "rpc/probe.h"
 
 #include <limits.h>
@@ -24,7 +24,11 @@ enum control_op {
 	CONTROL_SET_LAYOUT,
 	CONTROL_SYNC,
 	CONTROL_ADMIN,
-	CONTROL_PROBE
+	CONTROL_PROBE,
+	CONTROL_TUNING,
+	CONTROL_TUNE,
+	CONTROL_DROP_CACHES,
+	CONTROL_ADVISE
 };
 
 struct control_request {
@@ -32,6 +36,9 @@ struct control_request {
 	uint32_t first_target;	    /* CONTROL_SPACE: where the page starts */
 	struct slice layout;	    /* CONTROL_SET_LAYOUT */
 	struct admin_request admin; /* CONTROL_ADMIN, whose reply is a page */
+	uint8_t tunable;	    /* CONTROL_TUNE, whose reply is that of CONTROL_TUNING */
+	uint64_t value;
+	struct advised_range range; /* CONTROL_ADVISE, whose reply is what is left of it */
 	struct probe probe;	    /* CONTROL_PROBE, whose reply is a rate */
 };
 
@@ -68,6 +75,8 @@ void wire_control_reply(struct wire *w, struct control_reply *r);
 
 /* The replies' bodies. */
 void wire_control_status(struct wire *w, struct control_status *s);
+void wire_control_tuning(struct wire *w, struct client_tuning *t);
+void wire_control_range(struct wire *w, struct advised_range *r);
 void wire_control_layout(struct wire *w, struct control_layout *l);
 /* Fills the empty body with the totals, and as many targets from first on as fit. */
 void control_put_space(const struct client_space *s, uint32_t first, struct buf *body);

@@ -5,6 +5,7 @@
 #include "mount/notifier.h"
 #include "mount/serving.h"
 
+#include <errno.h>
 #include <linux/fuse.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+#define NOTIFY_PRUNE 9 /* since Linux 6.18 */
 #define WATCH_AFTER (500 * MILLISECOND)
 #define STORE_PARTS_MAX 16
 #define TASK_EXITING 4 /* in the flags of /proc/PID/stat */
@@ -97,6 +99,28 @@ static void forget_pages(void *context, uint64_t ino, uint64_t offset, uint64_t 
 	notify(context, FUSE_NOTIFY_INVAL_INODE, (struct iovec){&range, sizeof(range)}, (struct iovec){0});
 }
 
+static bool prune(void *context, const uint64_t *inos, size_t count)
+{
+	struct mount_session *s = context;
+	struct {
+		struct fuse_out_header header;
+		uint32_t count, padding;
+		uint64_t spare;
+	} head = {{.len = (uint32_t)(sizeof(head) + count * sizeof(*inos)), .error = NOTIFY_PRUNE},
+		  .count = (uint32_t)count};
+	uint64_t *nodes = mem_resize(NULL, count, sizeof(*nodes));
+	struct iovec parts[] = {{&head, sizeof(head)}, {nodes, count * sizeof(*nodes)}};
+
+	for (size_t i = 0; i < count; i++)
+		nodes[i] = node_of_ino(s, inos[i]);
+	bool unknown = begin_notice(s) && writev(fuse_session_fd(s->fuse), parts, COUNT_OF(parts)) < 0 &&
+		       errno == EINVAL;
+
+	s->notifying--;
+	free(nodes);
+	return !unknown;
+}
+
 static void drain(void *context)
 {
 	loop_drain(((struct mount_session *)context)->loop);
@@ -180,6 +204,7 @@ void kernel_front(struct mount_session *s)
 					 .forget_pages = forget_pages,
 					 .give_pages = give_pages,
 					 .drain = drain,
+					 .prune = prune,
 					 .blocking = blocking,
 					 .interrupted = interrupted,
 					 .waited = waited,

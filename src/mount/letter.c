@@ -53,6 +53,7 @@ static void wire_options(struct wire *w, struct mount_options *o)
 	}
 	wire_text(w, o->keyfile, sizeof(o->keyfile));
 	wire_text(w, o->log, sizeof(o->log));
+	wire_text(w, o->cache_path, sizeof(o->cache_path));
 	wire_u32(w, &o->timeout);
 	wire_bool(w, &o->user_xattr);
 }

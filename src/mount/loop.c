@@ -6,7 +6,9 @@
 #include "base/process.h"
 #include "base/sys.h"
 #include "client/files.h"
+#include "client/tuning.h"
 #include "mount/resent.h"
+#include "mount/throttle.h"
 #include "mount/waiters.h"
 
 #include <errno.h>
@@ -21,6 +23,7 @@
 
 #define WORKERS_MAX 4096
 #define BUFFER_SIZE (CLIENT_IO_MAX + 8192)
+#define THREAD_COST (64 * KIB) /* its stack, and its connections */
 #define BULK_MIN (64 * KIB)
 /* A program that has just been answered usually asks again sooner than we could sleep and wake. */
 #define SPIN_FOR (50 * MICROSECOND)
@@ -37,6 +40,7 @@ struct loop {
 	int fd, ended_fd, stop_fd;
 	struct crew *workers;
 	struct pool *buffers;
+	struct throttle throttle;
 	unsigned attentive_max;
 	bool spin, long_setxattr;
 	atomic_uint attentive; /* threads that will look at the device soon; never 0 while it runs */
@@ -79,12 +83,12 @@ bool loop_is_worker(void)
 	return own_loop != NULL;
 }
 
-static bool is_bulk(const struct fuse_in_header *in, size_t size)
+/* About how many bytes serving it takes. */
+static size_t bytes_of(const struct fuse_in_header *in, size_t size)
 {
 	const struct fuse_read_in *read_in = (const void *)(in + 1);
 
-	return size >= BULK_MIN || (in->opcode == FUSE_READ && size >= sizeof(*in) + sizeof(*read_in) &&
-				    read_in->size >= BULK_MIN);
+	return in->opcode == FUSE_READ && size >= sizeof(*in) + sizeof(*read_in) ? read_in->size : size;
 }
 
 bool loop_drops_setid(void)
@@ -179,9 +183,14 @@ static int take(struct loop *l, void *buffer)
 		return rc == -EINTR || rc == -ENOENT ? 0 : rc;
 	}
 	l->taken++;
-	if (is_bulk(in, (size_t)size))
+	size_t bytes = bytes_of(in, (size_t)size);
+	size_t cost = in->opcode == FUSE_READ || in->opcode == FUSE_WRITE ? bytes + THREAD_COST : 0;
+
+	throttle_hold(&l->throttle, cost);
+	if (bytes >= BULK_MIN)
 		loop_step_aside();
 	process(l, buffer, (size_t)size);
+	throttle_give_back(&l->throttle, cost);
 	if (release)
 		--*holding;
 	return 0;
@@ -214,6 +223,7 @@ static void work(void *arg)
 	own_loop = l;
 	counted = true;
 	for (unsigned run = 0; !l->stopping;) {
+		throttle_wait(&l->throttle, client_request_budget(l->client));
 		l->busy++;
 		int rc = l->paused ? -EAGAIN : take(l, buffer);
 
@@ -272,6 +282,7 @@ int loop_new(struct fuse_session *fuse, struct client *c, bool long_setxattr, in
 	struct loop *l = mem_zalloc(sizeof(*l));
 
 	l->fuse = fuse;
+	throttle_init(&l->throttle);
 	l->client = c;
 	l->parked = waiters_new();
 	l->fd = fd;
@@ -350,6 +361,7 @@ void loop_free(struct loop *l)
 		return;
 	waiters_free(l->parked);
 	pool_free(l->buffers);
+	throttle_destroy(&l->throttle);
 	lock_destroy(&l->drain_lock);
 	close(l->stop_fd);
 	free(l);

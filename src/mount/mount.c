@@ -158,6 +158,8 @@ int mount_run(void *request, struct fault *f)
 	rc = attach(&s, log.fd, f);
 	if (rc < 0)
 		goto discard_log;
+	fault_set(&log.warning, 0, "%s%s%s", log.warning.text,
+		  log.warning.text[0] && s.child.warning.text[0] ? "; " : "", s.child.warning.text);
 	daemon_ready(log.fd, &log.warning);
 	return supervisor_run(&s, f);
 

@@ -1,6 +1,8 @@
 #include "mount/options.h"
 
 #include "base/mem.h"
+#include "base/units.h"
+#include "client/tuning.h"
 #include "mount/source.h"
 
 #include <errno.h>
@@ -79,7 +81,8 @@ static bool apply_switch(struct mount_options *o, const char *word)
 static int set_path(char path[PATH_MAX], const char *name, const char *value, struct fault *f)
 {
 	if (value[0] == '\0' || snprintf(path, PATH_MAX, "%s", value) >= PATH_MAX)
-		return fault_set(f, -EINVAL, "the mount option '%s' needs a path, as in %s=FILE", name, name);
+		return fault_set(f, -EINVAL, "the mount option '%s' needs a path, as in %s=%s", name, name,
+				 strstr(name, "_dir") ? "DIR" : "FILE");
 	return 0;
 }
 
@@ -92,6 +95,16 @@ static int set_timeout(struct mount_options *o, const char *value, struct fault 
 				 "'timeout=%s' is not valid; give up to 999999 seconds, or 0 for none",
 				 value);
 	o->timeout = (unsigned)strtoul(value, NULL, 10);
+	return 0;
+}
+
+static int set_size(uint64_t *size, const char *word, uint64_t min, uint64_t max, struct fault *f)
+{
+	char text[2][UNITS_TEXT_SIZE];
+
+	if (!units_parse_size(strchr(word, '=') + 1, false, size) || *size < min || *size > max)
+		return fault_set(f, -EINVAL, "'%s' is not valid; give a size from %s to %s", word,
+				 units_exact(min, text[0]), units_exact(max, text[1]));
 	return 0;
 }
 
@@ -113,6 +126,12 @@ static int apply(struct mount_options *o, const char *word, bool sloppy, struct 
 		return set_path(o->keyfile, "keyfile", value, f);
 	if ((value = after(word, "log=")))
 		return set_path(o->log, "log", value, f);
+	if ((value = after(word, "cache_dir=")))
+		return set_path(o->cache_dir, "cache_dir", value, f);
+	if (after(word, "cache_size="))
+		return set_size(&o->cache_size, word, DISKCACHE_SIZE_MIN, DISKCACHE_SIZE_MAX, f);
+	if (after(word, "max_memory="))
+		return set_size(&o->max_memory, word, CLIENT_MEMORY_MIN, CLIENT_MEMORY_MAX, f);
 	if ((value = after(word, "timeout=")))
 		return set_timeout(o, value, f);
 	if ((value = after(word, "port="))) {
@@ -121,7 +140,7 @@ static int apply(struct mount_options *o, const char *word, bool sloppy, struct 
 					 word);
 		return 0;
 	}
-	if (among(word, " keyfile log port timeout "))
+	if (among(word, " keyfile log port timeout cache_dir cache_size max_memory "))
 		return fault_set(f, -EINVAL, "the mount option '%s' needs a value; write %s=...", word, word);
 	/* Cloud providers put this in the fstab lines that they hand out. */
 	if (strcmp(word, "relatime") == 0) {

@@ -9,10 +9,12 @@ struct mount_options {
 	bool read_only, suid, dev, noexec, allow_other, user_xattr, acl;
 	enum mount_locks locks;
 	uint16_t port;
-	unsigned timeout;		       /* in seconds; 0 for none */
-	char keyfile[PATH_MAX], log[PATH_MAX]; /* empty if not given */
-	char words[PATH_MAX];		       /* a list that sets all the above but keyfile and log */
-	struct fault warning;		       /* empty, or a line to show if the mount goes ahead */
+	unsigned timeout;					    /* in seconds; 0 for none */
+	uint64_t max_memory, cache_size;			    /* 0 if not given */
+	char keyfile[PATH_MAX], log[PATH_MAX], cache_dir[PATH_MAX]; /* empty if not given */
+	char words[PATH_MAX];	   /* a list that sets all the above but keyfile and log */
+	char cache_path[PATH_MAX]; /* cache_dir, once resolved */
+	struct fault warning;	   /* empty, or a line to show if the mount goes ahead */
 };
 
 void mount_options_init(struct mount_options *o);

@@ -8,6 +8,7 @@
 #include "base/mem.h"
 #include "base/sys.h"
 #include "client/takeover.h"
+#include "client/tuning.h"
 #include "mount/attach.h"
 #include "mount/child.h"
 #include "mount/control_wire.h"
@@ -24,6 +25,7 @@
 #include <unistd.h>
 
 #define WAITERS_MAX (16 * MIB)
+#define TIDY_EVERY_MS 200
 #define LETTER_PATIENCE (30 * SECOND)
 
 struct process {
@@ -60,10 +62,23 @@ static void configure(struct process *p)
 		.read_only = r->options.read_only,
 		.cores = process_cores(),
 		.timeout = r->options.timeout * SECOND,
+		.memory = r->options.max_memory,
+		.cache_dir = r->options.cache_path[0] ? r->options.cache_path : NULL,
+		.cache_size = r->options.cache_size,
 		.label = r->point,
 		.process = p->charter.supervisor,
 	};
 	memcpy(p->config.servers, r->source.servers, sizeof(p->config.servers));
+}
+
+/* On 0, f may have a warning. */
+static int open_client(struct process *p, struct fault *f)
+{
+	int rc = client_open(&p->config, &p->client, f);
+
+	if (rc == 0 && (rc = client_cache_trouble(p->client, f)) < 0)
+		client_close(p->client);
+	return rc;
 }
 
 static int prepare(struct process *p, struct fault *f)
@@ -79,7 +94,7 @@ static int prepare(struct process *p, struct fault *f)
 	    (rc = ledger_open(map_slab, &p->ledger_file, &p->config.ledger, f)) < 0)
 		return rc;
 	if (l->succession == SUCCEEDS_NOBODY)
-		return client_open(&p->config, &p->client, f);
+		return open_client(p, f);
 	return l->succession == SUCCEEDS_THE_LIVING ? client_check_server(&p->config, f) : 0;
 }
 
@@ -177,8 +192,9 @@ static void await_end(struct process *p)
 			[UPGRADE] = {p->upgrade_signals, POLLIN, 0},
 		};
 
-		if (poll(events, COUNT_OF(events), -1) < 0)
+		if (poll(events, COUNT_OF(events), TIDY_EVERY_MS) < 0)
 			clock_sleep(MILLISECOND);
+		client_tidy(p->client);
 		if (events[ENDED].revents)
 			return;
 		if (events[STOP].revents)

@@ -37,7 +37,7 @@ int supervisor_prepare(const struct supervisor *s, const struct charter *charter
 	l.fds[FD_LOCK] = s->fds[FD_LOCK];
 	rc = child_ask(out, &l, succession == SUCCEEDS_NOBODY ? NEVER : START_PATIENCE, f);
 	if (rc == 0)
-		return 0;
+		return fault_set(&out->warning, 0, "%s", l.why.text);
 	child_end(out, rc == -ETIMEDOUT && !l.kind ? 0 : START_PATIENCE, &how);
 	if (rc == -EPIPE && !l.kind)
 		fault_set(f, rc, "%s ended before it could serve the mount (%s)", charter->program, how.text);

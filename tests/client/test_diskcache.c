@@ -73,9 +73,9 @@ static bool fetch(struct diskcache *d, uint64_t segment, uint32_t first, uint32_
 {
 	struct target_read r = blocks_of(segment, first, count);
 	size_t words = (size_t)count * FRAME_BLOCK / 8;
-	uint64_t *got = mem_zalloc(8 * words), *wanted = mem_alloc(8 * words);
+	uint64_t *got = mem_zalloc(8 * words), *wanted = mem_zalloc(8 * words);
 
-	for (size_t i = 0; i < words; i++)
+	for (size_t i = 0; i < words; i += FRAME_BLOCK / 8)
 		wanted[i] = (segment << 32) + (size_t)first * FRAME_BLOCK / 8 + i;
 	r.into = (uint8_t *)got;
 	diskcache_read(d, &r, 1);

@@ -33,6 +33,9 @@ static void read_body(struct slice body)
 	w = wire_reader(body);
 	wire_control_layout(&w, &layout);
 	w = wire_reader(body);
+	wire_control_tuning(&w, &(struct client_tuning){0});
+	wire_control_range(&w, &(struct advised_range){0});
+	w = wire_reader(body);
 	for (wire_admin_progress(&w, &(struct admin_progress){0}); wire_more(&w);)
 		wire_admin_finding(&w, &(struct admin_finding){0});
 	for (w = wire_reader(body); wire_more(&w);)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Random operations through three mounts give what they give in a local directory.
+# Random operations through three mounts give what they give in a local directory. One has a small disk cache.
 # SHEEN_SEED repeats a run, and SHEEN_STEPS changes its length.
 # Variants: normal asan tsan
 
@@ -9,11 +9,12 @@ differ() {
 	if [[ $VARIANT == tsan ]]; then steps=$((steps / 4)); fi
 	steps=${SHEEN_STEPS:-$steps}
 	up_two
-	attach "$third"
+	attach "$third" "cache_dir=$T/cache,cache_size=16M"
 	mkdir local "$A/tree"
 	if (($# > 2)); then lfs setstripe "${@:3}" "$A/tree"; fi
 	echo "SHEEN_SEED=$seed"
 	tool-differ "$seed" "$steps" local "$A/tree" "$B/tree" "$third/tree"
+	between "$(status_of "$third" .client.disk_cache.hits)" 1 1000000000
 
 	# With every cache gone, only what was stored is left to compare.
 	detach "$B"

@@ -22,7 +22,7 @@ test_make_install_honours_prefix_and_destdir() {
 	matches "$said" "ln -s $prefix/sbin/mount.sheen /sbin/mount.sheen"
 	absent "$prefix"
 	equal "$(find dest ! -type d | sort | xargs)" \
-		"dest$prefix/bin/lfs dest$prefix/bin/sheen dest$prefix/sbin/mount.fuse.sheen dest$prefix/sbin/mount.sheen dest$prefix/sbin/umount.fuse.sheen"
+		"dest$prefix/bin/lctl dest$prefix/bin/lfs dest$prefix/bin/sheen dest$prefix/sbin/mount.fuse.sheen dest$prefix/sbin/mount.sheen dest$prefix/sbin/umount.fuse.sheen"
 
 	mv "dest$prefix" "$prefix"
 	matches "$("$prefix/bin/sheen" --version)" '^sheen [0-9]+\.[0-9]+'

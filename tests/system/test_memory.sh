@@ -1,0 +1,57 @@
+# shellcheck shell=bash
+# -o max_memory: the client stays under it, and what it lets go of comes back right.
+
+peak_mib() { awk '$1 == "VmHWM:" { print int($2 / 1024) }' "/proc/$(client_pid "$1")/status"; }
+
+# crowd LIMIT_MIB FILES STREAMS MIB_EACH
+crowd() {
+	local dir
+	# A sanitizer's own memory would count too.
+	if [[ $VARIANT != normal ]]; then set -- 4096 $(($2 / 20)) $(($3 / 20)) "$4"; fi
+	ulimit -Sn "$(ulimit -Hn)"
+	up
+	attach "$B" "max_memory=$1M"
+	attach "$T/c" "max_memory=$1M,cache_dir=$T/cache,cache_size=64M"
+	echo one | tee "$A/kept" >"$A/changed"
+	cat "$T/c/kept" "$T/c/changed"
+	tool-crowd make "$B" "$2"
+	tool-crowd write "$B" "$3" "$4"
+	equal "$(find "$T/c" -type f -size 0 | wc -l)" "$2"
+	between "$(status_of "$T/c" .client.cached_inodes)" 1 $(($1 * 400))
+	# Both have left the client's cache by now, and the kernel still has their pages.
+	printf two | splice /dev/stdin "$A/changed" 0
+	equal "$(cat "$T/c/changed") $(fincore -nro PAGES "$T/c/kept")" 'two 1'
+	tool-crowd read "$T/c" "$3" "$4"
+	for dir in "$B" "$T/c"; do
+		echo "$dir: at most $(peak_mib "$dir") MiB"
+		between "$(peak_mib "$dir")" 1 $(($1 - 1))
+	done
+}
+
+test_many_files_and_streams_stay_under_the_limit() { crowd 128 70000 160 2; }
+soak_two_million_files_and_a_thousand_streams_stay_under_the_limit() { crowd 256 2000000 1000 8; }
+
+test_a_limit_that_cannot_be_kept_is_refused() {
+	up
+	fails_with "'max_memory=64M' is not valid; give a size from 128M" attach "$B" max_memory=64M
+	fails_with 'needs a value' attach "$B" max_memory
+}
+
+# A mount keeps the kernel from forgetting a file, as a working directory does a directory.
+test_a_file_that_left_the_cache_shows_later_changes() {
+	need_root
+	up_two
+	mkdir "$A/dir" "$A/gone"
+	echo one >"$A/dir/file"
+	touch pinned
+	mount --bind "$B/dir/file" pinned
+	cd "$B/gone" || fail "no directory"
+	lctl set_param 'ldlm.namespaces.*.lru_size=clear'
+	between "$(status_of "$B" .client.cached_inodes)" 1 2
+	equal "$(cat "$T/pinned")" one
+	rmdir "$A/gone"
+	equal "$(stat -c %h .)" 0
+	echo two >"$A/dir/file"
+	equal "$(cat "$T/pinned")" two
+	umount "$T/pinned"
+}
