@@ -31,7 +31,15 @@ static void begin_life(struct mount *m)
 	m->succeeding = false;
 }
 
-/* A handle that only reads has nothing to lose in a takeover. */
+static bool made_in(unsigned object, unsigned life)
+{
+	for (const struct op *op = ops; op < ops + op_count; op++)
+		if (op->kind == OP_CREATE && op->object == object && op->last_life == life && !op->durable)
+			return true;
+	return false;
+}
+
+/* A handle that only reads has nothing to lose in a takeover, unless that is the file itself. */
 static void inherit_life(struct mount *m)
 {
 	unsigned old = m->life;
@@ -39,7 +47,7 @@ static void inherit_life(struct mount *m)
 	lives[old].silenced = MIN(lives[old].silenced, clock_now());
 	begin_life(m);
 	LIST_EACH(h, &m->handles, struct handle, link)
-		if (h->life == old && !h->writable)
+		if (h->life == old && !h->writable && !made_in(h->vnode->object, old))
 			h->life = m->life;
 	tally->count[TAKEOVERS]++;
 }
