@@ -12,15 +12,10 @@ crowd() {
 	up
 	attach "$B" "max_memory=$1M"
 	attach "$T/c" "max_memory=$1M,cache_dir=$T/cache,cache_size=64M"
-	echo one | tee "$A/kept" >"$A/changed"
-	cat "$T/c/kept" "$T/c/changed"
 	tool-crowd make "$B" "$2"
 	tool-crowd write "$B" "$3" "$4"
 	equal "$(find "$T/c" -type f -size 0 | wc -l)" "$2"
 	between "$(status_of "$T/c" .client.cached_inodes)" 1 $(($1 * 400))
-	# Both have left the client's cache by now, and the kernel still has their pages.
-	printf two | splice /dev/stdin "$A/changed" 0
-	equal "$(cat "$T/c/changed") $(fincore -nro PAGES "$T/c/kept")" 'two 1'
 	tool-crowd read "$T/c" "$3" "$4"
 	for dir in "$B" "$T/c"; do
 		echo "$dir: at most $(peak_mib "$dir") MiB"
@@ -30,6 +25,26 @@ crowd() {
 
 test_many_files_and_streams_stay_under_the_limit() { crowd 128 70000 160 2; }
 soak_two_million_files_and_a_thousand_streams_stay_under_the_limit() { crowd 256 2000000 1000 8; }
+
+few_inodes() { (($(status_of "$B" .client.cached_inodes) < $1)); }
+
+test_pages_outlive_their_inode_unless_the_file_changes() {
+	up
+	attach "$B" max_memory=128M
+	mkdir "$A/dir"
+	lfs setstripe -E 1M -L mdt -E eof "$A/dir"
+	head -c $((40 * MIB)) /dev/zero | store /dev/stdin zeros
+	echo one | tee "$A/kept" >"$A/changed"
+	sync "$A/kept" "$A/changed"
+	cat "$B/kept" "$B/changed"
+	# Bytes that are kept on the MDT count as metadata, so a few files fill the cache.
+	split -b 1M zeros "$A/dir/"
+	sleep 2 # until both are idle
+	cat "$B"/dir/* >/dev/null
+	await 20 few_inodes 43
+	printf two | splice /dev/stdin "$A/changed" 0
+	equal "$(cat "$B/changed") $(fincore -nro PAGES "$B/kept")" 'two 1'
+}
 
 test_a_limit_that_cannot_be_kept_is_refused() {
 	up
