@@ -34,16 +34,19 @@ test_pages_outlive_their_inode_unless_the_file_changes() {
 	mkdir "$A/dir"
 	lfs setstripe -E 1M -L mdt -E eof "$A/dir"
 	head -c $((40 * MIB)) /dev/zero | store /dev/stdin zeros
-	echo one | tee "$A/kept" >"$A/changed"
-	sync "$A/kept" "$A/changed"
-	cat "$B/kept" "$B/changed"
+	noise data $((4 * MIB))
+	store data "$A/kept"
+	store data "$A/changed"
+	cmp "$B/kept" "$B/changed"
 	# Bytes that are kept on the MDT count as metadata, so a few files fill the cache.
 	split -b 1M zeros "$A/dir/"
 	sleep 2 # until both are idle
 	cat "$B"/dir/* >/dev/null
 	await 20 few_inodes 43
-	printf two | splice /dev/stdin "$A/changed" 0
-	equal "$(cat "$B/changed") $(fincore -nro PAGES "$B/kept")" 'two 1'
+	mark data 0 news
+	mark "$A/changed" 0 news
+	cmp data "$B/changed"
+	between "$(fincore -nbro RES "$B/kept")" $((2 * MIB)) $((4 * MIB))
 }
 
 test_a_limit_that_cannot_be_kept_is_refused() {
