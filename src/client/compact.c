@@ -78,7 +78,7 @@ static int read_region(struct client *c, struct inode *inode, uint64_t start, si
 
 /* Reading may wait for the server, so it comes before we keep recalls out, and must then be checked. */
 static int rewrite(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
-		   const struct ranges *data)
+		   const struct ranges *data, bool in_background)
 {
 	uint64_t turn = inode->turns, reserved = end - start;
 	uint8_t *bytes = mem_alloc(end - start);
@@ -89,11 +89,11 @@ static int rewrite(struct client *c, struct inode *inode, uint64_t start, uint64
 	lock_take(&c->lock);
 	if (rc < 0 && rc != -EAGAIN)
 		inode->compact_at = clock_now() + RETRY_AFTER;
-	/* The write that brought us here has succeeded, and must not now wait for space. */
-	if (rc == 0 && (c->closing || c->withholding || !budget_covers(c, reserved)))
+	/* A write that brought us here has succeeded, and must not now wait for space. */
+	if (rc == 0 && !in_background && !budget_covers(c, reserved))
 		rc = -EAGAIN;
 	if (rc == 0 && (rc = budget_reserve(c, reserved)) == 0) {
-		rc = write_begin_unchanged(c, inode, turn) ? 0 : -EAGAIN;
+		rc = !c->closing && !c->withholding && write_begin_unchanged(c, inode, turn) ? 0 : -EAGAIN;
 		if (rc == 0) {
 			for (const struct range *r = NULL; rc == 0 && (r = ranges_next(data, r));)
 				rc = write_again(
@@ -129,7 +129,7 @@ int compact_pieces(struct client *c, struct inode *inode, uint64_t start, uint64
 	}
 	bool wanted = rc == 0 && s.pieces > 2 * s.data.tree.count + PIECES_MAX && s.bytes <= *credit;
 
-	if (wanted && (rc = rewrite(c, inode, start, end, &s.data)) == 0)
+	if (wanted && (rc = rewrite(c, inode, start, end, &s.data, true)) == 0)
 		*credit -= s.bytes;
 	ranges_clear(&s.data);
 	return rc < 0 ? rc : wanted;
@@ -146,7 +146,7 @@ static void compact_region(struct client *c, struct inode *inode, uint64_t start
 	if (survey(inode, &at, end, &s) < 0)
 		(void)fetch_map(c, inode, at);
 	else if (s.waste > WASTE_MAX + s.data.tree.count * 3 * FRAME_BLOCK)
-		(void)rewrite(c, inode, start, end, &s.data);
+		(void)rewrite(c, inode, start, end, &s.data, false);
 	ranges_clear(&s.data);
 }
 

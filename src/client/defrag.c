@@ -117,7 +117,10 @@ static void work(void *arg)
 	int rc = 0;
 
 	if (inode && inode->attr.nlink) {
+		/* As an open file would, this keeps the lease from lapsing while a slow target is read. */
+		inode->writable_files++;
 		rc = rewrite_regions(c, s, inode_pin(inode));
+		inode->writable_files--;
 		inode_unpin(c, inode);
 	}
 	/* Taking the lease costs other clients their caches, so each further attempt waits longer. */
