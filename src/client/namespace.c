@@ -79,6 +79,9 @@ static int request(struct client *c, struct operation *op)
 		op->to_dir->we_changed = clock_now();
 	adding_give_way(c, op->dir);
 	adding_give_way(c, op->to_dir);
+	/* Or the server would recall it. */
+	if (op->victim && is_dir(op->victim) && (op->victim->leases & LEASE_OWN) && names_none(op->victim))
+		inode_release(c, op->victim, LEASE_WRITE);
 	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = op->change});
 
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {

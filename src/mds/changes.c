@@ -82,6 +82,10 @@ static void clear_others(struct mdt *m, struct request *r, const struct plan *p)
 		if (S_ISDIR(p->subject.attr.mode) || S_ISDIR(p->victim.attr.mode))
 			crowd_disperse(m, r, touched[i]->ino);
 	}
+	/* The asker may not know which directory it is removing, and be logging changes in it. */
+	if (S_ISDIR(p->victim.attr.mode) && !(c->flags & CHANGE_EXCHANGE) &&
+	    (lease_bits(m, r->session, p->victim.attr.ino) & LEASE_OWN))
+		barrier_stop_adder(m, r, r->session, p->victim.attr.ino);
 }
 
 static void lease_creation(struct mdt *m, struct request *r, const struct attr *a)

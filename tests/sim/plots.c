@@ -265,11 +265,53 @@ static void resend_a_backlog(void)
 	world.preemption = preemption;
 }
 
+static void drop_kernel(void *mount)
+{
+	client_set_front(((struct mount *)mount)->client, NULL);
+}
+
+static void make_spare_dir(void *mount)
+{
+	struct mount *m = mount;
+
+	vnode_put(sys_create(m, root_of(m), 1 + m->index, true));
+	sys_list(m, root_of(m));
+}
+
+static void fill_new_dir(void *mount)
+{
+	struct vnode *dir = sys_create(mount, root_of(mount), 0, true);
+
+	if (dir)
+		vnode_put(sys_create(mount, dir, 0, false));
+	vnode_put(dir);
+}
+
+static void rename_spare_dir(void *mount)
+{
+	sys_rename(mount, root_of(mount), 1, root_of(mount), 0, 0);
+}
+
+/* A client fills a directory that its own rename, asked for before it knew of that, is replacing. */
+static void replace_an_owned_dir(void)
+{
+	world.kernel = false; /* whose locks would make this much rarer */
+	for (unsigned i = 0; i < MOUNTS; i++)
+		workload_run_on(i, drop_kernel);
+	workload_run_on(1, make_spare_dir);
+	workload_run_on(0, make_spare_dir);
+	struct thread *filler = start_on(0, fill_new_dir);
+
+	clock_sleep(roll_scale(world.latency));
+	workload_run_on(0, rename_spare_dir);
+	thread_join(filler);
+}
+
 void plot_run(void)
 {
-	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender,  outrun_an_answer,
-					      outstay_a_lease,	crash_with_caches, race_stats,
-					      resend_a_backlog};
+	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender,     outrun_an_answer,
+					      outstay_a_lease,	replace_an_owned_dir, crash_with_caches,
+					      race_stats,	resend_a_backlog};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

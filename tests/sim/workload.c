@@ -46,10 +46,10 @@ static void run_programs(struct mount *m)
 	fiber_wake_all(&progress);
 	while (world.plotting)
 		fiber_wait(&progress, NEVER);
-	for (unsigned i = 0; i < world.threads; i++)
+	for (unsigned i = 0; i < THREADS_MAX && m->programs[i]; i++)
 		threads[i] = fiber_start(m->node, names[i], program_run, m->programs[i]);
 	handles_close_strays(m);
-	for (unsigned i = 0; i < world.threads; i++)
+	for (unsigned i = 0; i < THREADS_MAX; i++)
 		thread_join(threads[i]);
 	m->idle = true;
 	fiber_wake_all(&progress);

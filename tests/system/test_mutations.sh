@@ -47,6 +47,8 @@ soak_the_simulation_notices_each_mutation() {
 		's/c->stopping/true/'
 	mutate "a reserved name is not recalled" mds/crowds.c crowd_clear_name \
 		's/barrier_stop_adder/if (false) &/'
+	mutate "a directory is removed under its owner's log" mds/changes.c clear_others \
+		's/barrier_stop_adder/if (false) &/'
 	mutate "a log is sent again in its old batches" client/log.c log_resend \
 		's/merge_batches/if (false) &/'
 	mutate "an append is divided" client/write.c write_some \
