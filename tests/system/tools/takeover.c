@@ -132,7 +132,7 @@ static void held(int a, int b)
 	CHECK(unlinkat(a, "unlinked", 0) == 0 && fchdir(dir) == 0 && fsync(a) == 0 && fsync(unlinked) == 0);
 	while (count < ENTRIES / 2 && readdir(stream))
 		count++;
-	memcpy(page, "stored", 6);
+	memcpy(page, "stored", sizeof("stored"));
 	take_over();
 
 	CHECK(fsync(mapped) == 0 && has_text(b, "mapped", "stored") && unlinkat(b, "doomed", 0) == 0);
@@ -203,8 +203,9 @@ static void write_records(int a, struct tally *t)
 	static uint64_t record[RECORD / 8];
 
 	for (int fd = -1; !t->stop;) {
-		uint64_t n = t->begun = t->durable + 1;
+		uint64_t n = t->durable + 1;
 
+		t->begun = n;
 		for (size_t i = 0; i < RECORD / 8; i++)
 			record[i] = n;
 		if (fd < 0 && !worked((fd = openat(a, "records", O_WRONLY)) >= 0))
