@@ -12,7 +12,6 @@
 
 #define RESTLESS_FOR (3 * SECOND)
 #define RESTLESS_AFTER_STALL (60 * SECOND)
-#define PAGES_PATIENCE (5 * SECOND)
 #define ARRIVAL_POLL (100 * MICROSECOND)
 
 struct notice {
@@ -73,6 +72,8 @@ void front_hand_attr(struct client *c, struct inode *inode, struct client_entry 
 		inode->valid && !inode->invalidating && !inode->front_acl_stale ? timeout_from(c, now) : 0;
 	if (out->attr_timeout)
 		inode->attr_until = now + out->attr_timeout;
+	if (ino_of(inode) == c->root)
+		ledger_note_inode(c, inode); /* a successor answers from that while the server is away */
 	inode->handed = now;
 	if (inode->cover)
 		inode->cover->handed = now;

@@ -112,6 +112,13 @@ bool client_file_needs_flush(struct client *c, const struct client_file *f)
 	return locked || (f->flags & OPEN_WRITE);
 }
 
+static int report_loss(const struct client_file *f)
+{
+	if (f->inode->unreported)
+		ledger_note_told(f);
+	return inode_report_loss(f->inode);
+}
+
 static int report_error(const struct client_file *f)
 {
 	if (f->error)
@@ -135,7 +142,7 @@ static int sync_file(struct client *c, struct client_file *f)
 		return report_error(f);
 	if (rc == -ENOENT)
 		return -EIO; /* our hold on it ended with a session */
-	return rc < 0 ? rc : inode_report_loss(inode);
+	return rc < 0 ? rc : report_loss(f);
 }
 
 int client_file_flush(struct client *c, struct client_file *f, uint64_t owner)
@@ -190,7 +197,7 @@ int client_fsync(struct client *c, struct client_file *f)
 		rc = sync_file(c, f);
 	else if ((rc = runs_flush_closed(c, ino_of(f->inode))) == 0 &&
 		 (rc = log_wait(c, c->log.changed)) == 0)
-		rc = inode_report_loss(f->inode);
+		rc = report_loss(f);
 	lock_drop(&c->lock);
 	return rc;
 }

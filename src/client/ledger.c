@@ -1,5 +1,7 @@
 #include "client/ledger.h"
 
+#include "client/runs.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 
@@ -120,6 +122,13 @@ void ledger_note_reported(const struct inode *inode)
 	inode->row->inode.lost_below = (int16_t)inode->lost_below;
 }
 
+void ledger_note_told(const struct client_file *f)
+{
+	if (f->row)
+		f->row->handle.flags |= OPEN_TOLD;
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
 void ledger_note_inode(struct client *c, struct inode *inode)
 {
 	struct ledger *l = c->config.ledger;
@@ -141,8 +150,8 @@ void ledger_note_inode(struct client *c, struct inode *inode)
 	row->references = inode->references;
 	ledger_note_reported(inode);
 	atomic_signal_fence(memory_order_seq_cst); /* a loss is noted before its cause goes */
-	row->closed = !list_empty(&inode->in_closed);
-	row->unlogged = inode->unlogged != NULL;
+	row->closed = inode->closed;
+	row->unlogged = inode->unlogged && inode->unlogged->serial <= inode->written_serial;
 }
 
 void ledger_note_change(struct client *c, struct inode *inode)

@@ -22,7 +22,7 @@ struct inode_row {
 	uint64_t changed; /* the log position of its last change */
 	uint32_t mode, uid, gid;
 	int16_t unreported, lost_below;
-	uint8_t unlogged, closed; /* it has writes that are not in the log; from before a close */
+	uint8_t unlogged, closed; /* it has writes that are not in the log; as in struct inode */
 };
 
 struct handle_row {
@@ -87,6 +87,8 @@ void ledger_note_inode(struct client *c, struct inode *inode);
 void ledger_note_change(struct client *c, struct inode *inode);
 /* A loss has been reported. */
 void ledger_note_reported(const struct inode *inode);
+/* It is about to be, through this handle. */
+void ledger_note_told(const struct client_file *f);
 /* Its locks, or the errors of its handles, have changed. */
 void ledger_note_locks(struct client *c, struct inode *inode);
 void ledger_note_errors(const struct inode *inode);
@@ -98,6 +100,6 @@ void ledger_take_from_stub(struct client *c, struct inode *inode, const struct s
 void ledger_note_stub(struct client *c, const struct stub *stub);
 
 void ledger_note_open(struct client *c, struct client_file *f);
-/* After a locker is added. One that has gone may stay, and costs a successor one needless unlock. */
+/* After a locker is added, or dropped from a handle that stays open. */
 void ledger_note_lockers(struct client *c, struct client_file *f);
 void ledger_erase_file(struct client *c, struct client_file *f);

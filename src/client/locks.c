@@ -53,16 +53,18 @@ int locks_drop_owner(struct client *c, struct client_file *f, uint64_t owner)
 	LIST_EACH(other, &f->inode->files, struct client_file, link) {
 		struct locker *found = find_locker(other, who);
 
-		if (found)
-			*found = other->lockers[--other->locker_count];
-		locked |= found != NULL;
+		if (!found)
+			continue;
+		*found = other->lockers[--other->locker_count];
+		ledger_note_lockers(c, other);
+		locked = true;
 	}
 	return locked ? unlock_all(c, f->inode, who) : 0;
 }
 
-static bool locks_through_another(const struct client_file *f, struct locker who)
+static bool locks_through_another(const struct inode *inode, const struct client_file *f, struct locker who)
 {
-	LIST_EACH(other, &f->inode->files, struct client_file, link)
+	LIST_EACH(other, &inode->files, struct client_file, link)
 		if (other != f && find_locker(other, who))
 			return true;
 	return false;
@@ -74,8 +76,22 @@ void locks_drop_handle(struct client *c, struct client_file *f)
 		struct locker who = f->lockers[--f->locker_count];
 
 		/* A close reaches us late, and its process may have opened the file and locked it again. */
-		if (!locks_through_another(f, who))
+		if (!locks_through_another(f->inode, f, who))
 			(void)unlock_all(c, f->inode, who); /* it is sent even if it is not waited for */
+	}
+}
+
+void locks_drop_orphans(struct client *c, struct inode *inode)
+{
+	for (size_t i = 0; i < inode->locks.count;) {
+		struct locker who = {inode->locks.locks[i].owner, inode->locks.locks[i].family};
+
+		if (locks_through_another(inode, NULL, who))
+			i++;
+		else if (unlock_all(c, inode, who) == 0)
+			i = 0;
+		else
+			return;
 	}
 }
 

@@ -133,7 +133,9 @@ static int getattr_root(struct client *c, struct inode *root)
 {
 	const struct session *s = &c->session;
 	int64_t now = clock_now();
-	bool silent = now >= s->valid_until || (!s->conn && now > s->lost_at + ROOT_PATIENCE);
+	/* A successor has had no lease yet, so that says nothing of the server. */
+	bool silent =
+		(now >= s->valid_until && !s->takeover) || (!s->conn && now > s->lost_at + ROOT_PATIENCE);
 
 	if (silent && root->attr.mode)
 		return 0;

@@ -165,7 +165,7 @@ static int plan(struct client *c, struct reading *r, struct client_file *f, uint
 {
 	int rc;
 
-	while ((rc = wait_live(c)) == 0) {
+	while ((rc = wait_live_with_pages(c, r->inode)) == 0) {
 		if (r->inode->valid && (rc = plan_known(c, r, f, offset, length, afresh)) != -EAGAIN)
 			break;
 		struct mds_request args = {.ino = ino_of(r->inode),

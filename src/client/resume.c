@@ -7,6 +7,7 @@
 #include "base/crew.h"
 #include "client/inodes.h"
 #include "client/ledger.h"
+#include "client/locks.h"
 #include "client/log.h"
 #include "client/recalls.h"
 #include "client/runs.h"
@@ -14,8 +15,8 @@
 
 #include <errno.h>
 
-/* Beyond this, a page is locked by a call that waits for the session. */
-#define PAGES_PATIENCE (200 * MILLISECOND)
+/* For a file whose pages may be locked by a call that waits for the session. */
+#define LOCKED_PAGES_PATIENCE (200 * MILLISECOND)
 
 static int error_in(int noted)
 {
@@ -65,7 +66,8 @@ static bool restore_handle(struct client *c, struct ledger_row *row, uint32_t in
 	struct inode *inode = inode_get(c, r->ino);
 	struct client_file *f = mem_alloc(sizeof(*f));
 
-	*f = (struct client_file){.inode = inode, .flags = r->flags, .error = error_in(r->error), .row = row};
+	*f = (struct client_file){
+		.inode = inode, .flags = r->flags & ~OPEN_TOLD, .error = error_in(r->error), .row = row};
 	r->file = f;
 	list_append(&inode->files, &f->link);
 	inode->writable_files += !!(f->flags & OPEN_WRITE);
@@ -141,8 +143,7 @@ static void report_losses(struct client *c)
 	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
 		if (!inode->row || !has_lost(c, &inode->row->inode))
 			continue;
-		if (inode->row->inode.closed)
-			list_append(&c->writeback.closed, &inode->in_closed);
+		inode->closed = inode->row->inode.closed;
 		runs_lose(c, inode, -EIO, true);
 	}
 }
@@ -193,8 +194,30 @@ static void close_withdrawn(void *arg)
 	free(job);
 }
 
+struct unlocking {
+	struct client *client;
+	struct inode *inode; /* pinned */
+};
+
+static void unlock_orphans(void *arg)
+{
+	struct unlocking *job = arg;
+	struct client *c = job->client;
+
+	lock_take(&c->lock);
+	locks_drop_orphans(c, job->inode);
+	inode_unpin(c, job->inode);
+	lock_drop(&c->lock);
+	free(job);
+}
+
 void resume_revoke(struct client *c)
 {
+	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru)
+		if (inode->locks.count)
+			crew_run(
+				c->recallers, unlock_orphans,
+				mem_copy(&(struct unlocking){c, inode_pin(inode)}, sizeof(struct unlocking)));
 	LIST_EACH(inode, &c->busy, struct inode, in_busy) {
 		if (inode->has_pages)
 			recall_self(c, inode);
@@ -205,10 +228,10 @@ void resume_revoke(struct client *c)
 	}
 }
 
-static bool revoking(const struct client *c)
+static bool revoking(const struct client *c, bool locked_too)
 {
 	LIST_EACH(inode, &c->busy, struct inode, in_busy)
-		if (inode->invalidating)
+		if (inode->invalidating && (locked_too || !inode->awaiting))
 			return true;
 	return false;
 }
@@ -216,11 +239,16 @@ static bool revoking(const struct client *c)
 /* Names cannot be taken back without detaching what is mounted on them, so their timeouts must pass. */
 void resume_await_front(struct client *c)
 {
-	int64_t now = clock_now(), pages_limit = now + PAGES_PATIENCE;
+	int64_t now = clock_now(), locked_limit = now + LOCKED_PAGES_PATIENCE;
+	int64_t pages_limit = MAX(locked_limit, now + MIN(PAGES_PATIENCE, c->session.term / 2));
 	int64_t safe_at = MIN(c->config.ledger->head->timeouts_until, now + FRONT_TIMEOUT) + 2 * FRONT_MARGIN;
 
-	while (!c->stopping && ((now = clock_now()) < safe_at || (now < pages_limit && revoking(c))))
-		cond_wait_until(&c->progress, &c->lock, now < safe_at ? safe_at : pages_limit);
+	while (!c->stopping &&
+	       ((now = clock_now()) < safe_at || (now < pages_limit && revoking(c, now < locked_limit))))
+		cond_wait_until(&c->progress, &c->lock,
+				now < safe_at	     ? safe_at
+				: now < locked_limit ? locked_limit
+						     : pages_limit);
 }
 
 bool client_file_is_published(struct client *c, uint64_t name)
@@ -231,6 +259,16 @@ bool client_file_is_published(struct client *c, uint64_t name)
 
 	lock_drop(&c->lock);
 	return published;
+}
+
+bool client_file_was_told(struct client *c, uint64_t name)
+{
+	lock_take(&c->lock);
+	const struct client_file *f = file_named(c->config.ledger, name);
+	bool told = f && (f->row->handle.flags & OPEN_TOLD);
+
+	lock_drop(&c->lock);
+	return told;
 }
 
 void client_close_undelivered(struct client *c, uint64_t request)

@@ -15,10 +15,17 @@
 
 /* A flush this small costs one commit instead of a write to a target and then a commit. */
 #define INLINE_FLUSH_MAX (16 * KIB)
+/* Parents that we know from different times can form a ring. */
+#define DEPTH_MAX 4096
 
 static struct run *run_after(const struct run *run)
 {
 	return LIST_AFTER(&run->inode->runs, run, struct run, in_file);
+}
+
+static bool is_rewrite(const struct run *run)
+{
+	return run && run->serial > run->inode->written_serial;
 }
 
 /* The run's piece that starts skip bytes in. An inline run may take several. */
@@ -44,7 +51,7 @@ static struct located_piece piece_of(const struct run *run, uint32_t skip)
 
 static void log_run(struct client *c, struct run *run)
 {
-	struct inode *inode = run->inode;
+	struct inode *inode = run->inode, *changed = is_rewrite(run) ? NULL : inode;
 	struct change write = {
 		.kind = CHANGE_WRITE,
 		.flags = (inode->leases & LEASE_WRITE) == LEASE_RANGE ? CHANGE_SHARED : 0,
@@ -57,8 +64,9 @@ static void log_run(struct client *c, struct run *run)
 		write.piece = piece_of(run, skip).piece;
 		bool last = skip + write.piece.length == run->length;
 
-		run->position = (last ? log_add : log_add_joined)(c, inode, &write);
+		run->position = (last ? log_add : log_add_joined)(c, changed, &write);
 	}
+	inode->logged = run->position;
 	list_append(&c->writeback.logged, &run->in_logged);
 }
 
@@ -84,10 +92,12 @@ static void advance(struct client *c, struct inode *inode)
 }
 
 void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at,
-	     uint32_t length, bool inlined)
+	     uint32_t length, bool inlined, bool again)
 {
 	struct run *run = LIST_LAST(&inode->runs, struct run, in_file);
 
+	if (!run && inode->edited <= c->log.done)
+		inode->closed = false;
 	if (run && run->chunk == k && !run->inlined && !inlined && run->offset + run->length == offset &&
 	    run->at + run->length == at) {
 		run->length += length;
@@ -106,6 +116,9 @@ void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t of
 		k->run_count++;
 		if (!inode->unlogged)
 			inode->unlogged = run;
+	}
+	if (!again && inode->written_serial != run->serial) {
+		inode->written_serial = run->serial;
 		ledger_note_inode(c, inode);
 	}
 	extents_put_run(c, &inode->dirty, run, run->offset, offset + length);
@@ -156,38 +169,46 @@ void runs_committed(struct client *c, uint64_t position)
 	}
 }
 
-/* No handle is left to report the loss, so syncing or publishing the directories above it will. */
+/* Syncing or publishing the directories above it will report the loss. */
 static void mark_directories(struct client *c, const struct inode *inode, int error)
 {
 	struct inode *dir = shed_find(c, inode->attr.parent);
 
-	if (dir) {
+	if (dir && !is_dir(inode))
 		dir->unreported = error;
-		ledger_note_reported(dir);
-	}
-	for (; dir && !dir->lost_below; dir = shed_find(c, dir->attr.parent)) {
+	for (int depth = 0; dir && depth < DEPTH_MAX; depth++) {
 		dir->lost_below = error;
 		ledger_note_reported(dir);
+		dir = ino_of(dir) == c->root ? NULL : shed_find(c, dir->attr.parent);
 	}
 }
 
-void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too)
+static void report_loss(struct client *c, struct inode *inode, int error)
 {
 	log_error("writes to inode %" PRIu64 " are lost: %s", ino_of(inode), strerror(-error));
-	LIST_EACH(run, &inode->runs, struct run, in_file)
-		if (logged_too || !run->position)
-			free_run(c, run);
-	if (!is_dir(inode) && (!inode->writable_files || !list_empty(&inode->in_closed)))
+	if (!inode->writable_files || inode->closed)
 		mark_directories(c, inode, error);
-	inode->unlogged = NULL;
-	list_remove(&inode->in_closed);
 	inode->unreported = c->unreported = error;
-	inode->losses++;
 	LIST_EACH(f, &inode->files, struct client_file, link)
 		if (f->flags & OPEN_WRITE)
 			f->error = error;
 	ledger_note_errors(inode);
 	ledger_note_session(c);
+}
+
+void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too)
+{
+	const struct run *first =
+		logged_too ? LIST_FIRST(&inode->runs, struct run, in_file) : inode->unlogged;
+
+	if (!is_rewrite(first) || (logged_too && inode->edited > c->log.done))
+		report_loss(c, inode, error);
+	LIST_EACH(run, &inode->runs, struct run, in_file)
+		if (logged_too || !run->position)
+			free_run(c, run);
+	inode->unlogged = NULL;
+	list_remove(&inode->in_closed);
+	inode->losses++;
 	ledger_note_inode(c, inode);
 	note_progress(c);
 }
@@ -280,11 +301,14 @@ int runs_flush(struct client *c, struct inode *inode, enum runs_goal goal)
 
 void runs_note_close(struct client *c, struct inode *inode)
 {
+	if (list_empty(&inode->runs) && inode->edited <= c->log.done)
+		return;
+	inode->closed = true;
+	ledger_note_inode(c, inode);
 	if (!inode->unlogged)
 		return;
 	inode->closed_serial = c->writeback.serial;
 	list_move(&c->writeback.closed, &inode->in_closed);
-	ledger_note_inode(c, inode);
 	chunks_seal_owned(c, ino_of(inode));
 }
 

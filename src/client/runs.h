@@ -22,9 +22,9 @@ struct run {
 	uint64_t position;   /* in the log, or 0 */
 };
 
-/* Adds bytes that are already in k, and makes them visible. */
+/* Adds bytes that are already in k, and makes them visible. With again, the file has them already. */
 void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t offset, uint32_t at,
-	     uint32_t length, bool inlined);
+	     uint32_t length, bool inlined, bool again);
 
 /* Where the furthest of them ends, or 0. */
 uint64_t runs_end(const struct inode *inode);

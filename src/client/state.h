@@ -30,6 +30,9 @@
 /* The front starts its clock a little after we do. */
 #define FRONT_MARGIN (50 * MILLISECOND)
 
+/* How long a lease is kept for the front to drop a file's pages. */
+#define PAGES_PATIENCE (5 * SECOND)
+
 /* How long a client that is closing waits without progress. */
 #define CLOSE_PATIENCE (10 * SECOND)
 
@@ -97,8 +100,11 @@ struct inode {
 	 * map alone. Whatever ends one of those must first set this to 0. */
 	_Atomic uint64_t steady_size;
 	uint64_t dirty_bytes;
-	uint64_t stored_serial; /* of its latest run that is on a target */
-	uint64_t closed_serial; /* runs up to this one were written before a close */
+	uint64_t stored_serial;	 /* of its latest run that is on a target */
+	uint64_t closed_serial;	 /* runs up to this one were written before a close */
+	uint64_t written_serial; /* runs after this one only rewrite what the file has, so nobody would miss
+				    them */
+	bool closed;		 /* since the first of its uncommitted changes */
 	struct list in_closed;
 	int64_t written;
 	uint64_t turns;	    /* rises whenever its contents may have changed */
@@ -117,6 +123,8 @@ struct locker {
 
 /* Beside enum client_open_flag: the client is reading for itself, not for the front. */
 #define OPEN_BY_CLIENT 0x100U
+/* Only in a ledger: a sync of this handle has reported a loss. */
+#define OPEN_TOLD 0x200U
 
 struct client_file {
 	struct list link;

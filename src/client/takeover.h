@@ -26,6 +26,8 @@ uint64_t client_file_publish(struct client_file *f, uint64_t request);
 struct client_file *ledger_file(const struct ledger *l, uint64_t name);
 /* Whether it still is, for a close that a predecessor may have done. */
 bool client_file_is_published(struct client *c, uint64_t name);
+/* Whether a sync of it has reported a loss. That happens once, and a crash may have cut the report off. */
+bool client_file_was_told(struct client *c, uint64_t name);
 /* Closes the handle, if any, that a predecessor opened for a request but never handed to the front. */
 void client_close_undelivered(struct client *c, uint64_t request);
 

@@ -97,6 +97,18 @@ int wait_live(struct client *c)
 	return rc;
 }
 
+int wait_live_with_pages(struct client *c, struct inode *inode)
+{
+	if (clock_now() < c->session.valid_until)
+		return 0;
+	if (inode->awaiting++ == 0 && inode->invalidating)
+		note_progress(c);
+	int rc = wait_live(c);
+
+	inode->awaiting--;
+	return rc;
+}
+
 void note_progress(struct client *c)
 {
 	cond_wake_all(&c->progress);

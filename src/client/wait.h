@@ -10,6 +10,8 @@ int wait_progress(struct client *c);
 int wait_for(struct client *c, int64_t duration);
 /* May wait, until the session is sure to be alive, so that caches and leases can be trusted. */
 int wait_live(struct client *c);
+/* Likewise, for a call during which the front may have some of inode's pages locked. */
+int wait_live_with_pages(struct client *c, struct inode *inode);
 /* Whether the caller has been waiting for longer than the timeout. */
 bool wait_overdue(struct client *c);
 /* While on, the calling thread leaves a stalled socket once its caller is dying. Needs no lock. */

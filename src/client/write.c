@@ -138,7 +138,7 @@ static int write_some(struct client *c, struct writing *w)
 		inode->attr.size = MAX(inode->attr.size, w->offset + length);
 		if (!w->again)
 			inode->attr.mtime = inode->attr.ctime = stamp_now();
-		run_add(c, inode, k, w->offset, at, length, place.on_mdt && length <= place.length);
+		run_add(c, inode, k, w->offset, at, length, place.on_mdt && length <= place.length, w->again);
 		w->offset += length;
 		w->rest = (struct slice){w->rest.data + length, w->rest.len - length};
 	} else {
@@ -263,6 +263,8 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	lock_take(&c->lock);
 	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
 
+	if (rc == 0 && c->session.takeover)
+		rc = wait_live_with_pages(c, f->inode);
 	if (rc == 0 && (rc = budget_reserve(c, data.len)) == 0) {
 		rc = write_reserved(c, f, &w, flags);
 		budget_refund(c, w.reserved);

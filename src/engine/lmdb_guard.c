@@ -31,7 +31,8 @@ static _Noreturn void give_up(void)
 static void on_fault(int signal, siginfo_t *info, void *context)
 {
 	(void)context;
-	if (guarded)
+	/* A signal that someone sent says nothing about the database. */
+	if (guarded && (info->si_code > 0 || (signal == SIGABRT && info->si_pid == getpid())))
 		give_up();
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		if (faults[i] == signal)

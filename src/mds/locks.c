@@ -111,6 +111,21 @@ static bool would_deadlock(struct mdt *m, const struct file_lock *want, const st
 	return false;
 }
 
+/* A lock in the ring may have been closed already, with its release still on the way. */
+static int refuse_deadlock(struct mdt *m, struct request *r, const struct file_lock *blocker)
+{
+	const struct file_lock *want = &r->args.lock;
+
+	if (r->drained)
+		return -EDEADLK;
+	r->drained = blocker->session;
+	for (;; blocker = awaited_by(m, blocker)) {
+		barrier_drain(m, r, session_find(m, blocker->session), r->args.ino);
+		if (blocker->session == want->session && blocker->owner == want->owner)
+			return PARKED;
+	}
+}
+
 int locks_request(struct mdt *m, struct request *r)
 {
 	struct file_lock *want = &r->args.lock;
@@ -121,7 +136,8 @@ int locks_request(struct mdt *m, struct request *r)
 
 	if (o && r->args.action == LOCK_WAIT && (blocker || must_yield(o, r))) {
 		if (would_deadlock(m, want, blocker))
-			return -EDEADLK;
+			return refuse_deadlock(m, r, blocker);
+		r->drained = 0;
 		list_move(&o->lock_waiters, &r->in_queue);
 		return PARKED;
 	}

@@ -199,9 +199,14 @@ static int take_over(struct mdt *m, struct session *s, uint64_t takeover)
 void session_inherited(struct mdt *m, struct session *s)
 {
 	s->inheriting = false;
-	LIST_EACH(held, &s->leases, struct lease_held, in_session)
-		lease_release(m, s, held->object->link.key,
-			      held->inherited ? LEASE_ALL & ~LEASE_HOLD : LEASE_ALL);
+	LIST_EACH(held, &s->leases, struct lease_held, in_session) {
+		uint64_t ino = held->object->link.key;
+		bool open = held->inherited;
+
+		lease_release(m, s, ino, open ? LEASE_ALL & ~LEASE_HOLD : LEASE_ALL);
+		if (!open)
+			locks_drop(m, s, ino); /* the old process ended before it could */
+	}
 }
 
 static void note_process(struct mdt *m, struct session *s, const struct process_id *now)

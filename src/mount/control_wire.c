@@ -82,15 +82,17 @@ void wire_control_status(struct wire *w, struct control_status *s)
 	wire_u64(w, &c->dirty_bytes);
 	wire_u64(w, &c->bytes_read);
 	wire_u64(w, &c->bytes_written);
-	wire_u64(w, &c->bytes_read_ahead);
-	wire_u64(w, &c->read_misses);
 	wire_u64(w, &c->metadata_requests);
 	wire_u64(w, &c->recalls);
-	/* A mount that an earlier version made ends here. */
-	if (w->out || wire_more(w))
-		wire_u32(w, &s->supervisor_pid);
-	else
+	/* A mount that an earlier version made ends here, so new fields go last. */
+	if (!w->out && !wire_more(w)) {
 		s->supervisor_pid = 0;
+		c->bytes_read_ahead = c->read_misses = 0;
+		return;
+	}
+	wire_u64(w, &c->bytes_read_ahead);
+	wire_u64(w, &c->read_misses);
+	wire_u32(w, &s->supervisor_pid);
 }
 
 void wire_control_tuning(struct wire *w, struct client_tuning *t)

@@ -9,6 +9,7 @@
 #include "mount/init.h"
 #include "mount/mountpoint.h"
 #include "mount/path.h"
+#include "mount/rendezvous.h"
 #include "mount/supervisor.h"
 
 #include <errno.h>
@@ -131,6 +132,7 @@ static int attach(struct supervisor *s, int log, struct fault *f)
 	enclosure_close(&s->fds[FD_REQUESTS]);
 	enclosure_close(&s->fds[FD_DEVICE]);
 	attach_unmount(r->point, true, NULL);
+	rendezvous_leave(&s->charter, &s->fds[FD_LISTENER]);
 	return rc;
 }
 

@@ -152,12 +152,11 @@ static void op_write(fuse_req_t req, fuse_ino_t node, const char *bytes, size_t 
 		flags |= WRITE_DROP_SETID;
 	/* A mapping's pages outlive the process that happens to be writing them back, and are not
 	 * offered again after a failure. */
-	ssize_t rc = client_write(fi->writepage ? serving_patiently(req) : serving_watched(req), file_of(fi),
-				  (uint64_t)offset, (struct slice){(const uint8_t *)bytes, size}, flags);
+	struct client *c = fi->writepage ? serving_patiently(req) : serving_watched(req);
+	ssize_t rc = client_write(c, file_of(fi), (uint64_t)offset,
+				  (struct slice){(const uint8_t *)bytes, size}, flags);
 	/* The kernel syncs only what went through its cache. Other writes name a lock owner. */
-	int synced = rc > 0 && (fi->flags & O_DSYNC) && fi->lock_owner
-			     ? client_fsync(serving(req), file_of(fi))
-			     : 0;
+	int synced = rc > 0 && (fi->flags & O_DSYNC) && fi->lock_owner ? client_fsync(c, file_of(fi)) : 0;
 
 	if (synced < 0)
 		rc = synced;

@@ -9,7 +9,10 @@
 #include <pwd.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define LINKS_MAX 40 /* as many as the kernel follows */
 
 int path_join(char *out, const char *dir, const char *name)
 {
@@ -55,6 +58,55 @@ bool path_within(const char *path, const char *dir)
 	size_t len = strcmp(dir, "/") == 0 ? 0 : strlen(dir);
 
 	return strncmp(path, dir, len) == 0 && (path[len] == '\0' || path[len] == '/');
+}
+
+/* Asking for no attribute sends no request, and the device number always comes. */
+static bool is_on(int dir, const char *path, int flags, const char *device)
+{
+	struct statx st;
+	char number[24];
+
+	if (statx(dir, path, flags | AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, 0, &st) < 0)
+		return false;
+	snprintf(number, sizeof(number), "%u:%u", st.stx_dev_major, st.stx_dev_minor);
+	return strcmp(number, device) == 0;
+}
+
+bool path_fd_is_on(int fd, const char *device)
+{
+	return is_on(fd, "", AT_EMPTY_PATH, device);
+}
+
+/* A name is looked up only once the way to its directory is known to be clear. */
+static bool crosses(const char *path, const char *device, int *links_left)
+{
+	char step[PATH_MAX], target[2 * PATH_MAX];
+	size_t length = strnlen(path, PATH_MAX);
+
+	if (length == PATH_MAX)
+		return true; /* it cannot be checked */
+	for (size_t start = 0, end; start < length; start = end + 1) {
+		end = start + strcspn(path + start, "/");
+		snprintf(step, sizeof(step), "%.*s", (int)MAX(end, 1), path);
+		if (is_on(AT_FDCWD, step, 0, device))
+			return true;
+		ssize_t size = readlink(step, target + start, PATH_MAX - 1);
+
+		if (size <= 0)
+			continue;
+		if (--*links_left < 0)
+			return false; /* the kernel gives up here too */
+		memcpy(target, path, start);
+		target[start + (size_t)size] = '\0';
+		if (crosses(target[start] == '/' ? target + start : target, device, links_left))
+			return true;
+	}
+	return false;
+}
+
+bool path_crosses(const char *path, const char *device)
+{
+	return crosses(path, device, &(int){LINKS_MAX});
 }
 
 int path_make_dirs(const char *path, mode_t mode, struct fault *f)

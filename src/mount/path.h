@@ -13,6 +13,10 @@ int path_join(char *out, const char *dir, const char *name);
 int path_resolve(const char *path, char *out, struct fault *f);
 /* Whether path is dir or lies below it. Both are resolved. */
 bool path_within(const char *path, const char *dir);
+/* Whether following an absolute path would enter the mount with that MAJOR:MINOR, or fd is in it. Neither
+ * sends that mount a request. */
+bool path_crosses(const char *path, const char *device);
+bool path_fd_is_on(int fd, const char *device);
 
 /* As mkdir -p on a resolved path. Returns how many directories it made. A failure leaves none. */
 int path_make_dirs(const char *path, mode_t mode, struct fault *f);

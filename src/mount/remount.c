@@ -1,35 +1,18 @@
 #include "mount/remount.h"
 
 #include "base/sys.h"
+#include "mount/rendezvous.h"
 #include "mount/supervisor.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#define BACKLOG 16
+#define NOT_ALLOWED "only root or the mount's owner may do that"
 #define REQUEST_PATIENCE SECOND
 #define ANSWER_PATIENCE (120 * SECOND)
-
-/* The name is abstract, so it goes with its process. */
-static int open_socket(const char *device, bool listening)
-{
-	struct sockaddr_un at = {.sun_family = AF_UNIX};
-	int length = snprintf(at.sun_path + 1, sizeof(at.sun_path) - 1, "sheen/mount/%s", device);
-	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	if (fd >= 0 && (listening ? bind(fd, (struct sockaddr *)&at, size) == 0 && listen(fd, BACKLOG) == 0
-				  : connect(fd, (struct sockaddr *)&at, size) == 0))
-		return fd;
-	int rc = -errno;
-
-	enclosure_close(&fd);
-	return rc;
-}
 
 static bool peer_is(int socket, uid_t user)
 {
@@ -62,26 +45,23 @@ int remount_request(const struct mountinfo *m, const char *options, bool sloppy,
 
 	if (snprintf(l.options, sizeof(l.options), "%s", options) >= (int)sizeof(l.options))
 		return fault_set(f, -E2BIG, "the options are too long; give only those that should change");
-	int socket = open_socket(m->device, false);
+	if (geteuid() != 0 && geteuid() != m->owner)
+		return fault_set(f, -EPERM, NOT_ALLOWED);
+	int socket = rendezvous_connect(m);
 
 	if (socket == -ECONNREFUSED)
-		return fault_set(f, socket,
-				 "it has no supervisor in this network namespace, as when an earlier version "
-				 "mounted it; unmount and mount again");
+		return fault_set(
+			f, socket,
+			"it has no supervisor that can be seen from here, as when an earlier version "
+			"mounted it; unmount and mount again");
 	if (socket < 0)
 		return fault_set(f, socket, "cannot reach its supervisor: %s; try again", strerror(-socket));
-	/* Anyone can take an abstract name that is free. */
 	int rc = peer_is(socket, m->owner)
 			 ? exchange(socket, &l, f)
 			 : fault_set(f, -EPERM, "another user has taken its supervisor's address");
 
 	close(socket);
 	return rc;
-}
-
-int remount_listen(const char *device)
-{
-	return open_socket(device, true);
 }
 
 static int remount(struct supervisor *s, struct letter *l, struct fault *f)
@@ -116,7 +96,7 @@ void remount_answer(struct supervisor *s)
 	if (caller < 0)
 		return;
 	if (!peer_is(caller, 0) && !peer_is(caller, geteuid()))
-		rc = fault_set(&f, -EPERM, "only root or the mount's owner may do that");
+		rc = fault_set(&f, -EPERM, NOT_ALLOWED);
 	else if (letter_receive(caller, clock_now() + REQUEST_PATIENCE, &l) < 0 || l.kind != LETTER_REMOUNT ||
 		 !l.fds[FD_PROGRAM])
 		rc = fault_set(&f, -EBADMSG, "its supervisor did not get the request; try again");

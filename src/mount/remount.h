@@ -1,6 +1,6 @@
 /*
- * remount.h: asking a mount's supervisor for an upgrade. That goes over a local socket named after the
- * mount's device number, so it works even when no client process can stay up.
+ * remount.h: asking a mount's supervisor for an upgrade. That goes over a local socket (see
+ * rendezvous.h), so it works even when no client process can stay up.
  */
 #pragma once
 
@@ -13,7 +13,5 @@ struct supervisor;
 /* Moves the mount to this program, with these options changed. On 0, f holds a warning or is empty. */
 int remount_request(const struct mountinfo *m, const char *options, bool sloppy, struct fault *f);
 
-/* The supervisor's side. Returns the socket to listen on. */
-int remount_listen(const char *device);
-/* Serves one caller. After an upgrade, goes on in the new program. */
+/* The supervisor's side: serves one caller. After an upgrade, goes on in the new program. */
 void remount_answer(struct supervisor *s);

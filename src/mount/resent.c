@@ -31,9 +31,6 @@ static bool repeatable(const struct fuse_in_header *in)
 	case FUSE_READDIRPLUS:
 	case FUSE_LSEEK:
 	case FUSE_POLL:
-	case FUSE_FLUSH:
-	case FUSE_FSYNC:
-	case FUSE_FSYNCDIR:
 	case FUSE_GETLK:
 	case FUSE_SETLK:
 	case FUSE_SETLKW:
@@ -54,5 +51,9 @@ bool resent_admit(struct client *c, const struct fuse_in_header *in, int *status
 	if (in->opcode == FUSE_OPEN || in->opcode == FUSE_OPENDIR || in->opcode == FUSE_CREATE)
 		client_close_undelivered(c, in->unique & ~REQUEST_RESENT);
 	*status = -EIO;
+	if (in->opcode == FUSE_FSYNC || in->opcode == FUSE_FSYNCDIR)
+		return !client_file_was_told(c, ((const struct fuse_fsync_in *)(in + 1))->fh);
+	if (in->opcode == FUSE_FLUSH) /* which syncs, with sync_on_close; RELEASE drops its locks too */
+		return !client_file_was_told(c, ((const struct fuse_flush_in *)(in + 1))->fh);
 	return repeatable(in);
 }

@@ -120,7 +120,7 @@ struct fuse_entry_param entry_param(fuse_req_t req, const struct client_entry *e
 		.ino = node_of_ino(session_of(req), e->attr.ino),
 		.attr = stat_of(&e->attr),
 		.attr_timeout = seconds(e->attr_timeout),
-		.entry_timeout = seconds(e->name_timeout),
+		.entry_timeout = session_of(req)->names_uncached ? 0 : seconds(e->name_timeout),
 	};
 }
 

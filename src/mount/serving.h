@@ -10,6 +10,7 @@
 struct mount_session {
 	struct client *client;
 	struct mount_features features;
+	bool names_uncached;
 	uint64_t root; /* the inode that the kernel knows as FUSE_ROOT_ID */
 	struct fuse_session *fuse;
 	struct loop *loop;

@@ -4,6 +4,7 @@
 #include "mount/init.h"
 #include "mount/loop.h"
 #include "mount/notifier.h"
+#include "mount/quirks.h"
 #include "mount/serving.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define SETTLE_PATIENCE (10 * SECOND)
@@ -63,6 +65,18 @@ static void free_session(struct mount_session *s)
 	free(s);
 }
 
+static bool kernel_keeps_names(void)
+{
+	struct utsname system;
+
+	if (uname(&system) < 0 || !quirk_keeps_names(system.release))
+		return false;
+	log_warn("Linux %s does not always forget a name when told to, so it may cache none, "
+		 "and paths are slower; Linux 7.2 mends that",
+		 system.release);
+	return true;
+}
+
 int mount_session_start(struct client *c, const struct ledger *ledger, struct mount_kernel kernel,
 			struct mount_features features, struct mount_session **out, struct fault *f)
 {
@@ -70,6 +84,7 @@ int mount_session_start(struct client *c, const struct ledger *ledger, struct mo
 
 	s->client = c;
 	s->features = features;
+	s->names_uncached = kernel_keeps_names();
 	s->root = client_root(c);
 	s->notices = kernel.notices;
 	s->notifier = notifier_new(kernel.notices);

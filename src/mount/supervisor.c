@@ -5,6 +5,7 @@
 #include "mount/attach.h"
 #include "mount/daemon.h"
 #include "mount/remount.h"
+#include "mount/rendezvous.h"
 #include "mount/resent.h"
 
 #include <errno.h>
@@ -22,7 +23,6 @@
 #define CRASHES_EXCUSED 5
 #define PAUSE_MIN (250 * MILLISECOND)
 #define PAUSE_DOUBLINGS 6
-#define LISTEN_RETRY_MS 100
 
 int supervisor_prepare(const struct supervisor *s, const struct charter *charter, int program,
 		       enum succession succession, struct child *out, struct fault *f)
@@ -80,18 +80,18 @@ int supervisor_clone_device(struct supervisor *s, struct fault *f)
 	return fault_set(f, rc, "cannot open /dev/fuse a second time: %s", strerror(-rc));
 }
 
-static void try_to_listen(struct supervisor *s)
-{
-	int listener = s->fds[FD_LISTENER] ? s->fds[FD_LISTENER] : remount_listen(s->charter.device);
-
-	s->fds[FD_LISTENER] = MAX(0, listener);
-}
-
 int supervisor_listen(struct supervisor *s, struct fault *f)
 {
 	s->signals = daemon_catch((const int[]){UPGRADE_SIGNAL, SIGCHLD, 0}, f);
-	try_to_listen(s);
-	return MIN(s->signals, 0);
+	if (s->signals < 0 || s->fds[FD_LISTENER])
+		return MIN(s->signals, 0);
+	int listener = rendezvous_listen(&s->charter);
+
+	if (listener < 0)
+		log_warn("cannot listen for remounts: %s; upgrade this mount with SIGUSR2",
+			 strerror(-listener));
+	s->fds[FD_LISTENER] = MAX(0, listener);
+	return 0;
 }
 
 static void back_off(struct supervisor *s, const char *what)
@@ -137,17 +137,6 @@ static void restart(struct supervisor *s)
 		kill(s->child.pid, SIGTERM);
 }
 
-static void upgrade_from_install_path(struct supervisor *s)
-{
-	int program = open(s->charter.program, O_PATH | O_CLOEXEC);
-	struct fault f;
-
-	if (program < 0)
-		log_error("not upgraded: cannot open %s: %s", s->charter.program, strerror(errno));
-	else if (upgrade_client(s, &s->charter, program, &f) == 0)
-		upgrade_supervisor(s);
-}
-
 /* The process that serves is left to child_end, so that its number stays its own. */
 static void reap_predecessors(const struct supervisor *s)
 {
@@ -175,12 +164,7 @@ static void pass_on_stop(struct supervisor *s)
 
 static int poll_timeout(const struct supervisor *s)
 {
-	int64_t now = clock_now();
-
-	if (!s->child.pid)
-		return (int)(MAX(0, s->restart_at - now + MILLISECOND) / MILLISECOND);
-	/* The last mount with this device number may not have let go of the address yet. */
-	return s->fds[FD_LISTENER] || now > s->child.born + START_PATIENCE ? -1 : LISTEN_RETRY_MS;
+	return s->child.pid ? -1 : (int)(MAX(0, s->restart_at - clock_now() + MILLISECOND) / MILLISECOND);
 }
 
 /* Returns whether the kernel still has the mount. */
@@ -210,8 +194,6 @@ static bool take_event(struct supervisor *s)
 		remount_answer(s);
 	else if (!s->child.pid && clock_now() >= s->restart_at)
 		restart(s);
-	else
-		try_to_listen(s);
 	reap_predecessors(s);
 	return true;
 }
@@ -227,9 +209,9 @@ int supervisor_run(struct supervisor *s, struct fault *f)
 	if (mounted && !s->child.stopping)
 		attach_let_go(point, s->charter.device);
 	/* Whoever still uses a mount that was taken away must not wait while the last data is stored. */
-	enclosure_close(&s->fds[FD_LISTENER]);
 	enclosure_close(&s->fds[FD_REQUESTS]);
 	enclosure_close(&s->fds[FD_DEVICE]);
+	rendezvous_leave(&s->charter, &s->fds[FD_LISTENER]);
 	if (s->child.pid)
 		child_end(&s->child, NEVER, NULL);
 	while (wait(NULL) > 0)

@@ -34,5 +34,7 @@ int supervisor_run(struct supervisor *s, struct fault *f);
  * Takes program either way.
  */
 int upgrade_client(struct supervisor *s, const struct charter *next, int program, struct fault *f);
+/* Moves both processes to the file that is now at the charter's path. Logs a failure. */
+void upgrade_from_install_path(struct supervisor *s);
 /* Becomes s's program, and so returns only if that fails. */
 void upgrade_supervisor(struct supervisor *s);

@@ -1,31 +1,22 @@
 /* The old client process is told to leave only when the new one is ready and nothing is left unstored. */
 #include "base/sys.h"
 #include "mount/daemon.h"
+#include "mount/path.h"
 #include "mount/supervisor.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* Longer than the client process tries for. */
 #define DRAIN_PATIENCE (40 * SECOND)
 #define LEAVE_PATIENCE SECOND
 
-static int check_outside(const struct charter *c, int fd, const char *path, struct fault *f)
+static int refuse_inside(const char *path, struct fault *f)
 {
-	char device[sizeof(c->device)];
-	struct stat st = {0};
-
-	fstat(fd, &st);
-	snprintf(device, sizeof(device), "%u:%u", major(st.st_dev), minor(st.st_dev));
-	if (strcmp(device, c->device) == 0)
-		return fault_set(f, -EINVAL, "%s is in the mount that would depend on it; put it elsewhere",
-				 path);
-	return 0;
+	return fault_set(f, -EINVAL, "%s is in the mount that would depend on it; put it elsewhere", path);
 }
 
 /* Returns a descriptor for the log that next names. */
@@ -35,15 +26,8 @@ static int open_log(const struct supervisor *s, const struct charter *next, stru
 
 	if (strcmp(next->log, s->charter.log) == 0)
 		return STDERR_FILENO;
-	int log = daemon_open_log(next->log, &created, f);
-	int rc = log < 0 ? log : check_outside(next, log, next->log, f);
-
-	if (rc == 0)
-		return log;
-	enclosure_close(&log);
-	if (created)
-		unlink(next->log);
-	return rc;
+	return path_crosses(next->log, next->device) ? refuse_inside(next->log, f)
+						     : daemon_open_log(next->log, &created, f);
 }
 
 static int dismiss(struct supervisor *s, struct fault *f)
@@ -86,7 +70,8 @@ static int replace(struct supervisor *s, const struct charter *next, int program
 int upgrade_client(struct supervisor *s, const struct charter *next, int program, struct fault *f)
 {
 	int rc = s->told_to_stop ? fault_set(f, -ESHUTDOWN, "the mount has been told to stop")
-				 : check_outside(next, program, next->program, f);
+		 : path_fd_is_on(program, next->device) ? refuse_inside(next->program, f)
+							: 0;
 	int log = rc < 0 ? rc : open_log(s, next, f);
 
 	rc = log < 0 ? log : replace(s, next, program, log, f);
@@ -123,4 +108,18 @@ void upgrade_supervisor(struct supervisor *s)
 	enclosure_close(&pair[0]);
 	enclosure_close(&pair[1]);
 	daemon_share_lock(s->fds[FD_LOCK]);
+}
+
+void upgrade_from_install_path(struct supervisor *s)
+{
+	const char *path = s->charter.program;
+	struct fault f;
+	int program = path_crosses(path, s->charter.device) ? refuse_inside(path, &f) : 0;
+
+	if (program == 0 && (program = open(path, O_PATH | O_CLOEXEC)) < 0)
+		fault_set(&f, -errno, "cannot open %s: %s", path, strerror(errno));
+	if (program < 0)
+		log_error("not upgraded: %s", f.text);
+	else if (upgrade_client(s, &s->charter, program, &f) == 0)
+		upgrade_supervisor(s);
 }

@@ -61,6 +61,37 @@ static void the_largest_replies_fit(void **state)
 	buf_free(&b);
 }
 
+static void the_status_of_a_mount_of_the_first_release_is_read(void **state)
+{
+	static const char bytes[] =
+		"\x07\0\0\0"
+		"\x03\0\0\0"
+		"0.1"
+		"\x04\0\0\0"
+		"/log"
+		"0123456789abcdef"
+		"\x05\0\0\0"
+		"sheen"
+		"\x04\0\0\0"
+		"host"
+		"\xdc\x03"
+		"\x01"
+		"\x01\0\0\0\0\0\0\0\x02\0\0\0\0\0\0\0\x03\0\0\0\0\0\0\0\x04\0\0\0\0\0\0\0"
+		"\x05\0\0\0\0\0\0\0\x06\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\0\x08\0\0\0\0\0\0\0";
+	struct wire w = wire_reader((struct slice){(const uint8_t *)bytes, sizeof(bytes) - 1});
+	struct control_status s;
+
+	(void)state;
+	memset(&s, 1, sizeof(s));
+	wire_control_status(&w, &s);
+	assert_int_equal(wire_end(&w), 0);
+	assert_int_equal(s.pid, 7);
+	assert_int_equal(s.client.bytes_written, 6);
+	assert_int_equal(s.client.metadata_requests, 7);
+	assert_int_equal(s.client.recalls, 8);
+	assert_int_equal(s.client.bytes_read_ahead + s.client.read_misses + s.supervisor_pid, 0);
+}
+
 static void every_target_arrives_page_by_page(void **state)
 {
 	struct client_space sent = {.mdt_reachable = true, .inodes = 5, .target_count = TARGETS_MAX},
@@ -113,6 +144,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_request_is_read_from_the_front_of_its_buffer),
 		cmocka_unit_test(the_largest_replies_fit),
+		cmocka_unit_test(the_status_of_a_mount_of_the_first_release_is_read),
 		cmocka_unit_test(every_target_arrives_page_by_page),
 		cmocka_unit_test(an_empty_page_ends_the_asking),
 	};

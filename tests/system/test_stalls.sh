@@ -62,6 +62,22 @@ test_a_killed_caller_goes_while_its_request_is_half_sent() {
 	sheen fsck "$A"
 }
 
+has_buffered() { (($(status_of "$A" .client.dirty_bytes) > 0)); }
+
+test_a_killed_writer_goes_while_its_direct_write_is_being_synced() {
+	local writer
+	up
+	noise data 8K
+	store data "$A/file"
+	freeze "$(server_pid)"
+	dd if=data of="$A/file" bs=4K count=1 oflag=direct,sync conv=notrunc status=none &
+	writer=$!
+	await 20 has_buffered
+	kill "$writer"
+	await 4 gone "$writer"
+	kill -CONT "$(server_pid)"
+}
+
 test_one_forced_unmount_is_enough() {
 	local client caller
 	up_two

@@ -98,6 +98,96 @@ test_a_crash_reports_the_writes_that_it_lost() {
 	equal "$(<"$A/open")" again
 }
 
+test_a_crash_that_loses_a_name_fails_a_rename_above_it() {
+	local client
+	up
+	client=$(client_pid "$A")
+	mkdir -p "$A/top/dir"
+	sync "$A/top/dir"
+	kill -STOP "$(server_pid)"
+	mkdir "$A/top/dir/lost"
+	kill_hard "$client"
+	kill -CONT "$(server_pid)"
+	fails_with 'Input/output error' mv "$A/top" "$A/published"
+	mv "$A/top" "$A/published"
+}
+
+test_a_crash_during_a_background_rewrite_reports_no_loss() {
+	local client
+	up
+	SHEEN_FAILPOINT=$T/order attach "$B"
+	client=$(client_pid "$B")
+	noise local 4M
+	store local "$B/file"
+	exec 5<>"$B/file"
+	tool-scatter 1000 local "$B/file"
+	sync "$B/file"
+	echo before-client-store >order
+	await 60 gone "$client"
+	sync "$B/file"
+	dd if=local bs=1 count=1 conv=fsync status=none >&5
+	exec 5>&-
+	cmp local "$B/file"
+}
+
+test_a_lock_whose_release_was_not_sent_ends_with_a_crash() {
+	local client
+	up
+	attach "$B" timeout=1
+	client=$(client_pid "$B")
+	exec 5>"$B/file"
+	flock 5
+	sync "$B"
+	kill_hard "$(server_pid)"
+	exec 5>&-
+	# By then the close has given up too.
+	fails_with 'Input/output error' ln "$B/file" "$B/link"
+	kill_hard "$client"
+	up
+	flock -w 10 "$A/file" true
+}
+
+test_the_root_keeps_its_mode_and_times_through_a_takeover() {
+	local before
+	up
+	chmod 1777 "$A"
+	sync "$A"
+	before=$(stat -c '%a %Y' "$A")
+	kill_hard "$(client_pid "$A")"
+	equal "$(stat --cached=never -c '%a %Y' "$A")" "$before"
+	chmod 711 "$A"
+	sync "$A"
+	kill_hard "$(server_pid)" "$(client_pid "$A")"
+	equal "$(stat --cached=never -c %a "$A")" 711
+	up
+}
+
+test_a_remount_needs_the_supervisors_directory_and_leaves_nothing_there() {
+	need_root
+	mount -t tmpfs -o mode=755 none /run
+	up_two
+	equal "$(stat -c %a /run/sheen)" 700
+	fails_with 'has no supervisor' unshare -m sh -c "mount -t tmpfs none /run && sheen mount -o remount '$A'"
+	unshare -n sheen mount -o remount "$A"
+	kill_mount "$B"
+	umount "$B"
+	detach "$A"
+	absent /run/sheen
+}
+
+test_a_new_log_in_the_mount_is_refused_without_asking_the_mount() {
+	local client log
+	up
+	client=$(client_pid "$A")
+	ln -s "$A/log" link
+	ln -s a/../log.txt through
+	kill -STOP "$client"
+	for log in "$A/dir/log" "$T/link" "$T/through"; do
+		fails_with 'is in the mount' timeout 10 sheen mount -o "remount,log=$log" "$A"
+	done
+	kill -CONT "$client"
+}
+
 test_a_change_that_a_crash_cut_short_is_not_made_again() {
 	need_resend
 	up
