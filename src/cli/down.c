@@ -71,7 +71,8 @@ static int find_mounts(struct down *d, struct fault *f)
 		if (mountpoint_examine(p, &there, NULL) < 0 || !own_mounts_match(&d->dir, &there, &admin))
 			continue;
 		own_mounts_add(there.state == MOUNTPOINT_LIVE ? &d->live : &d->dead, p);
-		if (there.state == MOUNTPOINT_LIVE)
+		if (there.state == MOUNTPOINT_LIVE &&
+		    (rc = own_mounts_check_version(&d->dir, &there, f)) == 0)
 			rc = check_idle(&there.mount, f);
 	}
 	buf_free(&remembered);
@@ -89,7 +90,8 @@ static int revive_server(const struct down *d, struct fault *f)
 
 	int rc = server_ensure(&d->dir, &(struct server_flags){0}, &settings, &why);
 
-	if (rc < 0)
+	/* A server of another version will do, as its mounts are of that version too. */
+	if (rc < 0 && rc != -EPROTONOSUPPORT)
 		return fault_set(f, rc,
 				 "no server can take the unwritten data, which umount would give up: %s",
 				 why.text);

@@ -50,6 +50,18 @@ bool own_mounts_match(const struct statedir *d, const struct mountpoint *p, cons
 	return path && strcmp(path + 2, admin->fs_name) == 0;
 }
 
+int own_mounts_check_version(const struct statedir *d, const struct mountpoint *p, struct fault *f)
+{
+	if (p->state != MOUNTPOINT_LIVE || !p->status.first_protocol ||
+	    statedir_holder(d, STATEDIR_SERVER_LOCK) != 0)
+		return 0;
+	return fault_set(
+		f, -EPROTONOSUPPORT,
+		"%s was mounted by an earlier Sheen, whose server has ended; run /proc/%u/exe down --dir %s, "
+		"which stores what it has buffered",
+		p->mount.point, p->status.pid, d->path);
+}
+
 static int run_mount(void *arg, struct fault *f)
 {
 	struct own_mount *m = arg;

@@ -11,6 +11,8 @@ void own_mounts_add(struct buf *list, const char *point);
 
 /* Whether what stands at p, dead or alive, is a mount that up made for d, whose key is admin. */
 bool own_mounts_match(const struct statedir *d, const struct mountpoint *p, const struct key *admin);
+/* Fails if such a mount has no server, and could not talk to one that this program started. */
+int own_mounts_check_version(const struct statedir *d, const struct mountpoint *p, struct fault *f);
 /* Mounts d's server on point in the background, holding d's lock for mounts. Forks. */
 int own_mounts_start(const struct statedir *d, const struct settings *s, const char *point, struct fault *f);
 /* Waits until a live mount has a session again. */

@@ -48,19 +48,21 @@ void server_await_predecessor(const struct statedir *d)
 	}
 }
 
-static bool answers(const struct statedir *d, struct settings *s)
+/* 1 if it does, else 0 or -EPROTONOSUPPORT. */
+static int answers(const struct statedir *d, struct settings *s)
 {
 	struct rpc_conn *conn;
 	struct key admin;
 
 	if (statedir_examine(d, s, NULL) < 0 || !s->complete ||
 	    key_load(statedir_file(d, STATEDIR_ADMIN_KEY).path, &admin, NULL) < 0)
-		return false;
+		return 0;
 
 	struct address local = settings_local_address(s);
+	int rc = rpc_connect(&local, RPC_MGS, &admin, SECOND, &conn, NULL);
 
-	if (rpc_connect(&local, RPC_MGS, &admin, SECOND, &conn, NULL) < 0)
-		return false;
+	if (rc < 0)
+		return rc == -EPROTONOSUPPORT ? rc : 0;
 	rpc_close(conn);
 	/* A starting server removes the old file before it answers, and writes the new one last. */
 	return access(statedir_file(d, STATEDIR_PID).path, F_OK) == 0;
@@ -75,8 +77,16 @@ int server_ensure(const struct statedir *d, const struct server_flags *flags, st
 
 	/* The holder may be starting, stopping, or killed and not yet gone. */
 	while ((holder = statedir_holder(d, STATEDIR_SERVER_LOCK)) != 0) {
-		if (answers(d, out))
+		int answer = answers(d, out);
+
+		if (answer > 0)
 			return 0;
+		if (answer < 0)
+			return fault_set(
+				f, answer,
+				"%s is served by a Sheen of another protocol version; run sheen down, "
+				"and then sheen up",
+				d->path);
 		if (clock_now() < deadline)
 			clock_sleep(10 * MILLISECOND);
 		else if (holder < 0)

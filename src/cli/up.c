@@ -95,6 +95,8 @@ static int check_points(struct up *u, struct fault *f)
 		if (p->live && !(own_mounts_has(&u->remembered, p->path) &&
 				 own_mounts_match(&u->dir, &there, &u->admin)))
 			return mountpoint_taken(&there.mount, f);
+		if ((rc = own_mounts_check_version(&u->dir, &there, f)) < 0)
+			return rc;
 	}
 	mount_options_init(&options);
 	return attach_check(&options, f);

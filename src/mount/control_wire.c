@@ -85,7 +85,8 @@ void wire_control_status(struct wire *w, struct control_status *s)
 	wire_u64(w, &c->metadata_requests);
 	wire_u64(w, &c->recalls);
 	/* A mount that an earlier version made ends here, so new fields go last. */
-	if (!w->out && !wire_more(w)) {
+	s->first_protocol = !w->out && !wire_more(w);
+	if (s->first_protocol) {
 		s->supervisor_pid = 0;
 		c->bytes_read_ahead = c->read_misses = 0;
 		return;

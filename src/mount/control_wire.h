@@ -50,6 +50,7 @@ struct control_reply {
 
 struct control_status {
 	uint32_t pid, supervisor_pid; /* the second is 0 if there is none */
+	bool first_protocol;	      /* the mount cannot talk to a server of this version */
 	char version[32];
 	char log[PATH_MAX]; /* empty for standard error */
 	uint8_t fs_id[FS_ID_SIZE];

@@ -85,6 +85,7 @@ static void the_status_of_a_mount_of_the_first_release_is_read(void **state)
 	memset(&s, 1, sizeof(s));
 	wire_control_status(&w, &s);
 	assert_int_equal(wire_end(&w), 0);
+	assert_true(s.first_protocol);
 	assert_int_equal(s.pid, 7);
 	assert_int_equal(s.client.bytes_written, 6);
 	assert_int_equal(s.client.metadata_requests, 7);
