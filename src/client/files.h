@@ -20,7 +20,7 @@ struct client_front {
 	/* May block for as long as a call in that directory does. */
 	void (*forget_name)(void *context, uint64_t dir, struct slice name);
 	/* Never blocks. -ENOENT if the inode has not arrived there yet. */
-	int (*forget_attr)(void *context, uint64_t ino, uint64_t unused);
+	int (*forget_attr)(void *context, uint64_t ino);
 	/* May block for as long as a read or write of that file does. A length of 0 means to the end. */
 	void (*forget_pages)(void *context, uint64_t ino, uint64_t offset, uint64_t length);
 	/* For client_fill: these are the whole file. Blocks only if it is being read or written. */

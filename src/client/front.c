@@ -241,7 +241,7 @@ void front_revoke_attr(struct client *c, struct inode *inode)
 
 		if (!front)
 			return;
-		rc = front->forget_attr(front->context, ino, 0);
+		rc = front->forget_attr(front->context, ino);
 		if (rc == -ENOENT && clock_now() < safe_at)
 			clock_sleep(ARRIVAL_POLL);
 		else

@@ -49,9 +49,8 @@ static void forget_name(void *context, uint64_t dir, struct slice name)
 	       (struct iovec){text, name.len + 1});
 }
 
-static int forget_attr(void *context, uint64_t ino, uint64_t unused)
+static int forget_attr(void *context, uint64_t ino)
 {
-	(void)unused;
 	struct mount_session *s = context;
 	int rc = begin_notice(s) ? fuse_lowlevel_notify_inval_inode(s->fuse, node_of_ino(s, ino), -1, 0) : 0;
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #define REPLY_DELAY (2 * MILLISECOND)
+#define STORE_DELAY (300 * MILLISECOND) /* time for another mount to change the file */
 
 void rwlock_take(struct rwlock *l, bool sole)
 {
@@ -129,9 +130,8 @@ static void forget_name(void *context, uint64_t dir, struct slice name)
 	rwlock_drop(&v->lock);
 }
 
-static int forget_attr(void *context, uint64_t ino, uint64_t size)
+static int forget_attr(void *context, uint64_t ino)
 {
-	(void)size; /* a read here goes by the answer that it got, even if that is not kept */
 	kernel_await_reply();
 	struct vnode *v = find(context, ino);
 
@@ -152,6 +152,27 @@ static void forget_pages(void *context, uint64_t ino, uint64_t offset, uint64_t 
 	kernel_outdate(v);
 	kernel_drop_pages(v, offset, length);
 	sim_trace("forgot pages of o%u", v->object);
+}
+
+/* Like Linux, it takes them whatever it has been told to forget meanwhile. */
+static void give_pages(void *context, uint64_t ino, const struct iovec *parts, int count)
+{
+	struct buf bytes = {0};
+
+	clock_sleep(one_in(2) ? roll(STORE_DELAY) : 0);
+	struct vnode *v = find(context, ino);
+
+	for (int i = 0; i < count; i++)
+		buf_append(&bytes, parts[i].iov_base, parts[i].iov_len);
+	for (size_t at = 0; v && at < bytes.len; at += PAGE_BYTES) {
+		struct page *p = kernel_page(v, at / PAGE_BYTES);
+
+		p->bytes.len = 0;
+		buf_append(&p->bytes, bytes.data + at, MIN(PAGE_BYTES, bytes.len - at));
+		rwlock_drop(&p->lock);
+		sim_trace("was given a page of o%u", v->object);
+	}
+	buf_free(&bytes);
 }
 
 static void nothing(void *context)
@@ -212,6 +233,7 @@ void kernel_attach(struct mount *m)
 					 .forget_name = forget_name,
 					 .forget_attr = forget_attr,
 					 .forget_pages = forget_pages,
+					 .give_pages = give_pages,
 					 .drain = nothing,
 					 .blocking = nothing,
 					 .interrupted = interrupted};

@@ -38,6 +38,8 @@ bool sys_open(struct mount *m, struct vnode *v, struct handle *h)
 	int rc = client_file_open(m->client, objects[v->object].ino,
 				  (h->writable ? OPEN_WRITE : 0) | (h->direct ? OPEN_UNCACHED : 0), &h->file);
 
+	if (rc == 0 && !h->direct)
+		client_fill(m->client, h->file);
 	kernel_await_reply();
 	op_end(m, op, rc);
 	if (rc == -ESTALE)

@@ -51,6 +51,10 @@ soak_the_simulation_notices_each_mutation() {
 		's/barrier_stop_adder/if (false) &/'
 	mutate "a log is sent again in its old batches" client/log.c log_resend \
 		's/merge_batches/if (false) &/'
+	SHEEN_SEEDS=4000 mutate "pages are given to the kernel across a recall" client/fill.c give \
+		's/inode->recalling = inode->yielding = true/true/; s/inode->turns != turn .*has_pages/!turn \&\& turn/'
+	mutate "a file that is being written is read as steady" client/write.c begin \
+		's/inode->steady_size = 0;//'
 	mutate "an append is divided" client/write.c write_some \
 		's/w->whole/false/g'
 	mutate "a create whose inode has gone has no attributes" client/namespace.c made_by \
