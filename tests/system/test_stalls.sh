@@ -70,7 +70,8 @@ test_a_killed_writer_goes_while_its_direct_write_is_being_synced() {
 	noise data 8K
 	store data "$A/file"
 	freeze "$(server_pid)"
-	dd if=data of="$A/file" bs=4K count=1 oflag=direct,sync conv=notrunc status=none &
+	# To seek, dd opens it for reading too, and the kernel then passes on no signal.
+	dd if=data of="$A/file" bs=4K count=1 seek=1 oflag=direct,sync conv=notrunc status=none &
 	writer=$!
 	await 20 has_buffered
 	kill "$writer"

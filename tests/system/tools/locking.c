@@ -1,6 +1,7 @@
 /* locking CASE A B: waiting for locks across two mounts, and losing them. */
 #include "check.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/time.h>
@@ -56,6 +57,15 @@ static void reap(int count)
 {
 	for (int status; count > 0; count--)
 		CHECK(wait(&status) > 0 && status == 0);
+}
+
+/* The caller gives its number on descriptor 3. */
+static pid_t client_of_b(void)
+{
+	char text[16] = "";
+
+	CHECK(read(3, text, sizeof(text) - 1) > 0);
+	return (pid_t)strtol(text, NULL, 10);
 }
 
 static void order(int a, int b)
@@ -151,10 +161,7 @@ static void check_broken(int fd)
 /* Descriptor 3 gives the process id of b's client. */
 static void frozen(int a, int b)
 {
-	char text[16] = "";
-
-	CHECK(read(3, text, sizeof(text) - 1) > 0);
-	pid_t client = (pid_t)strtol(text, NULL, 10);
+	pid_t client = client_of_b();
 
 	CHECK(client > 1 && mkdirat(a, "d", 0755) == 0);
 	put_text(a, "d/locked", "old");
@@ -206,11 +213,46 @@ static void deadlock(int a, int b)
 	reap(2);
 }
 
+static void *take_lock(void *fd)
+{
+	CHECK(lock(*(int *)fd, POSIX, F_WRLCK, true) == 0);
+	return NULL;
+}
+
+static void *thaw_soon(void *client)
+{
+	usleep(500 * 1000);
+	CHECK(kill(*(pid_t *)client, SIGCONT) == 0);
+	return NULL;
+}
+
+/* A process is a different owner in each mount. Closing a reader's descriptor does not wait for its mount. */
+static void false_ring(int a, int b)
+{
+	pid_t client = client_of_b();
+	int held = open_in(a, "held", O_RDWR | O_CREAT), rival = open_file(a);
+	int wanted = open_in(b, "held", O_RDWR), closed = open_in(b, "file", O_RDONLY);
+	pthread_t waiter, thawer;
+
+	CHECK(lock(held, POSIX, F_WRLCK, false) == 0 && lock(closed, POSIX, F_RDLCK, false) == 0);
+	CHECK(pthread_create(&waiter, NULL, take_lock, &wanted) == 0);
+	await_waiters(held, 1);
+	CHECK(client > 1 && kill(client, SIGSTOP) == 0 &&
+	      pthread_create(&thawer, NULL, thaw_soon, &client) == 0);
+	usleep(100 * 1000); /* each thread stops in its own time */
+	CHECK(close(closed) == 0);
+	int taken = lock(rival, POSIX, F_WRLCK, true);
+
+	CHECK(pthread_join(thawer, NULL) == 0 && taken == 0);
+	CHECK(lock(held, POSIX, F_UNLCK, false) == 0 && pthread_join(waiter, NULL) == 0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"order", order},     {"starve", starve}, {"interrupt", interrupt}, {"hold", hold},
-		{"free", take_freed}, {"frozen", frozen}, {"deadlock", deadlock},
+		{"order", order},	{"starve", starve},	    {"interrupt", interrupt},
+		{"hold", hold},		{"free", take_freed},	    {"frozen", frozen},
+		{"deadlock", deadlock}, {"false-ring", false_ring},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
