@@ -10,6 +10,7 @@
 
 #include <errno.h>
 
+#define BATCHES_MAX 2
 #define BATCH_READS 64
 #define BATCH_BLOCKS (8 * SPAN_BLOCKS)
 
@@ -97,6 +98,9 @@ static int advise(struct client *c, struct inode *inode, struct advised_range *r
 	struct batch *b = mem_zalloc(sizeof(*b));
 	int rc = S_ISREG(inode->attr.mode) ? plan(c, inode, r, b) : -EINVAL;
 
+	while (rc == 0 && c->memory.advising >= BATCHES_MAX)
+		rc = wait_progress(c);
+	c->memory.advising++;
 	unlock_to_block(c);
 	if (rc == 0 && r->advice == ADVICE_WILLREAD)
 		rc = bring_in(c, b);
@@ -106,6 +110,8 @@ static int advise(struct client *c, struct inode *inode, struct advised_range *r
 		rc = -ENODEV;
 	free(b);
 	lock_take(&c->lock);
+	c->memory.advising--;
+	note_progress(c);
 	return rc;
 }
 

@@ -3,6 +3,7 @@
 #include "base/crew.h"
 #include "client/budget.h"
 #include "client/compact.h"
+#include "client/extents.h"
 #include "client/inodes.h"
 #include "client/wait.h"
 #include "client/write.h"
@@ -15,6 +16,8 @@
 #define FILES_MAX 1024
 #define QUIET_MIN (3 * SECOND)
 #define QUIET_MAX (1000 * SECOND)
+#define CREDIT_MIN (32 * KIB)
+#define REGIONS_AT_ONCE 256 /* that need nothing, before the lock is dropped */
 #define PAUSE_MIN (4 * MILLISECOND)
 /* The last of the free space is left to programs. */
 #define SPARE_SPACE (64 * MIB)
@@ -67,12 +70,11 @@ static void free_scattered(struct scattered *s)
 
 static bool next_region(const struct scattered *s, uint64_t *out)
 {
-	for (const struct range *r = NULL; (r = ranges_next(&s->regions, r));) {
+	const struct range *r = s->credit >= CREDIT_MIN ? ranges_from(&s->regions, s->done) : NULL;
+
+	if (r)
 		*out = MAX(r->start, s->done);
-		if (*out < r->end)
-			return true;
-	}
-	return false;
+	return r != NULL;
 }
 
 static int check_space(struct client *c)
@@ -84,7 +86,7 @@ static int check_space(struct client *c)
 	return rc;
 }
 
-/* Works for half of the time at most, and gives way to any write, and to any other client. */
+/* Works for half of the time at most, and stops at any write, or when another client wants the file. */
 static int rewrite_regions(struct client *c, struct scattered *s, struct inode *inode)
 {
 	int64_t disturbed = s->disturbed;
@@ -93,7 +95,7 @@ static int rewrite_regions(struct client *c, struct scattered *s, struct inode *
 	if (rc < 0 || (rc = write_begin(c, inode, 0, 0)) < 0)
 		return rc;
 	write_end(c, inode);
-	for (uint64_t at; rc == 0 && next_region(s, &at) && inode->attr.nlink;) {
+	for (uint64_t at, seen = 1; rc == 0 && next_region(s, &at) && inode->attr.nlink; seen++) {
 		int64_t began = clock_now();
 
 		if ((rc = check_space(c)) < 0 || (rc = compact_pieces(c, inode, at, &s->credit)) < 0)
@@ -101,7 +103,10 @@ static int rewrite_regions(struct client *c, struct scattered *s, struct inode *
 		if (s->disturbed != disturbed)
 			return -EAGAIN;
 		s->done = at + COMPACT_SPAN;
-		rc = rc > 0 ? wait_for(c, MIN(MAX(clock_now() - began, PAUSE_MIN), SECOND / 4)) : 0;
+		/* Nothing trims the map of a pinned inode. */
+		extents_forget(c, &inode->map, 0, s->done);
+		if (rc > 0 || seen % REGIONS_AT_ONCE == 0)
+			rc = wait_for(c, MIN(MAX(clock_now() - began, PAUSE_MIN), SECOND / 4));
 	}
 	return rc;
 }

@@ -44,7 +44,7 @@ int edit_log(struct client *c, struct inode *inode, const struct attr_edit *edit
 	else if (edit->fields & EDIT_HOLE)
 		extents_put_hole(c, &inode->map, edit->start, edit->end);
 	if (edit->fields & SET_LAYOUT)
-		inode_set_extra(inode, edit->layout);
+		inode_set_extra(c, inode, edit->layout);
 	inode->edited = log_add(c, inode, &change);
 	if (touched) {
 		xattrs_keep(c, inode, &set);

@@ -22,8 +22,12 @@ static int check_pages(struct client *c, struct inode *inode)
 	if (rc < 0 || !inode->pages_unchecked)
 		return rc;
 	inode->pages_unchecked = false;
-	if (!inode->valid || inode->attr.data_version != inode->pages_version)
-		front_revoke_inode(c, inode);
+	if (inode->valid && inode->attr.data_version == inode->pages_version)
+		return 0;
+	inode->filling = true;
+	front_revoke_inode(c, inode);
+	inode->filling = false;
+	note_progress(c);
 	return 0;
 }
 
@@ -32,10 +36,8 @@ static int protect(struct client *c, struct inode *inode)
 {
 	int rc = wait_live(c);
 
-	while (rc == 0 && inode->filling)
-		rc = wait_progress(c);
-	if (rc == 0 && inode->pages_unchecked)
-		rc = check_pages(c, inode);
+	while (rc == 0 && (inode->filling || inode->pages_unchecked))
+		rc = inode->filling ? wait_progress(c) : check_pages(c, inode);
 	while (rc == 0 && !inode->valid && !inode->leases)
 		rc = lookup_attr(c, inode, NEVER);
 	return rc == -ENOENT ? -ESTALE : rc;

@@ -51,10 +51,11 @@ void inode_unpin(struct client *c, struct inode *inode)
 		inode_settle(c, inode);
 }
 
-void inode_set_extra(struct inode *inode, struct slice extra)
+void inode_set_extra(struct client *c, struct inode *inode, struct slice extra)
 {
 	if (slice_compare(extra, buf_slice(&inode->extra)) == 0)
 		return;
+	c->cache_bytes += extra.len - inode->extra.len;
 	buf_free(&inode->extra);
 	inode->extra = (struct buf){mem_copy(extra.data, extra.len), extra.len, extra.len};
 }
@@ -274,6 +275,7 @@ static void free_inode(struct client *c, struct inode *inode)
 	table_remove(&c->inodes, &inode->link);
 	ranges_clear(&inode->ranges);
 	lockset_clear(&inode->locks);
+	c->cache_bytes -= inode->extra.len;
 	buf_free(&inode->extra);
 	c->cache_bytes -= sizeof(*inode);
 	free(inode);

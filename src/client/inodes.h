@@ -12,7 +12,7 @@ struct inode *inode_get(struct client *c, uint64_t ino);
 /* A pinned inode is not freed. inode_unpin accepts NULL. */
 struct inode *inode_pin(struct inode *inode);
 void inode_unpin(struct client *c, struct inode *inode);
-void inode_set_extra(struct inode *inode, struct slice extra);
+void inode_set_extra(struct client *c, struct inode *inode, struct slice extra);
 void inode_reference(struct client *c, struct inode *inode);
 
 /* The error with which writes to it were lost, if nobody has been told yet; else 0. */

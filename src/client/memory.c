@@ -74,6 +74,9 @@ void memory_init(struct client *c, const struct client_config *config)
 	const struct ledger_head *head = config->ledger ? config->ledger->head : NULL;
 
 	c->tunables.memory = config->memory ? config->memory : default_limit();
+	c->tunables.memory = MAX(c->tunables.memory, CLIENT_MEMORY_MIN);
+	/* Not from a limit that was lowered later, which would cut the cache's file short. */
+	disk.memory = share(c, FOR_DISK_CACHE);
 	for (enum tunable which = 0; head && head->tuned && which < TUNABLES; which++)
 		*tunable(&c->tunables, which) = head->tunables[which];
 	bound_tunables(c);
@@ -82,7 +85,6 @@ void memory_init(struct client *c, const struct client_config *config)
 	c->config.cache_dir = NULL;
 	if (!disk.dir)
 		return;
-	disk.memory = share(c, FOR_DISK_CACHE);
 	memcpy(disk.fs_id, config->key.fs_id, FS_ID_SIZE);
 	c->diskcache = diskcache_open(&disk);
 }

@@ -65,7 +65,7 @@ static struct inode *made_by(struct client *c, const struct operation *op)
 	inode->attr.size = made.extra.len;
 	inode->attr.nlink = 0;
 	inode->attr.atime = inode->attr.mtime = inode->attr.ctime = inode->attr.btime = op->change.when;
-	inode_set_extra(inode, made.extra);
+	inode_set_extra(c, inode, made.extra);
 	return inode;
 }
 
@@ -180,7 +180,7 @@ static void create_here(struct client *c, struct operation *op)
 	xattrs_inherit(buf_slice(&op->dir->xattrs), &change->created.attr, change->umask, &xattrs);
 	xattrs_keep(c, inode, &xattrs);
 	inode->attr = change->created.attr;
-	inode_set_extra(inode, change->created.extra);
+	inode_set_extra(c, inode, change->created.extra);
 	inode_validate(inode, is_dir(inode) ? NULL : op->dir);
 	if (is_dir(inode)) {
 		inode->leases = LEASE_READ | LEASE_OWN;

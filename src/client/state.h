@@ -71,7 +71,7 @@ struct inode {
 	bool front_has_acl;   /* it may have one cached, which no timeout ends */
 	bool front_acl_stale; /* that has outlived its lease: no timeouts until the front asks afresh */
 	bool has_pages;
-	bool filling;	      /* the front is being given its pages: see fill.c */
+	bool filling;	      /* one open is giving the front its pages, or dropping old ones: others wait */
 	bool pages_unchecked; /* kept without a lease: good if data_version is still pages_version */
 	uint64_t pages_version;
 	struct list files;
@@ -214,6 +214,7 @@ struct memory {
 	int64_t trim_after;  /* client_tidy's own */
 	int64_t prune_after; /* NEVER if the front cannot */
 	bool pruning;
+	unsigned advising; /* calls that hold a batch of blocks for the disk cache */
 };
 
 struct client {

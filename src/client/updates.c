@@ -71,7 +71,7 @@ static void take_inode(struct client *c, const struct update *u, uint64_t applie
 		merge_attr(inode, u, inode->edited > applied);
 	} else {
 		inode->attr = u->inode.attr;
-		inode_set_extra(inode, u->inode.extra);
+		inode_set_extra(c, inode, u->inode.extra);
 	}
 	inode->front_size = MIN(inode->front_size, inode->attr.size); /* a short read may tell it so */
 	uint64_t home = home_of(&inode->attr);

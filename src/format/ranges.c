@@ -44,7 +44,7 @@ bool ranges_cover(const struct ranges *set, uint64_t start, uint64_t end)
 
 bool ranges_overlap(const struct ranges *set, uint64_t start, uint64_t end)
 {
-	const struct range *r = first_reaching(set, start + 1);
+	const struct range *r = ranges_from(set, start);
 
 	return r && r->start < end;
 }
@@ -55,6 +55,11 @@ void ranges_clear(struct ranges *set)
 		tree_remove(&set->tree, &r->node);
 		free(r);
 	}
+}
+
+const struct range *ranges_from(const struct ranges *set, uint64_t offset)
+{
+	return first_reaching(set, offset + 1);
 }
 
 const struct range *ranges_next(const struct ranges *set, const struct range *previous)

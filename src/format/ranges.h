@@ -20,5 +20,7 @@ void ranges_add(struct ranges *set, uint64_t start, uint64_t end);
 bool ranges_cover(const struct ranges *set, uint64_t start, uint64_t end);
 bool ranges_overlap(const struct ranges *set, uint64_t start, uint64_t end);
 void ranges_clear(struct ranges *set);
+/* The first range that ends after offset, or NULL. */
+const struct range *ranges_from(const struct ranges *set, uint64_t offset);
 /* The range after previous, or the first if that is NULL. */
 const struct range *ranges_next(const struct ranges *set, const struct range *previous);

@@ -35,7 +35,7 @@ static void any_wrong_byte_is_found(void **state)
 static void a_set_is_read_once_and_leaves_nothing(void **state)
 {
 	struct job j;
-	struct dataset s = {&j, "set", 110 * KIB};
+	struct dataset s = {&j, "set", .file_size = 110 * KIB};
 
 	start_job(&j, state);
 	assert_int_equal(dataset_write(&s, 37, 4, NEVER).amount, 37);
@@ -52,7 +52,7 @@ static void damage_and_a_wrong_length_fail_the_job(void **state)
 	for (int kind = 0; kind < 6; kind++) {
 		static const char *const places[] = {"at byte 5000;", "at byte 8192;", "at byte 10000;"};
 		struct job j;
-		struct dataset s = {&j, "set", 10000};
+		struct dataset s = {&j, "set", .file_size = 10000};
 
 		start_job(&j, state);
 		j.direct &= kind < 3;
@@ -78,7 +78,7 @@ static void each_gpu_reads_a_batch_for_each_step(void **state)
 {
 	struct profile p = {"p", 8 * KIB, 1, 5, 10 * MILLISECOND, 1e-6, 3, 2};
 	struct job j;
-	struct dataset s = {&j, "set", 11 * p.sample};
+	struct dataset s = {&j, "set", .file_size = 11 * p.sample};
 
 	start_job(&j, state);
 	dataset_write(&s, 4, 1, NEVER);
@@ -102,7 +102,7 @@ static void prefetching_cannot_hide_slow_storage(void **state)
 {
 	struct profile p = {"p", 4 * MIB, 1, 1, MICROSECOND, 1e-9, 3, 3};
 	struct job j;
-	struct dataset s = {&j, "set", p.sample};
+	struct dataset s = {&j, "set", .file_size = p.sample};
 
 	start_job(&j, state);
 	dataset_write(&s, 1, 1, NEVER);

@@ -22,7 +22,7 @@ struct node {
 static void attend(void *arg, unsigned id)
 {
 	struct node *n = (struct node *)arg + id;
-	struct meeting m = {&n->job, n->expects, n->patience ? n->patience : 60 * SECOND};
+	struct meeting m = {&n->job, n->expects, .patience = n->patience ? n->patience : 60 * SECOND};
 
 	meeting_join(&m, n->path, json_integer(n->terms));
 	for (unsigned step = 1; step <= STEPS; step++) {

@@ -61,3 +61,16 @@ soak_the_last_free_space_is_not_used_for_rewriting() {
 	between "$(pieces)" 500 2000
 	cmp local "$A/file"
 }
+
+# Looking through its many regions must not keep the client from renewing its session.
+soak_a_huge_sparse_file_does_not_get_its_writer_evicted() {
+	local session
+	up --lease-term 2s
+	truncate -s 1T local "$A/file"
+	tool-scatter 80000 local "$A/file"
+	sync "$A/file"
+	session=$(status_of "$A" .client.session)
+	sleep 10 # it would have begun by now
+	ls "$A" >listing
+	equal "$(status_of "$A" .client.session)" "$session"
+}
