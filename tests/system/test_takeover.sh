@@ -179,10 +179,11 @@ test_a_new_log_in_the_mount_is_refused_without_asking_the_mount() {
 	local client log
 	up
 	client=$(client_pid "$A")
-	ln -s "$A/log" link
-	ln -s a/../log.txt through
+	mkdir links
+	ln -s "$A/log" links/into
+	ln -s ../a/../log.txt links/through
 	kill -STOP "$client"
-	for log in "$A/dir/log" "$T/link" "$T/through"; do
+	for log in "$A/dir/log" "$T"/links/{into,through}; do
 		fails_with 'is in the mount' timeout 10 sheen mount -o "remount,log=$log" "$A"
 	done
 	kill -CONT "$client"
