@@ -119,11 +119,12 @@ static int refuse_deadlock(struct mdt *m, struct request *r, const struct file_l
 	if (r->drained)
 		return -EDEADLK;
 	r->drained = blocker->session;
-	for (;; blocker = awaited_by(m, blocker)) {
+	for (; blocker; blocker = awaited_by(m, blocker)) {
 		barrier_drain(m, r, session_find(m, blocker->session), r->args.ino);
 		if (blocker->session == want->session && blocker->owner == want->owner)
-			return PARKED;
+			break;
 	}
+	return PARKED;
 }
 
 int locks_request(struct mdt *m, struct request *r)
@@ -135,7 +136,7 @@ int locks_request(struct mdt *m, struct request *r)
 	const struct file_lock *blocker = o ? lockset_conflict(&o->locks, want) : NULL;
 
 	if (o && r->args.action == LOCK_WAIT && (blocker || must_yield(o, r))) {
-		if (would_deadlock(m, want, blocker))
+		if (blocker && would_deadlock(m, want, blocker))
 			return refuse_deadlock(m, r, blocker);
 		r->drained = 0;
 		list_move(&o->lock_waiters, &r->in_queue);
