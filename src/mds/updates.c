@@ -68,9 +68,12 @@ bool update_inode(struct mdt *m, struct request *r, const struct inode_record *i
 	/* Even if uncacheable: whoever may write a file keeps others from owning its directory. */
 	if (lease_home(a))
 		lease_dir(m, r, lease_home(a));
-	if (cacheable && !lease_home(a))
+	/* A file that has just left its directory's lease stays cached until this reply arrives. */
+	bool leaving = changed && !S_ISDIR(a->mode) && !lease_foreign_writer(m, r->session, a->ino);
+
+	if ((cacheable || leaving) && !lease_home(a))
 		update_lease(m, r, a->ino, LEASE_READ);
-	else if (!cacheable && !S_ISDIR(a->mode))
+	if (!cacheable && !S_ISDIR(a->mode))
 		update_lease(m, r, a->ino, LEASE_HOLD);
 	add(r, (struct update){
 		       .kind = UPDATE_INODE, .inode = *inode, .cacheable = cacheable, .changed = changed});

@@ -235,7 +235,8 @@ int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, 
 		reset(c, roll_scale(world.latency));
 	if (c->swallowed || !c->peer)
 		return 0;
-	struct message *m = deliver(c->peer, roll_scale(world.latency));
+	struct message *m =
+		deliver(c->peer, c->far == world.far_off ? LEASE_TERM / 5 : roll_scale(world.latency));
 
 	buf_append(&m->body, body.data, body.len);
 	for (int i = 0; i < bulk_count; i++)

@@ -287,7 +287,7 @@ static void fill_new_dir(void *mount)
 	vnode_put(dir);
 }
 
-static void rename_spare_dir(void *mount)
+static void rename_spare(void *mount)
 {
 	sys_rename(mount, root_of(mount), 1, root_of(mount), 0, 0);
 }
@@ -303,15 +303,47 @@ static void replace_an_owned_dir(void)
 	struct thread *filler = start_on(0, fill_new_dir);
 
 	clock_sleep(roll_scale(world.latency));
-	workload_run_on(0, rename_spare_dir);
+	workload_run_on(0, rename_spare);
 	thread_join(filler);
+}
+
+static void create_spare(void *mount)
+{
+	vnode_put(sys_create(mount, root_of(mount), 1, false));
+}
+
+/* A client has yet to hear that its own unlink took a cached file out of its directory's lease, while
+ * another, whose rename is waiting to replace that file, writes to it. */
+static void write_behind_an_unlink(void)
+{
+	world.kernel = false; /* which would keep the rename from waiting beside the write */
+	for (unsigned i = 0; i < MOUNTS; i++)
+		workload_run_on(i, drop_kernel);
+	open_on_two();
+	workload_run_on(1, create_spare);
+	workload_run_on(1, append_line);
+	workload_run_on(0, read_file); /* which ends the last write lease */
+	workload_run_on(0, look_up_file);
+	world.far_off = mounts[0]->node;
+	lives[life_of(mounts[0])].excused_until = clock_now() + LEASE_TERM;
+	struct thread *renamer = start_on(1, rename_spare);
+
+	clock_sleep(SECOND / 4);
+	struct thread *remover = start_on(0, remove_file);
+
+	clock_sleep(SECOND / 4);
+	workload_run_on(1, append_line);
+	workload_run_on(0, read_file);
+	world.far_off = NULL;
+	thread_join(renamer);
+	thread_join(remover);
 }
 
 void plot_run(void)
 {
 	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender,     outrun_an_answer,
 					      outstay_a_lease,	replace_an_owned_dir, crash_with_caches,
-					      race_stats,	resend_a_backlog};
+					      race_stats,	resend_a_backlog,     write_behind_an_unlink};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

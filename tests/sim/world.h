@@ -28,7 +28,8 @@ struct world {
 	bool plotting;	      /* programs wait until that is over */
 	bool doomed_eviction; /* the next commit that ends a session is lost */
 	const struct node
-		*unanswered; /* each reply to a change that it asks for is lost with its connection */
+		*unanswered;	    /* each reply to a change that it asks for is lost with its connection */
+	const struct node *far_off; /* what is sent to it takes a fifth of a term */
 };
 
 /* What runs count. `make test` requires some of each. */

@@ -55,6 +55,8 @@ soak_the_simulation_notices_each_mutation() {
 		's/inode->recalling = inode->yielding = true/true/; s/inode->turns != turn .*has_pages/!turn \&\& turn/'
 	mutate "a file that is being written is read as steady" client/write.c begin \
 		's/inode->steady_size = 0;//'
+	mutate "an unlinked file leaves its reader no lease" mds/updates.c update_inode \
+		's/leaving = changed/leaving = false/'
 	mutate "an append is divided" client/write.c write_some \
 		's/w->whole/false/g'
 	mutate "a create whose inode has gone has no attributes" client/namespace.c made_by \
