@@ -69,6 +69,25 @@ static struct inode *made_by(struct client *c, const struct operation *op)
 	return inode;
 }
 
+/* The front drops the attributes of what it found at those names, which another client may have replaced. */
+static void revoke_affected(struct client *c, const struct operation *op, struct slice updates)
+{
+	for (struct wire w = wire_reader(updates); wire_more(&w);) {
+		struct update u = {0};
+
+		wire_update(&w, &u);
+		struct inode *inode = u.kind == UPDATE_GONE		    ? inode_find(c, u.ino)
+				      : u.kind == UPDATE_INODE && u.changed ? inode_find(c, u.inode.attr.ino)
+									    : NULL;
+
+		if (!inode || inode == op->dir || inode == op->to_dir ||
+		    clock_now() > inode->attr_until + FRONT_MARGIN)
+			continue;
+		front_revoke_attr(c, inode_pin(inode));
+		inode_unpin(c, inode);
+	}
+}
+
 static int request(struct client *c, struct operation *op)
 {
 	struct inode *involved[] = {op->dir, op->to_dir, op->subject, op->victim};
@@ -97,6 +116,8 @@ static int request(struct client *c, struct operation *op)
 
 	if (rc == 0 && op->change.kind == CHANGE_CREATE)
 		op->subject = inode_pin(made_by(c, op));
+	if (rc == 0 && (op->change.kind == CHANGE_REMOVE || op->change.kind == CHANGE_RENAME))
+		revoke_affected(c, op, call->reply.updates);
 	call_free(c, call);
 	return rc;
 }

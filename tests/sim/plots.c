@@ -339,11 +339,48 @@ static void write_behind_an_unlink(void)
 	thread_join(remover);
 }
 
+static void link_file(void *mount)
+{
+	sys_link(mount, handle_of(mount)->vnode, root_of(mount), 2);
+}
+
+static void rename_spare_over_link(void *mount)
+{
+	sys_rename(mount, root_of(mount), 1, root_of(mount), 2, 0);
+}
+
+static void watch_file(void *mount)
+{
+	for (int i = 0; i < 60; i++) {
+		sys_stat(mount, handle_of(mount)->vnode, handle_of(mount));
+		clock_sleep(SECOND / 10);
+	}
+}
+
+/* A rename replaces a link that was made after the kernel had found that name missing. */
+static void replace_an_unseen_link(void)
+{
+	open_on_two();
+	workload_run_on(0, create_spare);
+	workload_run_on(1, read_file); /* which ends the maker's write lease */
+	workload_run_on(2, look_up_file);
+	world.far_off = mounts[2]->node;
+	lives[life_of(mounts[2])].excused_until = clock_now() + 2 * LEASE_TERM;
+	struct thread *linker = start_on(1, link_file), *watcher = start_on(0, watch_file);
+
+	clock_sleep(SECOND / 2);
+	workload_run_on(0, rename_spare_over_link);
+	world.far_off = NULL;
+	thread_join(linker);
+	thread_join(watcher);
+}
+
 void plot_run(void)
 {
-	static void (*const plots[])(void) = {lose_an_eviction, kill_an_appender,     outrun_an_answer,
-					      outstay_a_lease,	replace_an_owned_dir, crash_with_caches,
-					      race_stats,	resend_a_backlog,     write_behind_an_unlink};
+	static void (*const plots[])(void) = {
+		lose_an_eviction,	kill_an_appender,      outrun_an_answer, outstay_a_lease,
+		replace_an_owned_dir,	crash_with_caches,     race_stats,	 resend_a_backlog,
+		write_behind_an_unlink, replace_an_unseen_link};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

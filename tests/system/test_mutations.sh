@@ -57,6 +57,8 @@ soak_the_simulation_notices_each_mutation() {
 		's/inode->steady_size = 0;//'
 	mutate "an unlinked file leaves its reader no lease" mds/updates.c update_inode \
 		's/leaving = changed/leaving = false/'
+	mutate "the kernel keeps a replaced file's link count" client/namespace.c request \
+		's/revoke_affected/if (false) &/'
 	mutate "an append is divided" client/write.c write_some \
 		's/w->whole/false/g'
 	mutate "a create whose inode has gone has no attributes" client/namespace.c made_by \
