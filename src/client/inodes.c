@@ -367,8 +367,10 @@ static void trim_oldest(struct client *c, int64_t now)
 bool inodes_trim(struct client *c)
 {
 	int64_t now = clock_now();
+	/* Going round a second time would find everything still in use. */
+	size_t most = MIN(TRIM_AT_ONCE, c->inodes.count + c->cache_bytes / sizeof(struct name));
 
-	for (int i = 0; i < TRIM_AT_ONCE && c->cache_bytes > memory_for_cache(c); i++)
+	for (size_t i = 0; i < most && c->cache_bytes > memory_for_cache(c); i++)
 		trim_oldest(c, now);
 	shed_prune_soon(c);
 	return c->cache_bytes > memory_for_cache(c);
