@@ -14,14 +14,17 @@ static const char help[] =
 	"\n"
 	"Shows and changes the tunables of this node's mounts, by Lustre's names. A change lasts until the\n"
 	"unmount, and is for root or the mount's owner. One that means nothing in Sheen says so, and succeeds.\n"
+	"max_cached_mb is the client's own memory; the kernel alone sizes the page cache.\n"
 	"\n"
 	"  -n, --no-name    only the values; set_param prints nothing\n"
 	"  -N, --only-name  only the names\n"
 	"  -F, --classify   end a name with = if it can be set, or / if it leads to others\n"
 	"  -R, --recursive  and everything below each match\n"
-	"      --json       as one JSON object\n"
+	"      --json       as one JSON object; not for set_param\n"
 	"\n"
 	"Example:\n"
+	"  lctl list_param -R llite\n"
+	"  lctl get_param 'llite.*.max_read_ahead_mb'\n"
 	"  lctl set_param 'llite.*.max_read_ahead_mb=128' 'ldlm.namespaces.*.lru_size=clear'\n";
 
 static const struct option words[] = {

@@ -50,7 +50,8 @@ static const char help[] =
 	"  noatime                     always so: Sheen never updates access times on reads\n"
 	"\n"
 	"Example:\n"
-	"  sheen mount -o keyfile=client.key 10.0.0.1@tcp:/sheen /mnt/sheen\n";
+	"  sheen mount -o keyfile=client.key 10.0.0.1@tcp:/sheen /mnt/sheen\n"
+	"  sheen mount -o cache_dir=/nvme/sheen,cache_size=500G 10.0.0.1@tcp:/sheen /mnt/sheen\n";
 
 struct arguments {
 	bool helper, help, sloppy, fake, verbose, foreground, remount;

@@ -230,6 +230,11 @@ int diskcache_trouble(struct diskcache *d, struct fault *f)
 	int rc = d->refusal;
 
 	*f = d->trouble;
+	if (!f->text[0] && d->zone_count < d->config.size / ZONE_SIZE)
+		fault_set(f, 0,
+			  "the disk cache will hold only %llu MiB, which is all that its index has memory "
+			  "for; raise max_memory",
+			  (unsigned long long)d->zone_count * ZONE_SIZE / MIB);
 	lock_drop(&d->lock);
 	return rc;
 }

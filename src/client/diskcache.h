@@ -43,8 +43,8 @@ struct diskcache_config {
 struct diskcache *diskcache_open(const struct diskcache_config *config);
 /* Writes what is pending, unless the disk hangs. No other call may be in flight. NULL is allowed. */
 void diskcache_close(struct diskcache *d);
-/* Waits a moment for the cache to be ready. Leaves f empty, or says why it is not in use. Fails if that is
- * for the user to put right. */
+/* Waits a moment for the cache to be ready. Leaves f empty, or says why it is not in full use. Fails if that
+ * is for the user to put right. */
 int diskcache_trouble(struct diskcache *d, struct fault *f);
 void diskcache_status(struct diskcache *d, struct diskcache_status *out);
 /* Gives the system back idle buffers. Call it now and then. */

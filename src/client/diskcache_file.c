@@ -13,17 +13,17 @@
 
 static int open_in(const char *dir)
 {
-	int rc = file_make_dirs(AT_FDCWD, dir, 0700);
-
-	if (rc < 0)
-		return rc;
+	/* Not its parents, or a disk that is not mounted would have its cache put on the one beneath. */
+	if (mkdir(dir, 0700) < 0 && errno != EEXIST)
+		return -errno;
 	int dirfd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (dirfd < 0)
 		return -errno;
 	int fd = openat(dirfd, FILE_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC, 0600);
 
-	rc = fd < 0 ? -errno : fd;
+	int rc = fd < 0 ? -errno : fd;
+
 	close(dirfd);
 	return rc;
 }

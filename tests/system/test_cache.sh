@@ -174,3 +174,10 @@ test_ladvise_without_a_disk_cache_uses_the_page_cache() {
 	fails_with 'No such file' lfs ladvise -a willread "$B/missing" "$B/data"
 	equal "$STATUS $(resident "$B/data")" "2 $((3 * MIB))"
 }
+
+test_a_cache_that_cannot_be_as_asked_says_so() {
+	up
+	matches "$(attach "$T/c" "cache_dir=$T/unmounted/cache,cache_size=16M" 2>&1)" 'No such file.*check cache_dir'
+	absent unmounted
+	matches "$(attach "$B" "cache_dir=$T/cache,cache_size=8T,max_memory=128M" 2>&1)" 'only [0-9]+ MiB.*raise max_memory'
+}

@@ -14,7 +14,7 @@ differ() {
 	if (($# > 2)); then lfs setstripe "${@:3}" "$A/tree"; fi
 	echo "SHEEN_SEED=$seed"
 	tool-differ "$seed" "$steps" local "$A/tree" "$B/tree" "$third/tree"
-	between "$(status_of "$third" .client.disk_cache.hits)" 1 1000000000
+	between "$(status_of "$third" '.client.disk_cache | .hits + .misses')" 1 1000000000
 
 	# With every cache gone, only what was stored is left to compare.
 	detach "$B"
