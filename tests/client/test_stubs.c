@@ -36,7 +36,8 @@ static void stubs_act_as_an_array_while_they_grow_and_shrink(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(stubs_act_as_an_array_while_they_grow_and_shrink)};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(stubs_act_as_an_array_while_they_grow_and_shrink)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -169,7 +169,8 @@ static void never_read(void)
 	CHECK(rpc_recv(l.conn, AMPLE, &h, &body) == 0 && h.status == 0);
 	struct wire w = new_body();
 
-	wire_oss_read(&w, &(struct oss_read){0, m.grant, m.frame, 0, frame_blocks(m.frame.length), .from_disk = false});
+	wire_oss_read(&w, &(struct oss_read){0, m.grant, m.frame, 0, frame_blocks(m.frame.length),
+					     .from_disk = false});
 	for (int i = 0; i < CROWD; i++) {
 		l = dial(RPC_OSS);
 		for (int j = 0; j < 8; j++)
