@@ -298,6 +298,21 @@ static bool nameless(const struct inode *inode)
 	return inode->attr.mode && inode->attr.nlink == 0;
 }
 
+/* Nothing is known of it that could be used again, as when another client has removed it. */
+static bool spent(const struct inode *inode)
+{
+	return !inode->valid && !inode->references && !inode->leases && !inode->unreported &&
+	       !inode->lost_below;
+}
+
+void inode_tend(struct client *c, struct inode *inode)
+{
+	if (spent(inode) && disposable(c, inode))
+		free_inode(c, inode);
+	else
+		inode_settle(c, inode);
+}
+
 void inode_settle(struct client *c, struct inode *inode)
 {
 	bool wanted = nameless(inode) || (inode->leases & LEASE_HOLD);
@@ -315,7 +330,7 @@ void inode_settle(struct client *c, struct inode *inode)
 	}
 	bool busy = !list_empty(&inode->files) || inode_has_writes(inode) || (inode->leases & LEASE_HOLD) ||
 		    (!is_dir(inode) && (inode->leases & LEASE_WRITE)) ||
-		    (nameless(inode) && (inode->leases || !inode->references));
+		    (nameless(inode) && (inode->leases || !inode->references)) || spent(inode);
 
 	if (busy)
 		inode_mark_busy(c, inode);

@@ -48,6 +48,8 @@ void inode_release_writing(struct client *c, struct inode *inode);
 void inode_mark_busy(struct client *c, struct inode *inode);
 /* Lets go of what an inode that may have become idle no longer needs. May free it, unless pinned. */
 void inode_settle(struct client *c, struct inode *inode);
+/* The same for the keeper, which also frees one that is of no more use. */
+void inode_tend(struct client *c, struct inode *inode);
 
 /* Frees some of the least used of the cache if it is over its limit. Returns whether it still is. */
 bool inodes_trim(struct client *c);

@@ -8,6 +8,7 @@
 #include "client/defrag.h"
 #include "client/inodes.h"
 #include "client/log.h"
+#include "client/names.h"
 #include "client/placement.h"
 #include "client/session.h"
 #include "client/slices.h"
@@ -39,8 +40,9 @@ static bool tick(struct client *c, int64_t now)
 	LIST_EACH(inode, &c->busy, struct inode, in_busy) {
 		if (now > inode->written + WRITE_LEASE_KEPT)
 			inode_release_writing(c, inode);
-		inode_settle(c, inode);
+		inode_tend(c, inode);
 	}
+	names_expire(c, now);
 	bool over = inodes_trim(c);
 
 	budget_return_idle(c, now);

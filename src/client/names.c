@@ -82,8 +82,21 @@ void name_unset(struct client *c, struct inode *dir, struct slice text)
 	struct name *n = find(c, dir, &key);
 
 	dir->listed = MIN(dir->listed, key.hash);
-	if (n)
-		n->known = false;
+	if (!n)
+		return;
+	n->known = false;
+	list_remove(&n->in_lru);
+	list_append(c->name_lru.next, &n->in_lru); /* first, for names_expire */
+}
+
+void names_expire(struct client *c, int64_t now)
+{
+	LIST_EACH(n, &c->name_lru, struct name, in_lru) {
+		if (n->known)
+			break;
+		if (now > n->front_until + FRONT_TIMEOUT)
+			name_free(c, n);
+	}
 }
 
 void name_free(struct client *c, struct name *n)

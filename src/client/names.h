@@ -27,6 +27,8 @@ struct name *name_get(struct client *c, struct inode *dir, struct slice text);
 bool name_resolve(struct client *c, const struct inode *dir, struct slice text, struct entry_record *out);
 struct name *name_set(struct client *c, struct inode *dir, struct slice text, struct entry_record entry);
 void name_unset(struct client *c, struct inode *dir, struct slice text);
+/* Frees the names that have been unset, once the front has forgotten them. */
+void names_expire(struct client *c, int64_t now);
 void name_free(struct client *c, struct name *n);
 void names_clear(struct client *c, struct inode *dir);
 

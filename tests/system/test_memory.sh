@@ -73,3 +73,16 @@ test_a_file_that_left_the_cache_shows_later_changes() {
 	equal "$(cat "$T/pinned")" two
 	umount "$T/pinned"
 }
+
+caches_at_most() { (($(status_of "$1" .client.cached_inodes) <= $2)); }
+
+test_files_that_others_made_and_removed_are_not_kept() {
+	local i
+	up_two
+	for ((i = 0; i < 100; i++)); do
+		: >"$A/$i"
+		[[ ! -e $B/missing$i ]] || fail "B has a name that nobody made"
+		rm "$A/$i"
+	done
+	await 20 caches_at_most "$B" 10
+}
