@@ -79,10 +79,13 @@ caches_at_most() { (($(status_of "$1" .client.cached_inodes) <= $2)); }
 test_files_that_others_made_and_removed_are_not_kept() {
 	local i
 	up_two
-	for ((i = 0; i < 100; i++)); do
-		: >"$A/$i"
-		[[ ! -e $B/missing$i ]] || fail "B has a name that nobody made"
+	touch "$A"/{1..100}
+	detach "$A" # and so ends its leases
+	up
+	for i in {1..100}; do
+		[[ ! -e $B/missing ]] || fail "B has a name that nobody made"
 		rm "$A/$i"
 	done
+	between "$(status_of "$B" .client.recalls)" 100 1000
 	await 20 caches_at_most "$B" 10
 }
