@@ -56,10 +56,15 @@ int locks_drop_owner(struct client *c, struct client_file *f, uint64_t owner)
 		if (!found)
 			continue;
 		*found = other->lockers[--other->locker_count];
-		ledger_note_lockers(c, other);
 		locked = true;
 	}
-	return locked ? unlock_all(c, f->inode, who) : 0;
+	int rc = locked ? unlock_all(c, f->inode, who) : 0;
+
+	/* Only now, since a successor may know of a lock that its predecessor was granted by nothing else. */
+	if (locked && rc == 0)
+		LIST_EACH(other, &f->inode->files, struct client_file, link)
+			ledger_note_lockers(c, other);
+	return rc;
 }
 
 static bool locks_through_another(const struct inode *inode, const struct client_file *f, struct locker who)

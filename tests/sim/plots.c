@@ -375,12 +375,67 @@ static void replace_an_unseen_link(void)
 	thread_join(watcher);
 }
 
+static struct handle other;
+
+static void close_other(void *mount)
+{
+	sys_close(mount, &other);
+}
+
+static void lock_through_another(void *mount)
+{
+	struct file_lock lock = {.family = LOCK_FAMILY_RANGE, .mode = LOCK_MODE_SOLE, .end = LOCK_END};
+
+	other = (struct handle){.writable = true, .direct = true, .kept = true};
+	if (!sys_open(mount, handle_of(mount)->vnode, &other))
+		sim_fail("a plot cannot open its file");
+	world.far_off = ((struct mount *)mount)->node;
+	sys_lock(mount, &other, lock, false);
+}
+
+static void await_range(void *mount)
+{
+	struct file_lock lock = {.family = LOCK_FAMILY_RANGE, .mode = LOCK_MODE_SOLE, .end = LOCK_END};
+	struct op *locked = NULL;
+
+	for (int64_t end = clock_now() + 3 * LEASE_TERM; !locked; clock_sleep(SECOND)) {
+		if (clock_now() > end)
+			sim_fail("a lock has outlived the descriptor that took it");
+		locked = sys_lock(mount, handle_of(mount), lock, false);
+	}
+	sys_unlock(mount, handle_of(mount), locked, false);
+}
+
+/* A client crashes before it hears of a lock, and again while that descriptor is being closed. */
+static void crash_twice_over_a_lock(void)
+{
+	open_on_two();
+	start_on(0, lock_through_another);
+	clock_sleep(SECOND);
+	workload_crash(0);
+	world.far_off = NULL;
+	isolate(workload_mounted(0), SECOND);
+	start_on(0, close_other);
+	clock_sleep(SECOND / 2);
+	workload_crash(0);
+	workload_mounted(0);
+	workload_run_on(0, close_other);
+	workload_run_on(1, await_range);
+}
+
 void plot_run(void)
 {
-	static void (*const plots[])(void) = {
-		lose_an_eviction,	kill_an_appender,      outrun_an_answer, outstay_a_lease,
-		replace_an_owned_dir,	crash_with_caches,     race_stats,	 resend_a_backlog,
-		write_behind_an_unlink, replace_an_unseen_link};
+	static void (*const plots[])(void) = {lose_an_eviction,
+					      kill_an_appender,
+					      outrun_an_answer,
+					      outstay_a_lease,
+					      replace_an_owned_dir,
+					      crash_with_caches,
+					      race_stats,
+					      resend_a_backlog,
+					      write_behind_an_unlink,
+					      replace_an_unseen_link,
+					      crash_twice_over_a_lock};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)
