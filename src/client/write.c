@@ -37,6 +37,14 @@ static int wait_turn(struct client *c, struct inode *inode)
 	return rc;
 }
 
+/* Only a busy file gets a lease of its own when its directory's is given back. */
+static void take_turn(struct client *c, struct inode *inode)
+{
+	inode->steady_size = 0;
+	inode->writing = true;
+	inode_mark_busy(c, inode);
+}
+
 static int begin(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
 		 struct write_forecast forecast)
 {
@@ -53,9 +61,7 @@ static int begin(struct client *c, struct inode *inode, uint64_t start, uint64_t
 		} else if (!may_write(inode, start, end)) {
 			rc = call_simple(c, MDS_ACQUIRE, &args, NULL);
 		} else {
-			inode->steady_size = 0;
-			inode->writing = true;
-			inode_mark_busy(c, inode);
+			take_turn(c, inode);
 			return 0;
 		}
 	}
@@ -72,8 +78,7 @@ bool write_begin_unchanged(struct client *c, struct inode *inode, uint64_t turn)
 	if (inode->turns != turn || inode->writing || inode->yielding || !inode_owned(inode) ||
 	    clock_now() >= c->session.valid_until)
 		return false;
-	inode->steady_size = 0;
-	inode->writing = true;
+	take_turn(c, inode);
 	return true;
 }
 

@@ -19,8 +19,8 @@ mutate() {
 	local file=src/$2
 	sed -E "/^[a-z].*[ *]$3\(/,/^}/ { $4 }" "$REPO/$file" >"copy/$file"
 	! cmp -s "$REPO/$file" "copy/$file" || fail "this no longer applies to $3 in $file: $1"
-	if simulate || ! grep -q '^Seed [0-9]* failed' seeds.log; then fail "no seed notices this: $1"; fi
-	echo "$1: $(grep -oE '^[0-9]+ seeds from .* failed' seeds.log)"
+	if simulate || ! grep -aq 'Seed [0-9]* failed' seeds.log; then fail "no seed notices this: $1"; fi
+	echo "$1: $(grep -aoE '[0-9]+ seeds from .* failed' seeds.log)"
 	grep -am 1 '^FAILED' seeds.log || :
 	cp "$REPO/$file" "copy/$file"
 }
@@ -53,7 +53,7 @@ soak_the_simulation_notices_each_mutation() {
 		's/merge_batches/if (false) &/'
 	SHEEN_SEEDS=4000 mutate "pages are given to the kernel across a recall" client/fill.c give \
 		's/inode->recalling = inode->yielding = true/true/; s/inode->turns != turn .*has_pages/!turn \&\& turn/'
-	mutate "a file that is being written is read as steady" client/write.c begin \
+	mutate "a file that is being written is read as steady" client/write.c take_turn \
 		's/inode->steady_size = 0;//'
 	mutate "an unlinked file leaves its reader no lease" mds/updates.c update_inode \
 		's/leaving = changed/leaving = false/'
