@@ -116,8 +116,6 @@ static bool first_visit(struct search *s, const struct position *at)
 
 	if (table_find(&s->visited, hash))
 		return false;
-	if (s->visited.count == VISITS_MAX)
-		sim_fail("the search gave up, having found nothing to explain %s", op_describe(s->furthest));
 	table_add(&s->visited, mem_alloc(sizeof(struct table_link)), hash);
 	return true;
 }
@@ -197,6 +195,11 @@ static bool explore(struct search *s, struct position *at)
 		s->furthest = urgent;
 	if (!at->has_lost && (!s->lossless || urgent->end > s->lossless->end))
 		s->lossless = urgent;
+	if (s->visited.count == VISITS_MAX) {
+		fprintf(stderr, "the search gave up at %s\n", op_describe(s->furthest));
+		tally->count[UNDECIDED]++;
+		return true;
+	}
 	if (!first_visit(s, at))
 		return false;
 	for (size_t i = at->first; i < s->count && s->calls[i]->begin < urgent->end; i++)

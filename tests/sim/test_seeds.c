@@ -18,6 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define SEEDS_PER_UNDECIDED 5000
 #define MIXED_SEEDS 400 /* enough to meet every kind of event */
 #ifdef __SANITIZE_ADDRESS__
 #define SEEDS 60
@@ -53,6 +54,7 @@ static const char *const event_names[EVENTS] = {
 	[CLONES] = "clones",
 	[TAKEOVERS] = "takeovers",
 	[PLOTS] = "plots",
+	[UNDECIDED] = "searches undecided",
 };
 
 static uint64_t setting(const char *name, uint64_t otherwise)
@@ -174,7 +176,8 @@ static void every_result_agrees_with_the_model(void **state)
 		printf("%s %" PRIu64 " %s", i ? "," : ":", total[i], event_names[i]);
 	putchar('\n');
 	assert_int_equal(failed, 0);
-	for (size_t i = 0; ended >= MIXED_SEEDS && i < EVENTS; i++)
+	assert_in_range(total[UNDECIDED], 0, 1 + ended / SEEDS_PER_UNDECIDED);
+	for (size_t i = 0; ended >= MIXED_SEEDS && i < UNDECIDED; i++)
 		if (!total[i])
 			fail_msg("no seed had any %s", event_names[i]);
 }

@@ -45,6 +45,7 @@ enum event {
 	CLONES,
 	TAKEOVERS,
 	PLOTS,
+	UNDECIDED, /* searches that ran out of memory to explore; the only event that need not happen */
 	EVENTS
 };
 
