@@ -155,6 +155,18 @@ void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a)
 	a->ctime = stamp_later(a->ctime, b->ctime);
 }
 
+void barrier_forget_glimpses(struct mdt *m, uint64_t ino)
+{
+	struct object *o = object_find(m, ino);
+
+	if (!o)
+		return;
+	LIST_EACH(b, &o->barriers, struct barrier, in_object) {
+		b->size = 0;
+		b->unflushed = false;
+	}
+}
+
 void barrier_hear_adders(struct mdt *m, struct request *r, uint64_t dir)
 {
 	const struct object *o = object_find(m, dir);

@@ -27,6 +27,8 @@ void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a,
 void barrier_stop_writers(struct mdt *m, struct request *r, const struct attr *a);
 /* Brings a's size and times up to date with what other sessions have buffered. */
 void barrier_glimpse(struct mdt *m, struct request *r, struct attr *a);
+/* The file has been cut: what writers have told of it so far is stored, or is gone. */
+void barrier_forget_glimpses(struct mdt *m, uint64_t ino);
 /* Has other sessions log the files that they have created in dir under LEASE_ADD. */
 void barrier_hear_adders(struct mdt *m, struct request *r, uint64_t dir);
 /* These two recall from r's own session too. */

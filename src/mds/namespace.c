@@ -292,8 +292,10 @@ static int apply_edit(struct mdt *m, struct plan *p)
 	struct attr *a = &p->subject.attr, before = *a;
 	int rc = xattr_row_edit(m, a, edit);
 
-	if (rc == 0 && (edit->fields & SET_SIZE))
+	if (rc == 0 && (edit->fields & SET_SIZE)) {
+		barrier_forget_glimpses(m, a->ino);
 		rc = filemap_punch(m, a, edit->size, FILE_SIZE_MAX);
+	}
 	if (rc == 0 && (edit->fields & EDIT_HOLE))
 		rc = filemap_punch(m, a, edit->start, edit->end);
 	if (rc == 0 && (edit->fields & EDIT_CLONE))
