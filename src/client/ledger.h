@@ -59,7 +59,7 @@ struct ledger_head {
 	int64_t term, timeouts_until;
 	uint32_t server;
 	int32_t unreported;
-	bool tuned;
+	uint8_t tuned;
 	uint64_t tunables[TUNABLES];
 };
 

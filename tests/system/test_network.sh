@@ -101,7 +101,7 @@ cable() {
 
 # carried DEVICE rx|tx: in MiB, as node1 counts it.
 carried() { on node1 ip -json -stats link show "$1" | jq ".[0].stats64.$2.bytes / $MIB | floor"; }
-knows_rails() { (($(grep -c 'is also at 10.78' "$T/a.log") == $1)); }
+knows_rails() { (($(grep -c 'is also at 10.78' "$T/a.log" || :) == $1)); }
 
 test_data_shares_a_servers_fast_links_shuns_a_slow_one_and_outlives_a_cut() {
 	make_hosts
