@@ -48,6 +48,9 @@ libraries = [
   dependency('libisal'),
   dependency('libxxhash', version: '>= 0.8'),
   dependency('lmdb'),
+  # Loaded when it is needed: see src/engine/pg_library.h.
+  dependency('libpq', include_type: 'system').partial_dependency(compile_args: true, includes: true),
+  cc.find_library('dl', required: false),
   cc.find_library('m'),
 ]
 

@@ -7,13 +7,19 @@
 /* Each is NULL unless it is open. */
 struct roles {
 	struct engine *engine;
+	struct duty *duty; /* with a shared engine. The next two are then its own, and come and go */
 	struct mgs *mgs;
 	struct mds *mds;
 	struct oss *oss;
+	const struct settings *settings;
+	const struct key *admin;
 };
 
-/* Opens the roles and offers them on server. Call roles_close even after a failure. */
+/* Opens the roles and offers them on server. Borrows s and admin, and takes engine, which is NULL
+ * for storage alone. Call roles_close even after a failure. */
 int roles_open(const struct statedir *d, const struct settings *s, const struct key *admin,
-	       struct rpc_server *server, struct roles *out, struct fault *f);
+	       struct engine *engine, struct rpc_server *server, struct roles *out, struct fault *f);
+/* Before a planned stop: gives the clients a few seconds to store what they have buffered. */
+void roles_wind_down(struct roles *r);
 /* After the rpc server has stopped. */
 void roles_close(struct roles *r);

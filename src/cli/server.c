@@ -4,8 +4,9 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/sys.h"
+#include "cli/engines.h"
 #include "cli/roles.h"
-#include "mds/mds.h"
+#include "mds/duty.h"
 #include "mount/daemon.h"
 #include "mount/path.h"
 #include "mount/source.h"
@@ -23,6 +24,7 @@
 #define MANAGER_TIMEOUT (3 * SECOND)
 #define MANAGER_RETRY (200 * MILLISECOND)
 #define MANAGER_REMINDER (30 * SECOND)
+#define REMEMBER_EVERY SECOND
 #define TOLD_TO_STOP (-ECANCELED)
 
 struct server {
@@ -31,7 +33,9 @@ struct server {
 	struct settings stored, settings;
 	struct key admin;
 	struct rpc_server *rpc;
+	struct engine *engine; /* until the roles have it */
 	struct roles roles;
+	struct managers managers;
 	int lock, log; /* -1 until open */
 	int made_dirs;
 	bool disposable; /* we created the directory's contents, and nobody else knows of them */
@@ -58,7 +62,7 @@ static int check_addresses(const struct server *s, struct fault *f)
 	const struct settings *now = &s->settings;
 	const char *changed = s->stored.complete ? settings_difference(now, &s->stored) : NULL;
 
-	if (changed && statedir_holder(s->dir, STATEDIR_MOUNTS_LOCK) != 0)
+	if (changed && strcmp(changed, "--engine") != 0 && statedir_holder(s->dir, STATEDIR_MOUNTS_LOCK) != 0)
 		return fault_set(f, -EBUSY,
 				 "%s cannot change under a live mount; leave it out, or run sheen down first",
 				 changed);
@@ -128,48 +132,76 @@ static int check_and_bind(struct server *s, struct fault *f)
 	return rc;
 }
 
-static bool manager_may_come(int rc)
+static void list_managers(struct server *s)
 {
-	static const int passing[] = {ECONNREFUSED, ECONNRESET, ECONNABORTED, EPIPE,
-				      ETIMEDOUT,    EAGAIN,	EHOSTUNREACH, EHOSTDOWN,
-				      ENETUNREACH,  ENETDOWN,	ENOTCONN,     EADDRNOTAVAIL};
+	const struct settings *now = &s->settings;
+	struct address first = settings_storage_only(now) ? now->manager : settings_local_address(now);
 
-	for (size_t i = 0; i < COUNT_OF(passing); i++)
-		if (rc == -passing[i])
-			return true;
-	return false;
+	managers_add(&s->managers, &first);
+	s->managers.given = 1;
+	for (size_t i = 0; i < now->others.count; i++) {
+		managers_add(&s->managers, &now->others.at[i]);
+		if (i < now->others.given)
+			s->managers.given = s->managers.count;
+	}
 }
 
 static int greet_manager(struct server *s, struct fault *f)
 {
+	struct managers *m = &s->managers;
 	struct cluster_map map;
-	int rc = manager_fetch_map(&s->settings.manager, &s->admin, MANAGER_TIMEOUT, &map, f);
+	int rc = manager_fetch_map(&m->at[m->current], &s->admin, MANAGER_TIMEOUT, &map, f);
 
 	if (rc == 0)
 		cluster_map_free(&map);
+	else
+		m->current = (m->current + 1) % m->count;
+	return rc == -EREMOTE ? 0 : rc; /* a standby knows the key too */
+}
+
+/* Where the manager can move, "the manager's host" would not do for a target's. */
+static int join_manager(struct server *s, struct fault *f)
+{
+	struct address self =
+		settings_shared(&s->settings) ? settings_public_address(&s->settings) : s->settings.listen;
+	int rc = oss_join_any(s->roles.oss, &s->managers, &self, f);
+
+	oss_managers(s->roles.oss, &s->managers);
 	return rc;
 }
 
-static int join_manager(struct server *s, struct fault *f)
+static int open_engine(struct server *s, struct fault *f)
 {
-	return oss_join(s->roles.oss, &s->settings.manager, &s->settings.listen, f);
+	return engines_open(s->dir, &s->settings, &s->engine, f);
 }
 
-static int until_manager_answers(struct server *s, int (*call)(struct server *, struct fault *),
-				 struct fault *f)
+static int until_answered(struct server *s, const char *whom, int (*call)(struct server *, struct fault *),
+			  struct fault *f)
 {
 	int64_t next_reminder = 0;
 	int rc;
 
 	while (manager_may_come(rc = call(s, f))) {
 		if (clock_now() >= next_reminder) {
-			log_info("waiting for the manager: %s", f->text);
+			log_info("waiting for %s: %s", whom, f->text);
 			next_reminder = clock_now() + MANAGER_REMINDER;
 		}
 		if (daemon_wait(-1, MANAGER_RETRY))
 			return TOLD_TO_STOP;
 	}
 	return rc;
+}
+
+static int open_roles(struct server *s, bool background, struct fault *f)
+{
+	int rc = 0;
+
+	/* At boot, PostgreSQL may come later. But somebody is waiting for sheen up, or for a first start. */
+	if (settings_shared(&s->settings) && s->stored.complete && !background)
+		rc = until_answered(s, "the engine", open_engine, f);
+	else if (!settings_storage_only(&s->settings))
+		rc = open_engine(s, f);
+	return rc < 0 ? rc : roles_open(s->dir, &s->settings, &s->admin, s->engine, s->rpc, &s->roles, f);
 }
 
 static int claim_directory(struct server *s, struct fault *f)
@@ -194,13 +226,59 @@ static int claim_directory(struct server *s, struct fault *f)
 
 static int join(struct server *s, struct fault *f)
 {
-	struct address local = settings_local_address(&s->settings);
-
-	if (!settings_storage_only(&s->settings))
-		return s->roles.oss ? oss_join(s->roles.oss, &local, &s->settings.listen, f) : 0;
+	if (!s->roles.oss)
+		return 0;
+	if (!settings_storage_only(&s->settings) && !settings_shared(&s->settings))
+		return join_manager(s, f);
 	/* Even a join that seems to fail may have put the targets in the manager's map. */
-	s->disposable = false;
-	return until_manager_answers(s, join_manager, f);
+	s->disposable = s->disposable && s->settings.founder;
+	return until_answered(s, "the manager", join_manager, f);
+}
+
+static int save_changes(struct server *s, struct fault *f)
+{
+	int rc = 0;
+
+	if (!s->stored.complete || !settings_difference(&s->settings, &s->stored))
+		return 0;
+	if (strcmp(s->settings.engine, s->stored.engine) != 0)
+		rc = engines_save_url(s->dir, &s->settings, f);
+	return rc < 0 ? rc : statedir_save(s->dir, &s->settings, f);
+}
+
+/* So that a storage server can start while the managers that it was given are away. */
+static void remember_managers(struct server *s)
+{
+	struct managers *others = &s->settings.others, now = {.given = others->given, .count = others->given};
+	struct fault f;
+
+	oss_managers(s->roles.oss, &s->managers);
+	memcpy(now.at, others->at, now.count * sizeof(*now.at));
+	for (size_t i = s->managers.given; i < s->managers.count; i++)
+		managers_add(&now, &s->managers.at[i]);
+	bool same = now.count == others->count;
+
+	for (size_t i = 0; same && i < now.count; i++)
+		same = now.at[i].port == others->at[i].port &&
+		       strcmp(now.at[i].host, others->at[i].host) == 0;
+	*others = now;
+	if (!same && statedir_save(s->dir, &s->settings, &f) < 0)
+		log_warn("%s", f.text);
+}
+
+static void serve_until_told(struct server *s)
+{
+	const char *hazard = s->roles.duty ? duty_warning(duty_hazards(s->roles.duty)) : NULL;
+	bool storage_only = settings_storage_only(&s->settings);
+	struct fault warning;
+
+	fault_set(&warning, 0, "%s", hazard ? hazard : "");
+	daemon_ready(s->log, &warning);
+	do {
+		if (storage_only)
+			remember_managers(s);
+	} while (!daemon_wait(-1, storage_only ? REMEMBER_EVERY : NEVER));
+	roles_wind_down(&s->roles);
 }
 
 static int announce(const struct server *s, struct fault *f)
@@ -214,7 +292,7 @@ static int announce(const struct server *s, struct fault *f)
 		return fault_set(f, rc, "cannot write %s: %s", file.path, strerror(-rc));
 	log_info("process %d is serving '%s' from %s on %s: %s%u target%s", (int)getpid(), s->settings.name,
 		 s->dir->path, source_address_text(&s->settings.listen, address),
-		 s->roles.mgs ? "manager, metadata and " : "", s->settings.targets,
+		 s->roles.engine ? "manager, metadata and " : "", s->settings.targets,
 		 s->settings.targets == 1 ? "" : "s");
 	return 0;
 }
@@ -226,12 +304,12 @@ static int start(struct server *s, bool background, struct fault *f)
 
 	if ((rc = daemon_prepare(f)) < 0 || (rc = check_and_bind(s, f)) < 0)
 		return rc;
+	list_managers(s);
 	/* Nothing is made until the manager has accepted the key. */
 	if (settings_storage_only(&s->settings) && !s->stored.complete &&
-	    (rc = until_manager_answers(s, greet_manager, f)) < 0)
+	    (rc = until_answered(s, "the manager", greet_manager, f)) < 0)
 		return rc;
-	if ((rc = claim_directory(s, f)) < 0 ||
-	    (rc = roles_open(s->dir, &s->settings, &s->admin, s->rpc, &s->roles, f)) < 0)
+	if ((rc = claim_directory(s, f)) < 0 || (rc = open_roles(s, background, f)) < 0)
 		return rc;
 	if (background &&
 	    (s->log = daemon_open_log(statedir_file(s->dir, STATEDIR_SERVER_LOG).path, &created, f)) < 0)
@@ -239,10 +317,7 @@ static int start(struct server *s, bool background, struct fault *f)
 	unlink(statedir_file(s->dir, STATEDIR_PID).path);
 	if ((rc = rpc_server_start(s->rpc, &s->admin)) < 0)
 		return fault_set(f, rc, "cannot start serving: %s", strerror(-rc));
-	if ((rc = join(s, f)) < 0)
-		return rc;
-	if (s->stored.complete && settings_difference(&s->settings, &s->stored) &&
-	    (rc = statedir_save(s->dir, &s->settings, f)) < 0)
+	if ((rc = join(s, f)) < 0 || (rc = save_changes(s, f)) < 0)
 		return rc;
 	return announce(s, f);
 }
@@ -253,14 +328,10 @@ int server_run(void *request, struct fault *f)
 	struct server s = {.dir = &r->dir, .flags = &r->flags, .lock = -1, .log = -1};
 	int rc = start(&s, r->background, f);
 
-	if (rc == 0) {
-		daemon_ready(s.log, NULL);
-		daemon_wait(-1, NEVER);
-		if (s.roles.mds)
-			mds_sync_clients(s.roles.mds);
-	} else if (s.log >= 0) {
+	if (rc == 0)
+		serve_until_told(&s);
+	else if (s.log >= 0)
 		close(s.log);
-	}
 	rpc_server_stop(s.rpc);
 	roles_close(&s.roles);
 	if (rc == 0) {

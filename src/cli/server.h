@@ -15,7 +15,7 @@ int server_run(void *request, struct fault *f);
 
 /* Returns once a server answers for d, whose settings it leaves in *out: 1 if it had to be started
  * in the background, with these flags, and 0 if it was running. -EPROTONOSUPPORT if another version
- * is. Forks. */
+ * is. Otherwise f has the server's warning, if any. Forks. */
 int server_ensure(const struct statedir *d, const struct server_flags *flags, struct settings *out,
 		  struct fault *f);
 /* Stops the holder of d's lock, and waits for it to end. 1 if there was one, else 0. */

@@ -80,7 +80,7 @@ int server_ensure(const struct statedir *d, const struct server_flags *flags, st
 		int answer = answers(d, out);
 
 		if (answer > 0)
-			return 0;
+			return fault_set(f, 0, "%s", "");
 		if (answer < 0)
 			return fault_set(
 				f, answer,

@@ -1,6 +1,8 @@
 #include "cli/settings.h"
 
+#include "base/mem.h"
 #include "base/sys.h"
+#include "rpc/interfaces.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -8,6 +10,11 @@
 #include <string.h>
 
 #define KIND "sheen"
+
+static bool same_address(const struct address *a, const struct address *b)
+{
+	return strcmp(a->host, b->host) == 0 && a->port == b->port;
+}
 
 const char *settings_difference(const struct settings *a, const struct settings *b)
 {
@@ -17,9 +24,12 @@ const char *settings_difference(const struct settings *a, const struct settings 
 		return "--port";
 	if (a->lease_term != b->lease_term)
 		return "--lease-term";
-	if (strcmp(a->manager.host, b->manager.host) != 0 || a->manager.port != b->manager.port)
+	if (!same_address(&a->manager, &b->manager) || a->others.given != b->others.given)
 		return "--join";
-	return NULL;
+	for (size_t i = 0; i < a->others.given; i++)
+		if (!same_address(&a->others.at[i], &b->others.at[i]))
+			return "--join";
+	return strcmp(a->engine, b->engine) != 0 ? "--engine" : NULL;
 }
 
 struct address settings_local_address(const struct settings *s)
@@ -27,6 +37,23 @@ struct address settings_local_address(const struct settings *s)
 	bool wildcard = strcmp(s->listen.host, "0.0.0.0") == 0 || strcmp(s->listen.host, "::") == 0;
 
 	return wildcard ? (struct address){"127.0.0.1", s->listen.port} : s->listen;
+}
+
+struct address settings_public_address(const struct settings *s)
+{
+	struct address found[ADDRESSES_MAX];
+
+	return interfaces_list(&s->listen, found) ? found[0] : settings_local_address(s);
+}
+
+static json_t *list_others(const struct managers *m)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < m->count; i++)
+		json_array_append_new(list, json_pack("{ss si sb}", "host", m->at[i].host, "port",
+						      m->at[i].port, "given", i < m->given));
+	return list;
 }
 
 static int append(const char *text, size_t len, void *out)
@@ -37,12 +64,19 @@ static int append(const char *text, size_t len, void *out)
 
 void settings_encode(const struct settings *s, struct buf *out)
 {
-	json_t *j = json_pack("{ss si sb ss si sI ss si sI ss si}", "kind", KIND, "format", SETTINGS_FORMAT,
-			      "complete", s->complete, "name", s->name, "targets", (int)s->targets,
-			      "target_size", (json_int_t)s->target_size, "listen", s->listen.host, "port",
-			      s->listen.port, "lease_term_ms", (json_int_t)(s->lease_term / MILLISECOND),
-			      "join", s->manager.host, "join_port", s->manager.port);
+	json_t *j = json_pack("{ss si sb ss si sI ss si sI ss si}", "kind", KIND, "format",
+			      settings_shared(s) ? SETTINGS_FORMAT : 1, "complete", s->complete, "name",
+			      s->name, "targets", (int)s->targets, "target_size", (json_int_t)s->target_size,
+			      "listen", s->listen.host, "port", s->listen.port, "lease_term_ms",
+			      (json_int_t)(s->lease_term / MILLISECOND), "join", s->manager.host, "join_port",
+			      s->manager.port);
 
+	if (s->others.count)
+		json_object_set_new(j, "join_others", list_others(&s->others));
+	if (settings_shared(s))
+		json_object_set_new(
+			j, "postgresql",
+			json_pack("{sI sb}", "server_id", (json_int_t)s->server_id, "founder", s->founder));
 	if (!j || json_dump_callback(j, append, out, JSON_INDENT(2)) < 0)
 		abort(); /* out of memory */
 	buf_append(out, "\n", 1);
@@ -67,14 +101,28 @@ static int64_t take_number(const json_t *j, const char *key, int64_t max, bool *
 	return 0;
 }
 
+static void take_others(const json_t *list, struct managers *m, bool *ok)
+{
+	for (; *ok && m->count < MIN(json_array_size(list), MANAGERS_MAX - 1); m->count++) {
+		const json_t *j = json_array_get(list, m->count);
+		struct address *a = &m->at[m->count];
+
+		a->port = (uint16_t)take_number(j, "port", UINT16_MAX, ok);
+		*ok = *ok && take_text(j, "host", a->host, sizeof(a->host)) && a->host[0];
+		if (m->given == m->count && m->given < SETTINGS_JOIN_MAX - 1)
+			m->given += json_is_true(json_object_get(j, "given"));
+	}
+}
+
 static int take_settings(const json_t *j, struct settings *s)
 {
+	const json_t *shared = json_object_get(j, "postgresql");
 	char kind[sizeof(KIND)];
 	bool ok = true;
 
 	if (!take_text(j, "kind", kind, sizeof(kind)) || strcmp(kind, KIND) != 0)
 		return -ENOMSG;
-	if (take_number(j, "format", INT64_MAX, &ok) > SETTINGS_FORMAT)
+	if (take_number(j, "format", INT64_MAX, &ok) > (shared ? SETTINGS_FORMAT : 1))
 		return -EPROTONOSUPPORT;
 	s->complete = json_is_true(json_object_get(j, "complete"));
 	s->targets = (uint32_t)take_number(j, "targets", SETTINGS_TARGETS_MAX, &ok);
@@ -82,6 +130,12 @@ static int take_settings(const json_t *j, struct settings *s)
 	s->listen.port = (uint16_t)take_number(j, "port", UINT16_MAX, &ok);
 	s->lease_term = take_number(j, "lease_term_ms", INT32_MAX, &ok) * MILLISECOND;
 	s->manager.port = (uint16_t)take_number(j, "join_port", UINT16_MAX, &ok);
+	take_others(json_object_get(j, "join_others"), &s->others, &ok);
+	if (shared) {
+		s->server_id = (uint64_t)take_number(shared, "server_id", INT64_MAX, &ok);
+		s->founder = json_is_true(json_object_get(shared, "founder"));
+		ok = ok && s->server_id;
+	}
 	/* An incomplete directory gets emptied, so only an explicit false may mean that. */
 	ok = ok && json_is_boolean(json_object_get(j, "complete")) &&
 	     take_text(j, "name", s->name, sizeof(s->name)) && fs_name_valid(s->name) &&

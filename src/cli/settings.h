@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/log.h"
-#include "format/cluster.h"
+#include "engine/postgres.h"
+#include "rpc/roster.h"
 
 #include <limits.h>
 
-#define SETTINGS_FORMAT 1
+#define SETTINGS_FORMAT 2 /* only for a directory whose engine is PostgreSQL; others have 1 */
+#define SETTINGS_JOIN_MAX 8
 #define SETTINGS_TARGETS_MAX 256
 
 struct settings {
@@ -19,11 +21,16 @@ struct settings {
 	struct address listen;
 	int64_t lease_term;	/* 0 for the metadata server's default */
 	struct address manager; /* of a storage-only server; otherwise the host is empty */
+	struct managers others; /* that it was given too, or has learnt of */
+	/* Where the engine is PostgreSQL. Otherwise they are zeroed. */
+	uint64_t server_id;
+	bool founder;			/* this directory's creation made the file system */
+	char engine[POSTGRES_URL_SIZE]; /* may hold a password, and so is kept apart */
 };
 
 struct server_flags {
 	struct {
-		bool name, targets, target_size, listen, port, lease_term, join;
+		bool name, targets, target_size, listen, port, lease_term, join, engine;
 	} given;
 	struct settings values;
 	const char *dir, *keyfile; /* NULL if not given */
@@ -33,6 +40,11 @@ struct server_flags {
 static inline bool settings_storage_only(const struct settings *s)
 {
 	return s->manager.host[0] != '\0';
+}
+
+static inline bool settings_shared(const struct settings *s)
+{
+	return s->server_id != 0;
 }
 
 /* Leaves optind at the first operand. Only serve takes --join and --keyfile. Borrows from argv. */
@@ -45,6 +57,8 @@ int settings_merge(const struct server_flags *flags, const struct settings *stor
 const char *settings_difference(const struct settings *a, const struct settings *b);
 /* Where a process on the same machine reaches this server. */
 struct address settings_local_address(const struct settings *s);
+/* Where other machines are told to, if the engine is shared. */
+struct address settings_public_address(const struct settings *s);
 
 void settings_encode(const struct settings *s, struct buf *out);
 /* 0; -ENOMSG if text is not Sheen's; -EPROTONOSUPPORT for a newer format; or -EBADMSG. */

@@ -4,6 +4,7 @@
 #include "base/sys.h"
 #include "base/units.h"
 #include "cli/cli.h"
+#include "cli/engines.h"
 #include "mount/source.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ enum {
 	LEASE_TERM,
 	JOIN,
 	KEYFILE,
+	ENGINE,
 	CONFIG
 };
 
@@ -37,6 +39,7 @@ static const struct option words[] = {
 	{"lease-term", required_argument, NULL, LEASE_TERM},
 	{"join", required_argument, NULL, JOIN},
 	{"keyfile", required_argument, NULL, KEYFILE},
+	{"engine", required_argument, NULL, ENGINE},
 	{"config", optional_argument, NULL, CONFIG},
 	{"help", no_argument, NULL, CLI_HELP},
 	{0},
@@ -70,6 +73,24 @@ static bool parse_host_and_port(const char *text, struct address *out)
 		source_parse_port(colon + 1, &out->port) && out->port != 0);
 }
 
+static bool parse_managers(const char *text, struct settings *s)
+{
+	s->others = (struct managers){0};
+	for (struct address *next = &s->manager;; next = &s->others.at[s->others.count++]) {
+		char one[ADDRESS_TEXT_SIZE];
+		size_t len = strcspn(text, ",");
+
+		snprintf(one, sizeof(one), "%.*s", (int)len, text);
+		if (len >= sizeof(one) || s->others.count == SETTINGS_JOIN_MAX ||
+		    !parse_host_and_port(one, next))
+			return false;
+		s->others.given = s->others.count;
+		if (!text[len])
+			return true;
+		text += len + 1;
+	}
+}
+
 static int require(bool ok, const char *flag, const char *wanted, struct fault *f)
 {
 	return ok ? 0 : fault_set(f, -EINVAL, "%s cannot be '%.300s'; give %s", flag, optarg, wanted);
@@ -82,7 +103,7 @@ static int apply(int option, bool serve, struct server_flags *flags, struct faul
 	bool ok;
 
 	if ((option == JOIN || option == KEYFILE) && !serve)
-		return fault_set(f, -EINVAL, "--%s is for a storage-only server; use sheen serve",
+		return fault_set(f, -EINVAL, "--%s is for a server that joins a file system; use sheen serve",
 				 option == JOIN ? "join" : "keyfile");
 	switch (option) {
 	case DIR:
@@ -121,8 +142,12 @@ static int apply(int option, bool serve, struct server_flags *flags, struct faul
 		return require(ok, "--lease-term", "a time from 100ms to 3600s", f);
 	case JOIN:
 		flags->given.join = true;
-		return require(parse_host_and_port(optarg, &s->manager), "--join",
-			       "the manager as HOST, HOST:PORT or [IPV6]:PORT", f);
+		return require(
+			parse_managers(optarg, s), "--join",
+			"the manager as HOST, HOST:PORT or [IPV6]:PORT, or up to 8 with commas between", f);
+	case ENGINE:
+		flags->given.engine = true;
+		return engines_take_flag(optarg, s->engine, f);
 	case CONFIG:
 		return fault_set(f, -EINVAL, "--config is not supported yet; give the settings as flags");
 	case CLI_HELP:
@@ -166,6 +191,12 @@ static int check_fixed(const struct server_flags *flags, const struct settings *
 				     stored->target_size ? units_exact(stored->target_size, text) : NULL, f);
 	if (flags->given.join && !settings_storage_only(stored))
 		return contradiction("--join", NULL, f);
+	if (flags->given.engine && settings_shared(stored) != (asked->engine[0] != '\0') &&
+	    !settings_storage_only(stored))
+		return fault_set(
+			f, -EINVAL,
+			"the directory's metadata is in %s; leave --engine out, or move it with sheen backup and sheen restore",
+			settings_shared(stored) ? "PostgreSQL" : "LMDB");
 	return 0;
 }
 
@@ -174,9 +205,13 @@ static int check_roles(const struct server_flags *flags, const struct settings *
 	if (s->targets == 0 && flags->given.target_size)
 		return fault_set(f, -EINVAL, "--target-size means nothing with --targets 0; leave one out");
 	if (!settings_storage_only(s))
-		return flags->keyfile
-			       ? fault_set(f, -EINVAL, "--keyfile goes with --join; a manager makes its keys")
+		return flags->keyfile && !settings_shared(s)
+			       ? fault_set(f, -EINVAL,
+					   "--keyfile goes with --join or --engine; a manager makes its keys")
 			       : 0;
+	if (flags->given.engine)
+		return fault_set(f, -EINVAL,
+				 "a server with --join has no metadata; leave --engine out, or --join");
 	if (!s->complete && !flags->keyfile)
 		return fault_set(f, -EINVAL,
 				 "--join needs --keyfile, with a copy of the manager's admin.key");
@@ -209,7 +244,18 @@ int settings_merge(const struct server_flags *flags, const struct settings *stor
 		out->listen.port = asked->listen.port;
 	if (flags->given.lease_term)
 		out->lease_term = asked->lease_term;
-	if (flags->given.join)
+	if (flags->given.join) {
 		out->manager = asked->manager;
+		out->others = asked->others;
+		for (size_t i = stored->others.given;
+		     i < stored->others.count && out->others.count < MANAGERS_MAX - 1; i++)
+			managers_add(&out->others, &stored->others.at[i]);
+	}
+	if (flags->given.engine)
+		memcpy(out->engine, asked->engine, sizeof(out->engine));
+	if (!stored->complete && out->engine[0]) {
+		out->server_id = random_u64() >> 1 | 1;
+		out->founder = !flags->keyfile;
+	}
 	return check_roles(flags, out, f);
 }

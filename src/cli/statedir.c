@@ -2,8 +2,7 @@
 
 #include "base/file.h"
 #include "base/mem.h"
-#include "engine/engine.h"
-#include "mgs/mgs.h"
+#include "cli/engines.h"
 #include "mount/path.h"
 #include "oss/oss.h"
 
@@ -105,6 +104,8 @@ int statedir_examine(const struct statedir *d, struct settings *out, struct faul
 	rc = file_load(AT_FDCWD, statedir_file(d, SETTINGS).path, 64 * KIB, &text);
 	if (rc == 0)
 		rc = settings_decode(buf_slice(&text), out);
+	if (rc == 0 && settings_shared(out))
+		engines_load_url(d, out);
 	buf_free(&text);
 	if (rc == -ENOENT || rc == -ENOMSG || rc == -EFBIG)
 		return fault_set(f, -ENOTEMPTY,
@@ -167,6 +168,8 @@ static int clear(const struct statedir *d, struct fault *f)
 		STATEDIR_SERVER_LOG,
 		STATEDIR_MOUNT_LOG,
 		STATEDIR_MDT,
+		STATEDIR_ENGINE,
+		(STATEDIR_ENGINE DRAFT),
 		STATEDIR_MOUNTS_LOCK,
 	};
 	int rc = 0;
@@ -178,25 +181,20 @@ static int clear(const struct statedir *d, struct fault *f)
 	return rc < 0 ? failure(d, "clear the half-made", "", rc, f) : 0;
 }
 
-static int create_manager(const struct statedir *d, const struct key *admin, struct fault *f)
+static int create_manager(const struct statedir *d, const struct settings *s, const struct key *admin,
+			  struct fault *f)
 {
-	struct statedir_file mdt = statedir_file(d, STATEDIR_MDT);
-	struct engine *engine;
 	struct key client;
-	int rc;
 
 	key_derive_client(admin, FIRST_CLIENT_KEY, &client);
-	if ((rc = key_save(statedir_file(d, STATEDIR_CLIENT_KEY).path, &client, f)) < 0 ||
-	    (rc = path_make_dirs(mdt.path, 0700, f)) < 0 ||
-	    (rc = engine_lmdb_open(mdt.path, true, &engine, f)) < 0)
-		return rc;
-	rc = mgs_format(engine, admin, f);
-	engine->ops->close(engine);
-	return rc;
+	int rc = key_save(statedir_file(d, STATEDIR_CLIENT_KEY).path, &client, f);
+
+	return rc < 0 ? rc : engines_create(d, s, admin, f);
 }
 
 int statedir_create(const struct statedir *d, struct settings *s, const struct key *admin, struct fault *f)
 {
+	engines_uncreate(d);
 	int rc = statedir_save(d, s, f);
 
 	if (rc == 0)
@@ -204,7 +202,7 @@ int statedir_create(const struct statedir *d, struct settings *s, const struct k
 	if (rc == 0)
 		rc = key_save(statedir_file(d, STATEDIR_ADMIN_KEY).path, admin, f);
 	if (rc == 0 && !settings_storage_only(s))
-		rc = create_manager(d, admin, f);
+		rc = create_manager(d, s, admin, f);
 	for (uint32_t i = 0; rc == 0 && i < s->targets; i++)
 		rc = oss_format_target(statedir_target(d, i).path, admin, s->target_size, f);
 	if (rc < 0)
@@ -224,6 +222,8 @@ void statedir_uncreate(const struct statedir *d, const struct settings *s)
 		stored.complete = false;
 		unused = statedir_save(d, &stored, NULL) == 0;
 	}
+	if (unused)
+		engines_uncreate(d);
 	if (unused && clear(d, NULL) == 0 && file_sync_dir(AT_FDCWD, d->path) == 0) {
 		unlink(statedir_file(d, SETTINGS).path);
 		unlink(statedir_file(d, STATEDIR_SERVER_LOCK).path);

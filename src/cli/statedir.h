@@ -22,6 +22,7 @@
 #define STATEDIR_SERVER_LOG "server.log"
 #define STATEDIR_MOUNT_LOG "mount.log"
 #define STATEDIR_MDT "mdt0"
+#define STATEDIR_ENGINE "engine.url"
 
 #define STATEDIR_HIDDEN_HOLDER (-1) /* in a pid namespace that we cannot see */
 

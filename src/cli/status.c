@@ -1,6 +1,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/report.h"
+#include "cli/roster_print.h"
 #include "mount/control_call.h"
 #include "mount/source.h"
 
@@ -88,6 +89,7 @@ static void print_json(const struct findings *s)
 	json_object_set_new(j, "healthy", json_boolean(healthy(s)));
 	json_object_set_new(j, "client", client_report(&s->status, &s->tuning));
 	report_add_servers(j, &s->status, &s->space);
+	roster_report(j, &s->status.client.roster);
 	report_print(j, true);
 }
 
@@ -140,6 +142,7 @@ static void print_text(const struct findings *s)
 	print_tuning(&s->tuning);
 	print_server("Metadata", &c->server, s->space.mdt_reachable, s->space.mdt_used,
 		     s->space.mdt_available);
+	roster_print(&c->roster);
 	for (uint32_t i = 0; i < s->space.target_count; i++) {
 		const struct client_target *t = &s->space.targets[i];
 

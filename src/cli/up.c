@@ -24,6 +24,7 @@ static const char help[] =
 	"  --listen ADDR       the address to serve on (127.0.0.1); :: is all of them\n"
 	"  --port N            the port (9988); 0 picks a free one\n"
 	"  --lease-term TIME   how long a silent client can hold others up (10s)\n"
+	"  --engine URL        keep metadata in PostgreSQL, not in DIR: postgresql://USER@HOST,HOST/DB\n"
 	"\n"
 	"Example:\n"
 	"  sheen up /mnt/sheen --dir /nvme/sheen --targets 8\n";
@@ -110,6 +111,7 @@ static int ensure_server(struct up *u, struct fault *f)
 	if (rc < 0)
 		return rc;
 	u->started_server = rc == 1;
+	cli_warn(f);
 	if ((rc = settings_merge(&u->flags, &running, &u->settings, f)) < 0)
 		return rc;
 

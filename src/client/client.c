@@ -154,7 +154,7 @@ static int start_threads(struct client *c, struct fault *f)
 
 static int start(struct client *c, const char *subdir, struct fault *f)
 {
-	int rc = session_connect(c, f);
+	int rc = session_begin(c, f);
 
 	if (rc < 0 || (rc = start_threads(c, f)) < 0)
 		return rc;
@@ -255,7 +255,8 @@ void client_status(struct client *c, struct client_status *out)
 
 	lock_take(&c->lock);
 	*out = (struct client_status){
-		.server = c->config.servers[s->server],
+		.server = s->servers.at[s->servers.current],
+		.roster = s->roster,
 		.connected = s->conn && clock_now() < s->valid_until,
 		.session = s->id,
 		.epoch = s->epoch,

@@ -11,6 +11,7 @@
 #include "format/attr.h"
 #include "rpc/admin_messages.h"
 #include "rpc/conn.h"
+#include "rpc/roster.h"
 
 #define CLIENT_SERVERS_MAX 8
 
@@ -45,6 +46,7 @@ int client_close(struct client *c);
 struct client_status {
 	char fs_name[FS_NAME_SIZE];
 	struct address server;
+	struct roster roster;
 	bool connected;
 	uint64_t session, epoch;
 	uint64_t cached_inodes, dirty_bytes;

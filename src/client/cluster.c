@@ -10,17 +10,17 @@
 
 int cluster_refresh(struct client *c, struct fault *f)
 {
-	const struct address *manager = &c->config.servers[c->session.server];
+	struct address manager = c->session.servers.at[c->session.servers.current];
 	struct cluster_map map = {0};
 
 	if (c->fetching_map || (c->target_count && clock_now() < c->map_fetched + FETCH_EVERY))
 		return 0;
 	c->fetching_map = true;
 	unlock_to_block(c);
-	int rc = manager_fetch_map(manager, &c->config.key, FETCH_TIMEOUT, &map, f);
+	int rc = manager_fetch_map(&manager, &c->config.key, FETCH_TIMEOUT, &map, f);
 
 	if (rc == 0)
-		targets_set_map(c->targets, &map, manager->host);
+		targets_set_map(c->targets, &map, manager.host);
 	lock_take(&c->lock);
 	c->fetching_map = false;
 	c->map_fetched = clock_now();

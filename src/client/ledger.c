@@ -93,7 +93,7 @@ void ledger_note_session(struct client *c)
 
 	head->former = c->session.former;
 	head->session = c->session.id;
-	head->server = (uint32_t)c->session.server;
+	head->server = (uint32_t)c->session.servers.current;
 	head->term = c->session.term;
 	head->root = c->root;
 	head->hash_key = c->hash_key;

@@ -11,6 +11,7 @@
 #include "client/log.h"
 #include "client/recalls.h"
 #include "client/runs.h"
+#include "client/session.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -155,7 +156,7 @@ void resume_restore(struct client *c)
 
 	c->session.id = head->session;
 	c->session.former = head->former;
-	c->session.server = head->server % c->config.server_count;
+	session_list_servers(c, head->server);
 	c->session.term = MAX(head->term, MILLISECOND);
 	c->session.takeover = ++head->takeovers;
 	c->session.heard = c->session.lost_at = clock_now();

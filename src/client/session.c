@@ -18,6 +18,12 @@
 #include <string.h>
 
 #define CONNECT_TIMEOUT (3 * SECOND)
+/* Where there is a standby, a silent server is found out sooner, and at first is not waited for. */
+#define RENEW_EVERY_WITH_STANDBY SECOND
+#define SILENCE_WITH_STANDBY (2 * SECOND)
+#define HASTY_CONNECT_TIMEOUT SECOND
+#define HASTY_FOR (5 * SECOND)
+#define TAKEOVER_PATIENCE (6 * SECOND)
 #define OPEN_TIMEOUT (10 * SECOND)
 #define RETRY_MIN (10 * MILLISECOND)
 #define RETRY_MAX (250 * MILLISECOND)
@@ -103,11 +109,27 @@ static int exchange_open(struct rpc_conn *conn, struct mds_request *args, struct
 
 	if (rc < 0 || (rc = rpc_recv(conn, OPEN_TIMEOUT, &h, body)) < 0)
 		return rc;
+	if (h.op == MDS_ROSTER) {
+		reply->roster = buf_slice(body);
+		return -EREMOTE;
+	}
 	if (h.op != MDS_REPLY || h.bulk_len || h.status < 0)
 		return h.status < 0 ? h.status : -EPROTO;
 	w = wire_reader(buf_slice(body));
 	wire_mds_reply(&w, MDS_OPEN, reply);
 	return wire_end(&w);
+}
+
+static void hear_roster(struct session *s, struct slice roster, bool follow)
+{
+	(void)roster_decode(roster, &s->roster); /* it only advises */
+	managers_learn(&s->servers, &s->roster, follow);
+}
+
+/* On a shared engine, renewals also bring the roster and its warnings. */
+static int64_t renewal_interval(const struct session *s)
+{
+	return s->roster.count ? MIN(s->term / 3, RENEW_EVERY_WITH_STANDBY) : s->term / 3;
 }
 
 static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_reply *reply, int64_t asked)
@@ -119,7 +141,8 @@ static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_repl
 	s->epoch = reply->epoch;
 	s->term = reply->term;
 	s->valid_until = asked + s->term;
-	s->renew_at = asked + s->term / 3;
+	hear_roster(s, reply->roster, false);
+	s->renew_at = asked + renewal_interval(s);
 	s->heard = clock_now();
 	s->takeover = 0;
 	c->hash_key = reply->hash_key;
@@ -133,13 +156,16 @@ static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_repl
 	note_progress(c);
 }
 
-static int connect_to(struct client *c, size_t server, struct fault *f)
+/* Tries the current server. A standby makes the active one current. */
+static int connect_once(struct client *c, struct fault *f)
 {
 	struct mds_request args = {.session = c->session.id,
 				   .replaces = c->session.former,
 				   .takeover = c->session.takeover,
 				   .opening = {.log_applied = c->log.done, .read_only = c->config.read_only}};
-	const struct address *to = &c->config.servers[server];
+	struct managers *servers = &c->session.servers;
+	struct address to = servers->at[servers->current];
+	bool hasty = servers->count > 1 && c->session.lost_at && clock_now() < c->session.lost_at + HASTY_FOR;
 	struct rpc_conn *conn = NULL;
 	struct mds_reply reply = {0};
 	struct buf body = {0};
@@ -150,14 +176,16 @@ static int connect_to(struct client *c, size_t server, struct fault *f)
 	lock_drop(&c->lock);
 	if (!args.opening.process.pid)
 		process_self(&args.opening.process);
-	int rc = rpc_connect(to, RPC_MDS, &c->config.key, CONNECT_TIMEOUT, &conn, f);
+	int rc = rpc_connect(&to, RPC_MDS, &c->config.key, hasty ? HASTY_CONNECT_TIMEOUT : CONNECT_TIMEOUT,
+			     &conn, f);
 
 	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply)) < 0)
 		fault_set(f, rc, "the metadata server at %s port %u gave no session: %s; see its log",
-			  to->host, to->port, strerror(-rc));
+			  to.host, to.port, rc == -EREMOTE ? "it is a standby" : strerror(-rc));
 	lock_take(&c->lock);
+	if (rc == -EREMOTE)
+		hear_roster(&c->session, reply.roster, true);
 	if (rc == 0 && !c->stopping) {
-		c->session.server = server;
 		adopt(c, conn, &reply, asked);
 	} else {
 		rpc_close(conn);
@@ -186,13 +214,32 @@ void client_stand_alone(struct client *c)
 	lock_drop(&c->lock);
 }
 
-int session_connect(struct client *c, struct fault *f)
+void session_list_servers(struct client *c, size_t first)
 {
+	struct managers *servers = &c->session.servers;
+
+	servers->given = servers->count = c->config.server_count;
+	servers->current = first < servers->count ? first : 0;
+	memcpy(servers->at, c->config.servers, sizeof(c->config.servers));
+}
+
+/* Tries each server once. -EREMOTE if the best that answered is a standby. */
+static int session_connect(struct client *c, struct fault *f)
+{
+	struct managers *servers = &c->session.servers;
+	bool tried[MANAGERS_MAX] = {false}, standby = false;
 	int rc = fault_set(f, -EINVAL, "no server was named");
 
-	for (size_t i = 0; i < c->config.server_count && rc < 0 && rc != -ESTALE; i++)
-		rc = connect_to(c, (c->session.server + i) % c->config.server_count, f);
-	return rc;
+	while (servers->count && !tried[servers->current] && !c->stopping) {
+		tried[servers->current] = true;
+		rc = connect_once(c, f);
+		if (rc == 0 || rc == -ESTALE)
+			return rc;
+		standby |= rc == -EREMOTE;
+		for (size_t i = 0; i < servers->count && tried[servers->current]; i++)
+			servers->current = (servers->current + 1) % servers->count;
+	}
+	return standby ? -EREMOTE : rc;
 }
 
 static void pause_for(struct client *c, int64_t duration)
@@ -201,6 +248,17 @@ static void pause_for(struct client *c, int64_t duration)
 
 	while (!c->stopping && cond_wait_until(&c->progress, &c->lock, end))
 		;
+}
+
+int session_begin(struct client *c, struct fault *f)
+{
+	int64_t deadline = clock_now() + TAKEOVER_PATIENCE;
+	int rc;
+
+	session_list_servers(c, 0);
+	while ((rc = session_connect(c, f)) == -EREMOTE && clock_now() < deadline)
+		pause_for(c, RETRY_MAX);
+	return rc;
 }
 
 static void reconnect(struct client *c)
@@ -283,6 +341,8 @@ static void disconnect(struct client *c)
 	while (s->sending)
 		cond_wait_until(&c->progress, &c->lock, clock_now() + MILLISECOND);
 	rpc_close(conn);
+	/* If it is only the connection that broke, a standby sends us straight back. */
+	s->servers.current = (s->servers.current + (s->roster.count > 1)) % s->servers.count;
 }
 
 void session_run(void *arg)
@@ -316,7 +376,8 @@ static void renewed(struct client *c, struct call *call)
 	if (call->status < 0)
 		return;
 	s->valid_until = MAX(s->valid_until, call->sent + s->term);
-	s->renew_at = call->sent + s->term / 3;
+	hear_roster(s, call->reply.roster, false);
+	s->renew_at = call->sent + renewal_interval(s);
 	if (call->reply.map_version != c->map_version)
 		cluster_refresh_soon(c);
 	note_progress(c);
@@ -325,11 +386,13 @@ static void renewed(struct client *c, struct call *call)
 void session_renew(struct client *c, int64_t now)
 {
 	struct session *s = &c->session;
+	int64_t silence =
+		MAX(s->roster.count > 1 ? MIN(s->term / 3, SILENCE_WITH_STANDBY) : s->term / 3, SECOND);
 
 	if (!s->conn)
 		return;
 	/* The connection may have died without a word; a new one finds out sooner than TCP does. */
-	if (s->renewal && now > MAX(s->heard, s->renewal->sent) + MAX(s->term / 3, SECOND))
+	if (s->renewal && now > MAX(s->heard, s->renewal->sent) + silence)
 		rpc_shutdown(s->conn);
 	if (s->renewal || now < s->renew_at)
 		return;

@@ -3,8 +3,10 @@
 
 #include "client/state.h"
 
-/* Connects, and begins or resumes the session. Drops the lock meanwhile. */
-int session_connect(struct client *c, struct fault *f);
+/* Begins with the configured servers, and among them with this one. */
+void session_list_servers(struct client *c, size_t first);
+/* Connects, and begins a session. Drops the lock meanwhile. */
+int session_begin(struct client *c, struct fault *f);
 /* The body of the thread that receives and reconnects; arg is the client. */
 void session_run(void *arg);
 /* Renews the session if that is due. Drops the lock meanwhile. */

@@ -145,7 +145,8 @@ struct client_file {
 
 struct session {
 	struct rpc_conn *conn; /* NULL between connections */
-	size_t server;	       /* which of the configured ones */
+	struct managers servers;
+	struct roster roster; /* as last heard */
 	uint64_t id, epoch;
 	uint64_t former;     /* the id before the last eviction */
 	uint64_t takeover;   /* not 0 until the server has heard that a new process has the session */

@@ -1,5 +1,6 @@
 /*
  * Three layers answer a read, newest first: the open group, the sealed group, and a view of the engine.
+ * Where the engine is shared, a cache takes the view's place, and each group joins it once committed.
  * The view may or may not hold the sealed group; it does not matter, since that group hides its rows.
  *
  * A row never changes. A write puts a new row in the old one's place, and the step's journal keeps the
@@ -13,12 +14,14 @@
 #include "base/sys.h"
 #include "base/table.h"
 #include "base/tree.h"
+#include "engine/cache.h"
 
 #include <assert.h>
 #include <errno.h>
 #include <string.h>
 
-#define OWNER_SIZE 16
+#define OWNER_SIZE 32
+#define CACHE_BYTES (256 * MIB)
 /* Each lost race means that the last owner committed once more. */
 #define TAKEOVER_ATTEMPTS 100
 
@@ -43,16 +46,21 @@ struct change {
 	struct row *now, *before;
 };
 
-struct owner {
-	uint64_t epoch, batch;
-};
-
 struct store {
 	struct engine *engine;
 	struct engine_view *view; /* opened by the first read after store_finish */
+	struct cache *cache;
+	bool failed;
 	struct buf owner_key;
-	uint64_t epoch, hash_key;
+	/* The owner's row: as committed, as the sealed group has it, and as the next group will. */
+	struct store_owner stored, sealed_owner, owner;
+	uint64_t hash_key;
 	struct group open, sealed;
+	/* With a cache, from store_seal on: the sealed group's writes, and which are of new rows. */
+	struct engine_write *writes;
+	bool *absent;
+	size_t write_count;
+	bool doomed; /* the store had failed by then */
 
 	uint64_t step;
 	struct change *journal;
@@ -140,7 +148,7 @@ static void group_clear(struct group *g)
 
 static int open_view(struct store *s)
 {
-	return s->view ? 0 : s->engine->ops->view_open(s->engine, &s->view);
+	return s->view || s->cache ? 0 : s->engine->ops->view_open(s->engine, &s->view);
 }
 
 static void close_view(struct store *s)
@@ -171,6 +179,8 @@ int store_get(struct store *s, struct slice key, struct slice *value)
 		*value = value_of(r);
 		return 0;
 	}
+	if (s->cache)
+		return cache_get(s->cache, key, value);
 	int rc = open_view(s);
 	return rc < 0 ? rc : s->engine->ops->get(s->view, key, value);
 }
@@ -194,7 +204,8 @@ static const struct row *within(const struct merge *m, const struct tree_node *n
 
 static int seek_stored(struct store *s, struct merge *m, struct slice from)
 {
-	int rc = s->engine->ops->seek(s->view, from, m->prefix.len, &m->key, &m->value);
+	int rc = s->cache ? cache_seek(s->cache, from, m->prefix.len, &m->key, &m->value)
+			  : s->engine->ops->seek(s->view, from, m->prefix.len, &m->key, &m->value);
 
 	m->stored = rc == 0;
 	return rc == -ENOENT ? 0 : rc;
@@ -296,6 +307,8 @@ void store_keep(struct store *s)
 		s->needs = s->open.number;
 	s->needs_step = false;
 	s->step++;
+	if (s->cache)
+		cache_trim(s->cache);
 }
 
 void store_undo(struct store *s)
@@ -306,11 +319,13 @@ void store_undo(struct store *s)
 	}
 	s->changes = 0;
 	s->needs_step = false;
+	if (s->cache)
+		cache_trim(s->cache);
 }
 
 uint64_t store_take_needs(struct store *s)
 {
-	uint64_t needs = s->needs_step ? s->open.number : s->needs;
+	uint64_t needs = s->needs_step || s->failed ? s->open.number : s->needs;
 
 	s->needs = 0;
 	s->needs_step = false;
@@ -334,54 +349,112 @@ size_t store_open_bytes(const struct store *s)
 
 uint64_t store_epoch(const struct store *s)
 {
-	return s->epoch;
+	return s->owner.epoch;
 }
 
-static void wire_owner(struct wire *w, struct owner *o)
+bool store_failed(const struct store *s)
+{
+	return s->failed;
+}
+
+void store_set_holder(struct store *s, uint64_t holder, int64_t term)
+{
+	s->owner.holder = holder;
+	s->owner.term = term;
+}
+
+static void wire_owner(struct wire *w, struct store_owner *o)
 {
 	wire_u64(w, &o->epoch);
 	wire_u64(w, &o->batch);
+	wire_require(w, o->epoch > 0);
+	if (w->out ? o->term != 0 : wire_more(w)) {
+		wire_u64(w, &o->holder);
+		wire_i64(w, &o->term);
+		wire_require(w, o->term > 0 && o->term <= INT32_MAX * MILLISECOND);
+	}
 }
 
-static struct slice encode_owner(struct owner o, uint8_t storage[OWNER_SIZE])
+static struct slice encode_owner(struct store_owner o, uint8_t storage[OWNER_SIZE])
 {
 	struct buf out = buf_over(storage, OWNER_SIZE);
 	struct wire w = wire_writer(&out);
 
-	wire_owner(&w, &o);
+	if (o.epoch)
+		wire_owner(&w, &o);
 	return buf_slice(&out);
+}
+
+static int decode_owner(struct slice value, struct store_owner *out)
+{
+	struct wire w = wire_reader(value);
+
+	*out = (struct store_owner){0};
+	wire_owner(&w, out);
+	return wire_end(&w) < 0 ? -EIO : 0;
+}
+
+static struct engine_write *list_writes(const struct group *g)
+{
+	struct engine_write *writes = mem_resize(NULL, g->ordered.count, sizeof(*writes)), *next = writes;
+
+	for (const struct row *r = row_of(tree_first(&g->ordered)); r; r = row_of(tree_next(&r->node)))
+		*next++ = (struct engine_write){key_of(r), value_of(r), r->erased};
+	return writes;
 }
 
 uint64_t store_seal(struct store *s)
 {
 	uint8_t storage[OWNER_SIZE];
-	struct slice owner = encode_owner((struct owner){s->epoch, s->open.number}, storage);
 
 	assert(s->changes == 0 && s->sealed.number == 0);
-	free(write_row(s, buf_slice(&s->owner_key), owner, false).before);
+	s->owner.batch = s->open.number;
+	s->sealed_owner = s->owner;
+	free(write_row(s, buf_slice(&s->owner_key), encode_owner(s->owner, storage), false).before);
 	s->step++;
 	s->sealed = s->open;
 	s->open = (struct group){.number = s->sealed.number + 1};
+	s->write_count = s->sealed.ordered.count;
+	if (s->cache) {
+		s->writes = list_writes(&s->sealed);
+		s->absent = mem_resize(NULL, s->write_count, sizeof(*s->absent));
+		cache_find_absent(s->cache, s->writes, s->write_count, s->absent);
+	}
+	s->doomed = s->failed;
 	return s->sealed.number;
 }
 
 int store_commit(struct store *s)
 {
-	const struct group *g = &s->sealed;
-	struct engine_write *writes = mem_resize(NULL, g->ordered.count, sizeof(*writes));
 	uint8_t storage[OWNER_SIZE];
 	struct engine_batch batch = {
 		.guard_key = buf_slice(&s->owner_key),
-		.guard_value = encode_owner((struct owner){s->epoch, g->number - 1}, storage),
-		.writes = writes,
+		.guard_value = encode_owner(s->stored, storage),
+		.writes = s->writes,
+		.count = s->write_count,
 	};
 
-	assert(g->number > 0);
-	for (const struct row *r = row_of(tree_first(&g->ordered)); r; r = row_of(tree_next(&r->node)))
-		writes[batch.count++] = (struct engine_write){key_of(r), value_of(r), r->erased};
+	assert(s->sealed.number > 0);
+	if (s->doomed)
+		return -ENOTCONN;
+	if (s->cache)
+		return s->engine->ops->commit_on(s->engine, &batch,
+						 &(struct engine_terms){.absent = s->absent});
+	struct engine_write *writes = list_writes(&s->sealed);
+
+	batch.writes = writes;
 	int rc = s->engine->ops->commit(s->engine, &batch);
 	free(writes);
 	return rc;
+}
+
+static void forget_sealed(struct store *s)
+{
+	free(s->writes);
+	free(s->absent);
+	s->writes = NULL;
+	s->absent = NULL;
+	group_clear(&s->sealed);
 }
 
 void store_finish(struct store *s)
@@ -389,49 +462,84 @@ void store_finish(struct store *s)
 	assert(s->changes == 0 && s->sealed.number > 0);
 	if (s->needs == s->sealed.number)
 		s->needs = 0;
+	s->stored = s->sealed_owner;
 	close_view(s);
-	group_clear(&s->sealed);
+	if (s->cache) {
+		cache_apply(s->cache, s->writes, s->write_count);
+		cache_trim(s->cache);
+	}
+	forget_sealed(s);
 }
 
-static int take_epoch(struct store *s)
+/* The owner's row shows that the page is neither a successor's nor from a copy that has fallen behind. */
+static int fetch(void *context, struct slice from, size_t limit, struct engine_page *out)
+{
+	struct store *s = context;
+	struct store_owner seen;
+
+	if (s->failed)
+		return -ENOTCONN;
+	int rc = s->engine->ops->scan(s->engine, from, limit, buf_slice(&s->owner_key), out);
+
+	if (rc == -EIO)
+		return rc;
+	if (rc == 0 && decode_owner(out->witness, &seen) == 0 && seen.epoch == s->stored.epoch &&
+	    seen.batch >= s->stored.batch)
+		return 0;
+	if (rc == 0)
+		free(out->rows);
+	s->failed = true;
+	return -ENOTCONN;
+}
+
+int store_read_owner(struct engine_view *v, struct slice owner_key, struct store_owner *out)
+{
+	struct slice value;
+	int rc = v->engine->ops->get(v, owner_key, &value);
+
+	*out = (struct store_owner){0};
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	return decode_owner(value, out);
+}
+
+int store_take_over(struct engine *e, struct slice owner_key, const struct store_owner *seen, uint64_t holder,
+		    int64_t term, struct store **out)
 {
 	uint8_t before[OWNER_SIZE], after[OWNER_SIZE];
-	struct engine_write write = {.key = buf_slice(&s->owner_key)};
-	struct engine_batch batch = {.guard_key = write.key, .writes = &write, .count = 1};
-	struct owner last = {0};
-	struct slice stored;
+	struct store_owner owner = {.epoch = seen->epoch + 1, .holder = holder, .term = term};
+	struct engine_write write = {.key = owner_key, .value = encode_owner(owner, after)};
+	int rc = e->ops->commit(e, &(struct engine_batch){owner_key, encode_owner(*seen, before), &write, 1});
 
-	int rc = store_get(s, write.key, &stored);
-	if (rc == 0) {
-		struct wire w = wire_reader(stored);
-
-		wire_owner(&w, &last);
-		rc = wire_end(&w) < 0 ? -EIO : 0;
-		batch.guard_value = encode_owner(last, before);
-	}
-	close_view(s);
-	if (rc < 0 && rc != -ENOENT)
+	if (rc < 0)
 		return rc;
-	s->epoch = last.epoch + 1;
-	write.value = encode_owner((struct owner){s->epoch, 0}, after);
-	return s->engine->ops->commit(s->engine, &batch);
+	struct store *s = mem_alloc(sizeof(*s));
+
+	*s = (struct store){
+		.engine = e, .stored = owner, .owner = owner, .hash_key = random_u64(), .open.number = 1};
+	buf_append(&s->owner_key, owner_key.data, owner_key.len);
+	if (e->ops->scan)
+		s->cache = cache_new(CACHE_BYTES, fetch, s);
+	*out = s;
+	return 0;
 }
 
 int store_open(struct engine *e, struct slice owner_key, struct store **out)
 {
-	struct store *s = mem_alloc(sizeof(*s));
 	int rc = -ESTALE;
 
-	*s = (struct store){.engine = e, .hash_key = random_u64(), .open.number = 1};
-	buf_append(&s->owner_key, owner_key.data, owner_key.len);
-	for (int i = 0; i < TAKEOVER_ATTEMPTS && rc == -ESTALE; i++)
-		rc = take_epoch(s);
-	if (rc < 0) {
-		store_close(s);
-		return rc;
+	for (int i = 0; i < TAKEOVER_ATTEMPTS && rc == -ESTALE; i++) {
+		struct store_owner seen;
+		struct engine_view *v;
+
+		if ((rc = e->ops->view_open(e, &v)) < 0)
+			break;
+		rc = store_read_owner(v, owner_key, &seen);
+		e->ops->view_close(v);
+		if (rc == 0)
+			rc = store_take_over(e, owner_key, &seen, 0, seen.term, out);
 	}
-	*out = s;
-	return 0;
+	return rc;
 }
 
 void store_close(struct store *s)
@@ -440,8 +548,9 @@ void store_close(struct store *s)
 		return;
 	store_undo(s);
 	close_view(s);
+	cache_free(s->cache);
 	group_clear(&s->open);
-	group_clear(&s->sealed);
+	forget_sealed(s);
 	buf_free(&s->owner_key);
 	free(s->journal);
 	free(s);

@@ -4,7 +4,8 @@
  * Reads see every change made so far. Groups are numbered from 1, and commit in order. Each is
  * guarded by the owner's row, which holds its epoch and batch number, so a deposed owner changes
  * nothing. The caller serialises all calls with one lock, except store_commit.
- * What others commit to the same engine may stay unseen until the next store_finish.
+ * What others commit to the same engine may stay unseen until the next store_finish. On a shared engine
+ * the store caches rows for its whole epoch, so only it may change the rows that it reads.
  */
 #pragma once
 
@@ -12,11 +13,29 @@
 
 struct store;
 
+/* The owner's row. */
+struct store_owner {
+	uint64_t epoch, batch;
+	/* Stored only where several servers take turns, and term is then not 0. */
+	uint64_t holder; /* the server that has the epoch; 0 once it has let go */
+	int64_t term;	 /* the longest that a lease which may still be in use was given for */
+};
+
+/* *out is zeroed if there is no such row. */
+int store_read_owner(struct engine_view *v, struct slice owner_key, struct store_owner *out);
+/* As store_open, but -ESTALE unless the row is still as seen. */
+int store_take_over(struct engine *e, struct slice owner_key, const struct store_owner *seen, uint64_t holder,
+		    int64_t term, struct store **out);
+/* Has the groups sealed from now on leave these in the owner's row. */
+void store_set_holder(struct store *s, uint64_t holder, int64_t term);
 /* Takes a new epoch, one above the last, in the row owner_key, and commits that. Borrows e. */
 int store_open(struct engine *e, struct slice owner_key, struct store **out);
 /* Drops whatever is uncommitted. NULL is allowed. */
 void store_close(struct store *s);
 uint64_t store_epoch(const struct store *s);
+/* Whether a read has found the engine away, or another's. Every outcome then needs the open group,
+ * which will not commit. */
+bool store_failed(const struct store *s);
 
 /* As the engine's get and seek. Slices stay valid until the next store_keep, store_undo or
  * store_finish, even if their row is changed meanwhile. */

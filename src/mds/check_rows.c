@@ -127,9 +127,12 @@ void check_scan(struct check *k, enum record_table table, row_visitor *visit, vo
 	struct record row;
 
 	for (struct row_key from = row_key1(table, 0); check_tick(k);) {
+		engine_view_release(k->source.view);
 		int rc = source_seek(&k->source, from, PREFIX_TABLE, &key, &row);
 
-		if (rc == -ENOENT)
+		if (rc == -ENOTCONN)
+			k->error = rc;
+		if (rc == -ENOENT || rc == -ENOTCONN)
 			return;
 		if (rc == 0) {
 			if (visit)

@@ -5,9 +5,18 @@
 #include "mds/sessions.h"
 #include "mds/space.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define POLL_ENGINE_AFTER (512 * KIB)
+#define PULSE_EVERY (MDS_DEPOSED_AFTER / 8)
+
+/* A successor may by now have changed what we have cached, so only a commit shows that there is none. */
+static bool may_be_deposed(const struct mdt *m)
+{
+	return m->config->turn &&
+	       (!m->confirmed || clock_now() > m->confirmed + MIN(m->term, MDS_DEPOSED_AFTER));
+}
 
 uint64_t commit_step(struct mdt *m, int rc)
 {
@@ -17,6 +26,8 @@ uint64_t commit_step(struct mdt *m, int rc)
 		store_undo(m->store);
 	uint64_t needs = store_take_needs(m->store);
 
+	if (may_be_deposed(m))
+		needs = store_open_group(m->store);
 	commit_want(m, needs);
 	return needs;
 }
@@ -69,6 +80,11 @@ static void watch_room(struct mdt *m)
 
 static void commit_group(struct mdt *m)
 {
+	const struct mds_turn *turn = m->config->turn;
+
+	if (turn)
+		store_set_holder(m->store, m->leaving ? 0 : turn->holder,
+				 m->reclaiming ? MAX(m->term, turn->former_term) : m->term);
 	m->space.engine_unpolled += store_open_bytes(m->store);
 	uint64_t group = store_seal(m->store);
 	uint32_t staged = failpoints_take_staged();
@@ -79,13 +95,18 @@ static void commit_group(struct mdt *m)
 
 	lock_take(&m->lock);
 	if (rc < 0) {
-		log_error("cannot commit metadata: %s; starting again from what is stored", strerror(-rc));
+		if (rc == -ESTALE)
+			log_warn("another metadata server has taken over");
+		else
+			log_error("cannot commit metadata: %s; starting again from what is stored",
+				  strerror(-rc));
 		commit_stop(m);
 		return;
 	}
 	failpoints_committed(staged);
 	store_finish(m->store);
 	sessions_excuse(m, clock_now() - m->commit_began);
+	m->confirmed = m->commit_began;
 	m->commit_began = 0;
 	m->committed = group;
 	channels_wake(m);
@@ -101,8 +122,10 @@ void commit_run(void *arg)
 	while (!m->stopping) {
 		if (m->wanted > m->committed)
 			commit_group(m);
-		else
+		else if (!m->config->turn)
 			cond_wait(&m->commit_work, &m->lock);
+		else if (!cond_wait_until(&m->commit_work, &m->lock, m->confirmed + PULSE_EVERY))
+			commit_want(m, store_open_group(m->store));
 	}
 	lock_drop(&m->lock);
 }

@@ -13,7 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define DEFAULT_TERM (10 * SECOND)
 #define SYNC_PATIENCE (8 * SECOND)
 #define UNCOMMITTED_MAX (16 * MIB)
 #define OUTBOX_MAX (256 * MIB)
@@ -52,8 +51,13 @@ static int load_mdt(struct mdt *m)
 	struct engine *engine = m->config->engine;
 	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
 	struct record row;
-	int rc = store_open(engine, row_key_slice(&owner), &m->store);
+	struct mds_turn *turn = m->config->turn;
+	int rc = turn ? 0 : store_open(engine, row_key_slice(&owner), &m->store);
 
+	if (turn) {
+		m->store = turn->store;
+		turn->store = NULL;
+	}
 	if (rc < 0 || (rc = engine->ops->space(engine, &m->space.engine)) < 0)
 		return rc;
 	m->serial = store_epoch(m->store) << 40;
@@ -71,6 +75,10 @@ static void close_mdt(struct mdt *m)
 	if (!m)
 		return;
 	lock_take(&m->lock);
+	if (m->committer && m->config->turn) {
+		m->leaving = true;
+		commit_want(m, store_open_group(m->store));
+	}
 	if (m->committer)
 		commit_wait(m);
 	commit_stop(m);
@@ -101,7 +109,7 @@ static int open_mdt(const struct mds_config *config, struct mdt **out)
 	struct mdt *m = mem_zalloc(sizeof(*m));
 
 	m->config = config;
-	m->term = config->lease_term ? config->lease_term : DEFAULT_TERM;
+	m->term = config->lease_term ? config->lease_term : MDS_DEFAULT_TERM;
 	m->signer = grant_signer_new(&config->admin);
 	m->targets = targets_new(&config->admin);
 	m->space.frame_limit = FRAME_PAYLOAD_MAX;
@@ -138,9 +146,8 @@ int mds_open(const struct mds_config *config, struct mds **out, struct fault *f)
 
 	if (rc < 0) {
 		mds_close(mds);
-		return fault_set(f, rc,
-				 "cannot start the metadata server: %s; check the disk that holds the MDT",
-				 strerror(-rc));
+		return fault_set(f, rc, "cannot start the metadata server: %s; check %s", strerror(-rc),
+				 config->turn ? "PostgreSQL" : "the disk that holds the MDT");
 	}
 	*out = mds;
 	return 0;
@@ -165,11 +172,16 @@ static bool has_stopped(struct mdt *m)
 	return stopped;
 }
 
+bool mds_has_stopped(struct mds *mds)
+{
+	return has_stopped(mds->current); /* which a turn never replaces */
+}
+
 /* NULL while an epoch is ending or the next cannot begin; the client tries again. */
 static struct mdt *enter(struct mds *mds)
 {
 	lock_take(&mds->lock);
-	if (mds->current && mds->users == 0 && has_stopped(mds->current)) {
+	if (!mds->config.turn && mds->current && mds->users == 0 && has_stopped(mds->current)) {
 		close_mdt(mds->current);
 		mds->current = NULL;
 	}
@@ -189,6 +201,15 @@ static void leave(struct mds *mds)
 	lock_drop(&mds->lock);
 }
 
+static int tell_roster(struct mdt *m, struct channel *ch, uint64_t id)
+{
+	struct buf body = {0};
+
+	sessions_roster(m, &body);
+	channel_post(m, ch, (struct rpc_header){.op = MDS_ROSTER, .id = id}, &body, 0);
+	return 0;
+}
+
 static void converse(struct mdt *m, struct channel *ch)
 {
 	struct buf body = {0};
@@ -205,7 +226,10 @@ static void converse(struct mdt *m, struct channel *ch)
 		if (rc < 0 || m->stopping)
 			break;
 		ch->serving = true;
-		rc = requests_receive(m, ch, &h, &body);
+		if (h.op == MDS_ROSTER && !ch->session && !h.bulk_len)
+			rc = tell_roster(m, ch, h.id);
+		else
+			rc = requests_receive(m, ch, &h, &body);
 		ch->serving = false;
 		channel_flush(m, ch);
 	}

@@ -1,13 +1,29 @@
 /* mds.h: the metadata server. */
 #pragma once
 
+#include "base/sys.h"
 #include "engine/engine.h"
 #include "rpc/server.h"
 
+#define MDS_DEFAULT_TERM (10 * SECOND)
+/* A standby takes over once the active server has committed nothing for this long. */
+#define MDS_DEPOSED_AFTER (2 * SECOND)
+
 struct mds;
+
+/* One epoch on a shared engine: see duty.h. */
+struct mds_turn {
+	struct store *store; /* that has the epoch. mds_open takes it, and leaves NULL */
+	uint64_t holder;
+	int64_t former_term; /* for which earlier epochs may have given leases */
+	/* Appends the encoded roster. Called from any thread, and must be quick. */
+	void (*roster)(void *context, struct buf *out);
+	void *context;
+};
 
 struct mds_config {
 	struct engine *engine; /* borrowed */
+	struct mds_turn *turn; /* borrowed. Without one, a failed commit leads to a new epoch */
 	struct key admin;
 	uint32_t root_uid, root_gid; /* of the root directory, if the MDT is new */
 	int64_t lease_term;	     /* 0 for ten seconds */
@@ -21,6 +37,8 @@ struct mds_config {
 int mds_open(const struct mds_config *config, struct mds **out, struct fault *f);
 /* An rpc_handler for RPC_MDS, whose context is the mds. */
 void mds_serve(void *context, struct rpc_conn *c);
+/* Whether its turn is over, because a commit failed. */
+bool mds_has_stopped(struct mds *m);
 /* Before a planned stop: gives the clients a few seconds to store what they have buffered. */
 void mds_sync_clients(struct mds *m);
 /* After the rpc server has stopped. NULL is allowed. */

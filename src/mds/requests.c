@@ -20,6 +20,8 @@
 static int renew(struct mdt *m, struct request *r)
 {
 	r->reply.map_version = m->map_version;
+	sessions_roster(m, &r->text);
+	r->reply.roster = buf_slice(&r->text);
 	return 0;
 }
 

@@ -8,7 +8,7 @@ static int decode(int rc, struct slice key, struct slice value, struct record *o
 {
 	if (rc == 0)
 		rc = record_decode(key, value, out);
-	if (rc == 0 || rc == -ENOENT)
+	if (rc == 0 || rc == -ENOENT || rc == -ENOTCONN)
 		return rc;
 	log_error("metadata row '%c' %" PRIu64 " cannot be read: the MDT is damaged", key.data[0],
 		  row_key_first(key));

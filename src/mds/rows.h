@@ -3,7 +3,7 @@
 
 #include "mds/state.h"
 
-/* 0, -ENOENT or -EIO. */
+/* 0, -ENOENT or -EIO; or -ENOTCONN, of which no client hears, since it ends the epoch. */
 int row_get(struct mdt *m, struct row_key key, struct record *out);
 /* The first row from key on that shares prefix bytes with it. *found is its key. */
 int row_seek(struct mdt *m, struct row_key key, size_t prefix, struct slice *found, struct record *out);

@@ -65,11 +65,15 @@ int sessions_load(struct mdt *m)
 {
 	struct slice key;
 	struct record row;
+	int64_t former_term = m->config->turn ? m->config->turn->former_term : 0;
 	int rc;
 
 	for (struct row_key from = row_key1(TABLE_SESSION, 0);
 	     (rc = row_seek(m, from, PREFIX_TABLE, &key, &row)) == 0; from = row_key_after(key)) {
-		add_session(m, row_key_first(key), &row.session)->reclaiming = true;
+		struct session *s = add_session(m, row_key_first(key), &row.session);
+
+		s->renewed += MAX(former_term - m->term, 0);
+		s->reclaiming = true;
 		m->reclaiming++;
 	}
 	commit_step(m, 0);
@@ -140,7 +144,9 @@ static void free_session(struct mdt *m, struct session *s)
 void session_end(struct mdt *m, struct session *s, const char *reason)
 {
 	if (reason) {
-		log_warn("evicting client %016" PRIx64 " (%s): %s", s->id, s->record.label, reason);
+		/* Otherwise this will not be committed, and the next epoch knows nothing of it. */
+		if (!store_failed(m->store))
+			log_warn("evicting client %016" PRIx64 " (%s): %s", s->id, s->record.label, reason);
 		disconnect(m, s);
 	} else {
 		session_detach(m, s);
@@ -243,11 +249,17 @@ static int resume_session(struct mdt *m, struct channel *ch, const struct mds_re
 	return 0;
 }
 
+void sessions_roster(const struct mdt *m, struct buf *out)
+{
+	if (m->config->turn)
+		m->config->turn->roster(m->config->turn->context, out);
+}
+
 void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_request *args)
 {
 	struct mds_reply reply = {
 		.epoch = store_epoch(m->store), .hash_key = m->record.hash_key, .term = m->term};
-	struct buf body = {0};
+	struct buf body = {0}, roster = {0};
 	struct wire w = wire_writer(&body);
 	struct session *s = NULL, *former = args->replaces ? session_find(m, args->replaces) : NULL;
 
@@ -263,7 +275,10 @@ void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_req
 		ch->session = s;
 		reply.session = s->id;
 		reply.reclaim = s->reclaiming || s->inheriting;
+		sessions_roster(m, &roster);
+		reply.roster = buf_slice(&roster);
 		wire_mds_reply(&w, MDS_OPEN, &reply);
+		buf_free(&roster);
 	}
 	commit_step(m, rc);
 	/* Like a renewal, it proves that this epoch is still the current one. */
@@ -303,7 +318,7 @@ void sessions_excuse(struct mdt *m, int64_t duration)
 	if (duration < EXPIRY_MARGIN)
 		return;
 	LIST_EACH(s, &m->sessions, struct session, link)
-		s->renewed = MIN(now, s->renewed + duration);
+		s->renewed = MAX(s->renewed, MIN(now, s->renewed + duration));
 }
 
 static void hint_excess_leases(struct mdt *m, struct session *s)

@@ -10,6 +10,8 @@ void sessions_free(struct mdt *m);
 struct session *session_find(const struct mdt *m, uint64_t id);
 void session_save(struct mdt *m, struct session *s);
 
+/* Appends the encoded roster, which is no bytes unless the engine is shared. */
+void sessions_roster(const struct mdt *m, struct buf *out);
 /* Handles MDS_OPEN, reply included. A session that has ended gets -ESTALE. */
 void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_request *args);
 void session_reclaimed(struct mdt *m, struct session *s);

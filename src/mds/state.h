@@ -45,6 +45,8 @@ struct mdt {
 	uint64_t committed, wanted; /* groups */
 	uint64_t fence;		    /* the group that ends a session; no reply may overtake it */
 	int64_t commit_began;	    /* 0 while none is running */
+	int64_t confirmed;	    /* when the last that succeeded began */
+	bool leaving;		    /* the next lets a standby take over at once */
 	struct cond commit_work, commit_done;
 
 	struct list sessions, channels;

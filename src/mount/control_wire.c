@@ -86,6 +86,8 @@ void wire_control_status(struct wire *w, struct control_status *s)
 	wire_u64(w, &c->recalls);
 	/* A mount that an earlier version made ends here, so new fields go last. */
 	s->first_protocol = !w->out && !wire_more(w);
+	if (!w->out)
+		c->roster.hazards = c->roster.count = 0;
 	if (s->first_protocol) {
 		s->supervisor_pid = 0;
 		c->bytes_read_ahead = c->read_misses = 0;
@@ -94,6 +96,8 @@ void wire_control_status(struct wire *w, struct control_status *s)
 	wire_u64(w, &c->bytes_read_ahead);
 	wire_u64(w, &c->read_misses);
 	wire_u32(w, &s->supervisor_pid);
+	if (w->out || wire_more(w))
+		wire_roster(w, &c->roster);
 }
 
 void wire_control_tuning(struct wire *w, struct client_tuning *t)

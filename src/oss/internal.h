@@ -21,7 +21,8 @@ struct oss {
 	struct lock lock; /* guards what follows */
 	struct cond closed;
 	bool closing;
-	struct address manager, self;
+	struct managers managers;
+	struct address self;
 };
 
 /* The manager's wall clock, in seconds. Only once joined. */

@@ -90,7 +90,7 @@ static int announce(struct oss *o, int64_t timeout, struct fault *f)
 	struct mgs_join join = {.count = (uint32_t)o->count};
 
 	lock_take(&o->lock);
-	struct address manager = o->manager;
+	struct managers managers = o->managers;
 	join.address = o->self;
 	lock_drop(&o->lock);
 
@@ -99,7 +99,11 @@ static int announce(struct oss *o, int64_t timeout, struct fault *f)
 		memcpy(join.targets[i].id, o->targets[i].identity.target_id, FS_ID_SIZE);
 		join.targets[i].index = o->targets[i].identity.index;
 	}
-	int rc = manager_join(&manager, &o->admin, timeout, &join, f);
+	int rc = managers_join(&managers, &o->admin, timeout, &join, f);
+
+	lock_take(&o->lock);
+	o->managers = managers;
+	lock_drop(&o->lock);
 	if (rc == 0)
 		o->clock_offset = join.clock - clock_now();
 	for (size_t i = 0; rc == 0 && i < o->count; i++)
@@ -141,14 +145,26 @@ static void keep(void *arg)
 	}
 }
 
-int oss_join(struct oss *o, const struct address *manager, const struct address *self, struct fault *f)
+void oss_managers(struct oss *o, struct managers *out)
 {
 	lock_take(&o->lock);
-	o->manager = *manager;
+	*out = o->managers;
+	lock_drop(&o->lock);
+}
+
+int oss_join(struct oss *o, const struct address *manager, const struct address *self, struct fault *f)
+{
+	return oss_join_any(o, &(struct managers){.at = {*manager}, .given = 1, .count = 1}, self, f);
+}
+
+int oss_join_any(struct oss *o, const struct managers *managers, const struct address *self, struct fault *f)
+{
+	lock_take(&o->lock);
+	o->managers = *managers;
 	o->self = *self;
 	lock_drop(&o->lock);
 
-	int rc = announce(o, FIRST_JOIN_TIMEOUT, f);
+	int rc = announce(o, managers->count > 1 ? REJOIN_TIMEOUT : FIRST_JOIN_TIMEOUT, f);
 	if (rc < 0 || o->joined)
 		return rc;
 	rc = thread_start("oss-keeper", keep, o, &o->keeper);

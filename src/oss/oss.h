@@ -1,6 +1,7 @@
 /* oss.h: a storage server, which keeps segments as plain files, one directory per target. */
 #pragma once
 
+#include "rpc/roster.h"
 #include "rpc/server.h"
 
 struct disk;
@@ -27,5 +28,9 @@ void oss_serve(void *context, struct rpc_conn *c);
  * that the call came from, or, if that is loopback, its own host. May be called again after a failure.
  */
 int oss_join(struct oss *o, const struct address *manager, const struct address *self, struct fault *f);
+/* As oss_join, with whichever of these, or of those that they name, is active. */
+int oss_join_any(struct oss *o, const struct managers *managers, const struct address *self, struct fault *f);
+/* Those that it knows of by now. */
+void oss_managers(struct oss *o, struct managers *out);
 /* After the rpc server has stopped. NULL is allowed. */
 void oss_close(struct oss *o);

@@ -38,7 +38,11 @@ static int call(const struct address *manager, const struct key *key, int64_t ti
 	struct wire w = wire_reader(buf_slice(body));
 	struct fault reason = {{0}};
 	wire_mgs_refusal(&w, &reason);
-	return wire_end(&w) < 0 ? garbled(manager, f) : fault_set(f, h.status, "%s", reason.text);
+	if (wire_end(&w) < 0)
+		return garbled(manager, f);
+	if (h.status == -EREMOTE)
+		return fault_set(f, h.status, "%s port %u is %s", manager->host, manager->port, reason.text);
+	return fault_set(f, h.status, "%s", reason.text);
 }
 
 int manager_fetch_map(const struct address *manager, const struct key *key, int64_t timeout,
@@ -103,5 +107,47 @@ int manager_join(const struct address *manager, const struct key *key, int64_t t
 	free(reply.targets);
 free_body:
 	buf_free(&body);
+	return rc;
+}
+
+bool manager_may_come(int rc)
+{
+	static const int passing[] = {ECONNREFUSED, ECONNRESET,	   ECONNABORTED, EPIPE,	      ETIMEDOUT,
+				      EAGAIN,	    EHOSTUNREACH,  EHOSTDOWN,	 ENETUNREACH, ENETDOWN,
+				      ENOTCONN,	    EADDRNOTAVAIL, EREMOTE,	 ESTALE};
+
+	for (size_t i = 0; i < COUNT_OF(passing); i++)
+		if (rc == -passing[i])
+			return true;
+	return false;
+}
+
+/* The manager records a caller on loopback as being on its own host, which would not hold for the next. */
+static bool is_loopback(const char *host)
+{
+	return strncmp(host, "127.", 4) == 0 || strcmp(host, "::1") == 0 || strcmp(host, "localhost") == 0;
+}
+
+int managers_join(struct managers *m, const struct key *key, int64_t timeout, struct mgs_join *join,
+		  struct fault *f)
+{
+	bool tried[MANAGERS_MAX] = {false};
+	int rc = 0;
+
+	for (size_t turns = 0; turns < m->count && !tried[m->current]; turns++) {
+		struct address at = m->at[m->current];
+		struct roster roster;
+
+		tried[m->current] = true;
+		rc = manager_join(&at, key, timeout, join, f);
+		m->alone = m->alone && rc == 0;
+		if (((rc == 0 && !m->alone) || rc == -EREMOTE) &&
+		    roster_fetch(&at, key, timeout, &roster) == 0)
+			managers_learn(m, &roster, rc < 0 || is_loopback(at.host));
+		if (rc == 0 || (m->count == 1 && !manager_may_come(rc)) || rc == -EINVAL || rc == -ENOSPC)
+			break;
+		for (size_t i = 0; i < m->count && tried[m->current]; i++)
+			m->current = (m->current + 1) % m->count;
+	}
 	return rc;
 }

@@ -3,6 +3,7 @@
 
 #include "rpc/conn.h"
 #include "rpc/mgs_messages.h"
+#include "rpc/roster.h"
 
 /* Fetches the map over a connection of its own. On 0 the caller frees *out. */
 int manager_fetch_map(const struct address *manager, const struct key *key, int64_t timeout,
@@ -11,3 +12,8 @@ int manager_fetch_map(const struct address *manager, const struct key *key, int6
  * -EINVAL if one's id and index disagree with the map; -EPERM unless key is the admin key. */
 int manager_join(const struct address *manager, const struct key *key, int64_t timeout, struct mgs_join *join,
 		 struct fault *f);
+/* As manager_join, at whichever is active. Learns of others. -EREMOTE if only standbys answer. */
+int managers_join(struct managers *m, const struct key *key, int64_t timeout, struct mgs_join *join,
+		  struct fault *f);
+/* Whether a call that failed so may succeed later, or at another address. */
+bool manager_may_come(int rc);

@@ -4,6 +4,7 @@
 #include "format/layout.h"
 #include "format/xattr.h"
 #include "rpc/conn.h"
+#include "rpc/roster.h"
 
 #include <limits.h>
 
@@ -192,6 +193,7 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		wire_i64(w, &r->term);
 		wire_bool(w, &r->reclaim);
 		wire_slice(w, &r->text, LAYOUT_ENCODED_MAX);
+		wire_slice(w, &r->roster, ROSTER_ENCODED_MAX);
 		wire_require(w, r->session != 0 && r->term >= MILLISECOND && r->term <= 86400 * SECOND);
 		break;
 	case MDS_LOOKUP:
@@ -202,6 +204,7 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		break;
 	case MDS_RENEW:
 		wire_u64(w, &r->map_version);
+		wire_slice(w, &r->roster, ROSTER_ENCODED_MAX);
 		break;
 	case MDS_LIST:
 		wire_u64(w, &r->cookie);

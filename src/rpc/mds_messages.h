@@ -43,6 +43,9 @@ enum mds_op {
 	MDS_LOG = 64,
 	MDS_RECLAIM,
 	MDS_CANCEL, /* the lock request with this id */
+	/* In place of MDS_OPEN, with no body. Its reply, and a standby's to anything, has this op and the
+	   roster. */
+	MDS_ROSTER = 96,
 	/* From the server. */
 	MDS_REPLY = 128,
 	MDS_LOG_DONE,
@@ -148,6 +151,7 @@ struct mds_reply {
 	int64_t term;			   /* OPEN */
 	bool reclaim;			   /* OPEN: the server must be told the session's leases */
 	struct slice text;		   /* OPEN: the root's layout. PATH, XATTRS, ADMIN: the answer */
+	struct slice roster;		   /* OPEN, RENEW: see roster.h */
 	uint64_t map_version;		   /* RENEW */
 	uint64_t segment;		   /* SEGMENT */
 	struct grant grant;		   /* SEGMENT */

@@ -7,7 +7,12 @@
 #include <errno.h>
 
 static const struct settings nothing;
-static const struct settings made = {true, "demo", 2, 64 * MIB, {"::", 7000}, 2 * SECOND, {"", 0}};
+static const struct settings made = {.complete = true,
+				     .name = "demo",
+				     .targets = 2,
+				     .target_size = 64 * MIB,
+				     .listen = {"::", 7000},
+				     .lease_term = 2 * SECOND};
 
 static int settle(const char *arguments, const struct settings *stored, struct settings *out, struct fault *f)
 {

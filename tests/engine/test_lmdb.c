@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/sys.h"
-#include "engine/engine.h"
+#include "engine/rows.h"
 #include "support/scratch.h"
 #include "support/unit.h"
 
@@ -41,33 +41,6 @@ static void assert_refused(const char *dir, const char *words)
 	assert_contains(fault.text, dir);
 }
 
-static int put_if(struct engine *e, const char *guard_key, const char *guard_value, const char *key,
-		  struct slice value)
-{
-	struct engine_write w = {slice_of(key), value, false};
-
-	return e->ops->commit(e, &(struct engine_batch){slice_of(guard_key), slice_of(guard_value), &w, 1});
-}
-
-static int put(struct engine *e, const char *key, const char *value)
-{
-	return put_if(e, "", "", key, slice_of(value));
-}
-
-/* 0 if the row holds expected, 1 if it holds something else, or an error. */
-static int check(struct engine *e, const char *key, const char *expected)
-{
-	struct engine_view *v;
-	struct slice value;
-
-	assert_int_equal(e->ops->view_open(e, &v), 0);
-	int rc = e->ops->get(v, slice_of(key), &value);
-	if (rc == 0)
-		rc = slice_compare(value, slice_of(expected)) != 0;
-	e->ops->view_close(v);
-	return rc;
-}
-
 static char keys[ROWS][20], values[ROWS][20];
 
 static void fill(const char *dir)
@@ -103,68 +76,6 @@ static int in_child(int (*run)(const char *dir), const char *dir)
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-}
-
-static void a_view_is_a_snapshot(void **state)
-{
-	struct engine *e = open_engine(*state, true);
-	struct slice key, value;
-	struct engine_view *v;
-
-	assert_int_equal(put(e, "ab", "old"), 0);
-	assert_int_equal(e->ops->view_open(e, &v), 0);
-	for (int i = 0; i < 5; i++)
-		assert_int_equal(put(e, i % 2 ? "ab" : "aa", "new"), 0);
-	assert_int_equal(e->ops->seek(v, (struct slice){0}, 0, &key, &value), 0);
-	assert_int_equal(slice_compare(key, slice_of("ab")), 0);
-	assert_int_equal(slice_compare(value, slice_of("old")), 0);
-	assert_int_equal(e->ops->seek(v, slice_of("aa"), 1, &key, &value), 0);
-	assert_int_equal(e->ops->seek(v, slice_of("aa"), 2, &key, &value), -ENOENT);
-	assert_int_equal(check(e, "ab", "new"), 0);
-	e->ops->view_close(v);
-	e->ops->close(e);
-}
-
-static void a_batch_applies_wholly_or_not_at_all(void **state)
-{
-	struct engine *e = open_engine(*state, true);
-	struct engine_write writes[] = {{slice_of("a"), slice_of("2"), false},
-					{{zeros, ENGINE_KEY_MAX + 1}, slice_of(""), false}};
-
-	assert_int_equal(put_if(e, "a", "1", "a", slice_of("2")), -ESTALE);
-	assert_int_equal(put_if(e, "a", "", "a", slice_of("1")), 0);
-	assert_int_equal(put_if(e, "a", "", "a", slice_of("2")), -ESTALE);
-	assert_int_equal(put_if(e, "a", "11", "a", slice_of("2")), -ESTALE);
-	assert_int_equal(e->ops->commit(e, &(struct engine_batch){.writes = writes, .count = 2}), -EINVAL);
-	assert_int_equal(check(e, "a", "1"), 0);
-	e->ops->close(e);
-}
-
-static void count_up(void *arg)
-{
-	struct engine *e = arg;
-	char seen[16] = "", next[16];
-
-	/* Both threads try every step; whoever loses a step is told so. */
-	for (int i = 0; i < 50; i++) {
-		snprintf(next, sizeof(next), "%d", i);
-		int rc = put_if(e, "n", seen, "n", slice_of(next));
-		if (rc < 0 && rc != -ESTALE)
-			abort();
-		memcpy(seen, next, sizeof(seen));
-	}
-}
-
-static void two_threads_may_commit(void **state)
-{
-	struct engine *e = open_engine(*state, true);
-	struct thread *other;
-
-	assert_int_equal(thread_start("other", count_up, e, &other), 0);
-	count_up(e);
-	thread_join(other);
-	assert_int_equal(check(e, "n", "49"), 0);
-	e->ops->close(e);
 }
 
 static void files_are_private_and_closed_on_exec(void **state)
@@ -373,9 +284,6 @@ static void a_full_disk_is_enospc_and_loses_nothing(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		scratch_test(a_view_is_a_snapshot),
-		scratch_test(a_batch_applies_wholly_or_not_at_all),
-		scratch_test(two_threads_may_commit),
 		scratch_test(files_are_private_and_closed_on_exec),
 		scratch_test(a_killed_process_leaves_its_commits_and_no_readers),
 		scratch_test(damage_is_an_error_and_never_an_absence),

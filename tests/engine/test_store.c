@@ -2,7 +2,7 @@
 #include "base/sys.h"
 #include "engine/store.h"
 #include "support/dice.h"
-#include "support/scratch.h"
+#include "support/postgres.h"
 #include "support/unit.h"
 
 #include <errno.h>
@@ -16,17 +16,26 @@ static const struct slice owner = {(const uint8_t *)"~owner", 6};
 static struct engine *engine;
 static struct store *store;
 
-static int setup(void **state)
+static int open_store(void **state)
 {
-	scratch_setup(state);
-	return engine_lmdb_open(*state, true, &engine, NULL) || store_open(engine, owner, &store);
+	engine = *state;
+	return store_open(engine, owner, &store);
+}
+
+static int lmdb_store(void **state)
+{
+	return lmdb_setup(state) || open_store(state);
+}
+
+static int postgres_store(void **state)
+{
+	return postgres_setup(state) || open_store(state);
 }
 
 static int teardown(void **state)
 {
 	store_close(store);
-	engine->ops->close(engine);
-	return scratch_teardown(state);
+	return engine_teardown(state);
 }
 
 static int flush(struct store *s)
@@ -249,8 +258,8 @@ static void agrees_with_a_model(void **state)
 	static struct model m;
 
 	(void)state;
-	m.dice = dice_new();
-	for (unsigned step = 0; step < 20000; step++) {
+	m = (struct model){.dice = dice_new()};
+	for (unsigned step = 0; step < (engine->ops->scan && !getenv("SHEEN_SOAK") ? 6000 : 20000); step++) {
 		run_step(&m, step / 1000 % 2 ? 90 : 20);
 		if (dice_roll(&m.dice, 25) == 0)
 			advance_groups(&m);
@@ -282,9 +291,9 @@ static void only_what_may_still_be_lost_is_needed(void **state)
 	assert_int_equal(store_take_needs(store), 0);
 }
 
-#define store_test(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+#define store_test(test) on_each_engine(test, store, teardown)
 
-int main(void)
+static int run(void)
 {
 	const struct CMUnitTest tests[] = {
 		store_test(a_deposed_owner_changes_nothing),
@@ -295,4 +304,9 @@ int main(void)
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+int main(void)
+{
+	return with_postgres(run);
 }

@@ -16,6 +16,9 @@ export PATH=$BIN:$PATH:/usr/sbin:/sbin XDG_STATE_HOME=$T/xdg XDG_DATA_HOME=$T/xd
 unset MAKEFLAGS MAKELEVEL MFLAGS
 umask 022
 
+# shellcheck source=postgres.sh
+. "$REPO/tests/system/postgres.sh"
+
 # ---- verdicts ----
 
 fail() {
@@ -85,7 +88,8 @@ kill_mount() {
 # up [FLAG...]: starts FS, mounted at A.
 up() {
 	need_fuse
-	sheen up "$A" --dir "$FS" --port "$PORT" "$@"
+	engine_flags "$FS" "$@"
+	sheen up "$A" --dir "$FS" --port "$PORT" "${ENGINE_FLAGS[@]}" "$@"
 }
 
 down() { sheen down --dir "$FS"; }
@@ -123,7 +127,8 @@ is_serving() {
 serve() {
 	local enter=()
 	if [[ -n ${HOST:-} ]]; then enter=(nsenter --net="$T/hosts/$HOST"); fi
-	"${enter[@]}" sheen serve --dir "$@" >>"$1.log" 2>&1 &
+	engine_flags "$@"
+	"${enter[@]}" sheen serve --dir "$@" "${ENGINE_FLAGS[@]}" >>"$1.log" 2>&1 &
 	await 60 is_serving "$1" $!
 }
 
@@ -136,6 +141,7 @@ stop_everything() {
 	for path in "$T"/*/server.pid; do
 		if [[ -f $path ]]; then sheen down --dir "${path%/*}"; fi
 	done
+	stop_postgres
 	for path in "$T"/hosts/*; do
 		if [[ -f $path ]]; then umount "$path"; fi
 	done

@@ -1,0 +1,11 @@
+/* roster_print.h: the servers of a shared engine, and its hazards, as sheen status shows them. */
+#pragma once
+
+#include "rpc/roster.h"
+
+#include <jansson.h>
+
+/* Prints a line for each server but the active one, and any warning. */
+void roster_print(const struct roster *r);
+/* Adds "engine" and "warnings" to report. */
+void roster_report(json_t *report, const struct roster *r);

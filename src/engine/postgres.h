@@ -1,0 +1,16 @@
+/* postgres.h: the engine that several servers share. See docs/formats/engine.md. */
+#pragma once
+
+#include "engine/engine.h"
+
+#define POSTGRES_URL_SIZE 2048
+
+/* Whether url is a libpq URL that no message of libpq's can leak the password of. f never quotes it. */
+int postgres_check_url(const char *url, struct fault *f);
+/*
+ * Without create, -ENOENT if the database lacks Sheen's table. -ENOTCONN if no host is a primary
+ * just now. On 0 the caller must close *out.
+ */
+int engine_postgres_open(const char *url, bool create, struct engine **out, struct fault *f);
+/* Erases every row, durably. */
+int engine_postgres_empty(struct engine *e);

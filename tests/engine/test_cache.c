@@ -1,0 +1,148 @@
+#include "base/mem.h"
+#include "engine/cache.h"
+#include "support/dice.h"
+#include "support/unit.h"
+
+#include <errno.h>
+
+#define KEYS 1200
+#define STEPS 60000
+
+/* Keys come in threes, of which the second directly follows the first. They sort as their numbers do. */
+static uint8_t keys[KEYS][4];
+static uint32_t stored[KEYS]; /* 0 for no row */
+static unsigned fetches;
+
+static struct slice key_of(size_t i)
+{
+	return (struct slice){keys[i], i % 3 ? 4 : 3};
+}
+
+static struct slice value_of(const uint32_t *value)
+{
+	return (struct slice){(const uint8_t *)value, sizeof(*value)};
+}
+
+static int fetch(void *context, struct slice from, size_t limit, struct engine_page *out)
+{
+	(void)context;
+	fetches++;
+	*out = (struct engine_page){.rows = mem_resize(NULL, limit, sizeof(*out->rows))};
+	for (size_t i = 0; i < KEYS && out->count < limit; i++)
+		if (stored[i] && slice_compare(key_of(i), from) >= 0)
+			out->rows[out->count++] =
+				(struct engine_row){.key = key_of(i), .value = value_of(&stored[i])};
+	out->last = out->count < limit;
+	return 0;
+}
+
+static int setup(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < KEYS; i++) {
+		memcpy(keys[i], (uint8_t[]){i / 300, i / 30, i / 3 % 10, i % 3 == 2}, sizeof(keys[i]));
+		stored[i] = i % 2;
+	}
+	fetches = 0;
+	return 0;
+}
+
+static void check_reads(struct cache *c, size_t i, size_t prefix)
+{
+	struct slice key, value;
+	size_t next = i;
+
+	assert_int_equal(cache_get(c, key_of(i), &value), stored[i] ? 0 : -ENOENT);
+	if (stored[i])
+		assert_int_equal(slice_compare(value, value_of(&stored[i])), 0);
+	while (next < KEYS && !stored[next])
+		next++;
+	bool found = next < KEYS && memcmp(keys[next], keys[i], prefix) == 0;
+
+	assert_int_equal(cache_seek(c, key_of(i), prefix, &key, &value), found ? 0 : -ENOENT);
+	if (found)
+		assert_true(slice_compare(key, key_of(next)) == 0 &&
+			    slice_compare(value, value_of(&stored[next])) == 0);
+}
+
+/* Others read while it is under way, and their pages may or may not show it. */
+static void commit_some(struct cache *c, struct dice *d, unsigned erasing)
+{
+	struct engine_write writes[40] = {0};
+	uint32_t values[COUNT_OF(writes)];
+	size_t rows[COUNT_OF(writes)] = {0}, count = 0, most = 1 + dice_roll(d, COUNT_OF(writes));
+	bool absent[COUNT_OF(writes)];
+	struct slice value;
+
+	for (size_t i = dice_roll(d, KEYS); i < KEYS && count < most; i += 1 + dice_roll(d, 3), count++) {
+		rows[count] = i;
+		values[count] = dice_roll(d, 10) < erasing ? 0 : 1 + dice_roll(d, 1000000);
+		writes[count] = (struct engine_write){key_of(i), value_of(&values[count]), !values[count]};
+	}
+	cache_find_absent(c, writes, count, absent);
+	for (size_t i = 0; i < count; i++)
+		assert_false(absent[i] && stored[rows[i]]);
+	(void)cache_get(c, key_of(rows[0] - MIN(rows[0], 5)), &value);
+	cache_trim(c);
+	for (size_t i = 0; i < count; i++)
+		stored[rows[i]] = values[i];
+	(void)cache_get(c, key_of(rows[count / 2]), &value);
+	cache_apply(c, writes, count);
+}
+
+static void agrees_with_a_model_at_any_size(void **state)
+{
+	static const size_t limits[] = {0, 2 * KIB, 30 * KIB, MIB};
+	struct dice d = dice_new();
+
+	(void)state;
+	for (size_t n = 0; n < COUNT_OF(limits); n++) {
+		struct cache *c = cache_new(limits[n], fetch, NULL);
+
+		for (unsigned step = 0; step < STEPS / COUNT_OF(limits); step++) {
+			if (dice_roll(&d, 8) == 0)
+				commit_some(c, &d, step / 1500 % 2 ? 10 : 3);
+			else
+				check_reads(c, dice_roll(&d, KEYS), dice_roll(&d, 4));
+			cache_trim(c);
+			assert_true(cache_bytes(c) <= limits[n]);
+		}
+		cache_free(c);
+	}
+}
+
+static void a_walk_takes_few_round_trips_and_then_none(void **state)
+{
+	struct cache *c = cache_new(MIB, fetch, NULL);
+	uint8_t after[sizeof(*keys) + 1];
+	struct slice from = {0}, key, value;
+	size_t count = 0;
+
+	(void)state;
+	for (; cache_seek(c, from, 0, &key, &value) == 0; count++) {
+		memcpy(after, key.data, key.len);
+		after[key.len] = 0;
+		from = (struct slice){after, key.len + 1};
+	}
+	assert_int_equal(count, KEYS / 2);
+	assert_in_range(fetches, 1, 12);
+	fetches = 0;
+	for (size_t i = 0; i < KEYS; i++)
+		cache_apply(c, &(struct engine_write){.key = key_of(KEYS - 1 - i), .erase = true}, 1);
+	memset(stored, 0, sizeof(stored));
+	for (size_t i = 0; i < KEYS; i++)
+		check_reads(c, i, 0);
+	assert_int_equal(fetches, 0);
+	assert_in_range(cache_bytes(c), 1, KIB);
+	cache_free(c);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(agrees_with_a_model_at_any_size, setup),
+		cmocka_unit_test_setup(a_walk_takes_few_round_trips_and_then_none, setup),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
