@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define PATIENCE (10 * SECOND)
+
 /* Every version of a row is kept, so a view is only a number. */
 struct version {
 	struct version *older;
@@ -50,8 +52,18 @@ static const struct slice *value_at(const struct row *r, uint64_t commit)
 	return v && !v->erased ? &v->value : NULL;
 }
 
+/* Until when the caller cannot reach a shared engine. */
+static int64_t parted_until(void)
+{
+	const struct node *n = node_self();
+
+	return n->isolated_from && strcmp(n->isolated_from, ENGINE_HOST) == 0 ? n->isolated_until : 0;
+}
+
 static int view_open(struct engine *e, struct engine_view **out)
 {
+	if (clock_now() < parted_until())
+		return -ENOTCONN;
 	struct view *v = mem_alloc(sizeof(*v));
 
 	*v = (struct view){{e}, commits};
@@ -117,15 +129,44 @@ static void put(const struct engine_write *w)
 		life_ended(row_key_first(w->key));
 }
 
-static int apply(const struct engine_batch *batch)
+static struct slice latest(struct slice key)
 {
-	if (batch->guard_key.len) {
-		const struct slice *held =
-			value_at(row_of(tree_find(&rows, &batch->guard_key, compare)), commits);
+	const struct slice *held = value_at(row_of(tree_find(&rows, &key, compare)), commits);
 
-		if (slice_compare(held ? *held : (struct slice){0}, batch->guard_value) != 0)
-			return -ESTALE;
-	}
+	return held ? *held : (struct slice){0};
+}
+
+/* Its pages are short, so that the cache in front of it often has to ask. */
+static int scan(struct engine *e, struct slice from, size_t limit, struct slice witness,
+		struct engine_page *out)
+{
+	(void)e;
+	if (clock_now() < parted_until() || one_in(4 * (uint64_t)world.bad_commit))
+		return -ENOTCONN;
+	limit = MIN(limit, 1 + roll(4));
+	*out = (struct engine_page){.rows = mem_resize(NULL, limit, sizeof(*out->rows)),
+				    .witness = latest(witness)};
+	for (const struct row *r = row_of(tree_seek(&rows, &from, compare)); r && out->count < limit;
+	     r = row_of(tree_next(&r->node)))
+		if (value_at(r, commits))
+			out->rows[out->count++] =
+				(struct engine_row){.key = r->key, .value = *value_at(r, commits)};
+	out->last = out->count < limit;
+	return 0;
+}
+
+static int apply(const struct engine_batch *batch, const struct engine_terms *terms)
+{
+	struct slice fence = latest(terms->fence_key);
+
+	fence.len = MIN(fence.len, terms->fence.len);
+	if (slice_compare(fence, terms->fence) != 0)
+		return -ESTALE;
+	if (batch->guard_key.len && slice_compare(latest(batch->guard_key), batch->guard_value) != 0)
+		return -ESTALE;
+	for (size_t i = 0; terms->absent && i < batch->count; i++)
+		if (terms->absent[i] && latest(batch->writes[i].key).len)
+			sim_fail("a row that exists was said not to");
 	commits++;
 	for (size_t i = 0; i < batch->count; i++)
 		put(&batch->writes[i]);
@@ -141,6 +182,9 @@ static enum mishap choose_mishap(const struct engine_batch *batch)
 		evicts |= ends_session(&batch->writes[i]);
 	bool doomed = evicts && world.doomed_eviction;
 
+	/* Most commits to a shared engine only show that their server lives. */
+	if (world.shared && batch->count == 1 && !one_in(16))
+		return NO_MISHAP;
 	if (!doomed && !one_in(evicts && world.bad_commit ? 3 : world.bad_commit))
 		return NO_MISHAP;
 	enum mishap mishap = !doomed ? 1 + roll(MISHAPS - 1) : one_in(2) ? FAIL_BEFORE : CRASH_BEFORE;
@@ -151,20 +195,29 @@ static enum mishap choose_mishap(const struct engine_batch *batch)
 	return mishap;
 }
 
-static int commit(struct engine *e, const struct engine_batch *batch)
+static int commit_on(struct engine *e, const struct engine_batch *batch, const struct engine_terms *terms)
 {
 	enum mishap mishap = choose_mishap(batch);
 
 	(void)e;
+	if (clock_now() < parted_until())
+		fiber_wait(NULL, MIN(parted_until(), clock_now() + PATIENCE));
+	if (clock_now() < parted_until())
+		return -ENOTCONN;
 	clock_sleep(roll_scale(mishap == STALL ? 2 * LEASE_TERM : mishap ? SECOND / 4 : world.disk_latency));
 	if (mishap == CRASH_BEFORE)
 		net_kill(node_self(), false);
-	int rc = mishap == FAIL_BEFORE ? -EIO : apply(batch);
+	int rc = mishap == FAIL_BEFORE ? -EIO : apply(batch, terms);
 
 	clock_sleep(roll_scale(world.disk_latency));
 	if (mishap == CRASH_AFTER)
 		net_kill(node_self(), false);
 	return mishap == FAIL_AFTER ? -EIO : rc;
+}
+
+static int commit(struct engine *e, const struct engine_batch *batch)
+{
+	return commit_on(e, batch, &(struct engine_terms){0});
 }
 
 static int space(struct engine *e, struct engine_space *out)
@@ -176,14 +229,16 @@ static int space(struct engine *e, struct engine_space *out)
 
 struct engine *sim_engine(void)
 {
-	static const struct engine_ops table = {.view_open = view_open,
-						.view_close = view_close,
-						.get = get,
-						.seek = seek,
-						.commit = commit,
-						.space = space};
+	static struct engine_ops table = {.view_open = view_open,
+					  .view_close = view_close,
+					  .get = get,
+					  .seek = seek,
+					  .commit = commit,
+					  .space = space};
 	static struct engine engine = {&table};
 
+	table.scan = world.shared ? scan : NULL;
+	table.commit_on = world.shared ? commit_on : NULL;
 	return &engine;
 }
 

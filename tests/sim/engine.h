@@ -4,5 +4,7 @@
 #include "engine/engine.h"
 #include "format/records.h"
 
+#define ENGINE_HOST "engine" /* a metadata server may be isolated from it */
+
 struct engine *sim_engine(void);
 size_t sim_engine_rows(enum record_table table);

@@ -2,6 +2,7 @@
 
 #include "client/state.h"
 #include "sim/disk.h"
+#include "sim/engine.h"
 #include "sim/net.h"
 #include "sim/servers.h"
 #include "sim/workload.h"
@@ -79,17 +80,30 @@ static void crash_client(struct mount *m)
 static void end_server(struct mount *m)
 {
 	(void)m;
-	server_end(one_in(2) ? 0 : roll(SERVERS), roll(POWERED_OFF + 1));
+	server_end(one_in(2) ? server_active() : roll(SERVERS + world.shared), roll(POWERED_OFF + 1));
 }
 
 static void freeze_server(struct mount *m)
 {
-	struct node *n = server_node(roll(SERVERS));
+	struct node *n =
+		server_node(world.shared && one_in(2) ? server_active() : roll(SERVERS + world.shared));
 
 	(void)m;
 	n->frozen_until = clock_now() + roll_scale(3 * LEASE_TERM);
 	sim_trace("%s is frozen until %.3f", n->name, (double)n->frozen_until / SECOND);
 	fiber_wait(NULL, n->frozen_until);
+}
+
+/* Its clients still reach it, and it does not know that it has been deposed. */
+static void part_from_engine(struct mount *m)
+{
+	struct node *n = server_node(server_active());
+
+	(void)m;
+	n->isolated_from = ENGINE_HOST;
+	n->isolated_until = clock_now() + roll_scale(3 * LEASE_TERM);
+	sim_trace("%s is cut off from the engine until %.3f", n->name, (double)n->isolated_until / SECOND);
+	fiber_wait(NULL, n->isolated_until);
 }
 
 /* Soon after a write, when it matters most. */
@@ -107,7 +121,7 @@ static void lose_all_power(struct mount *m)
 {
 	(void)m;
 	fiber_wait(&sync_watchers, clock_now() + 2 * SECOND);
-	for (unsigned i = 0; i < SERVERS; i++)
+	for (unsigned i = 0; i < SERVERS + (unsigned)world.shared; i++)
 		server_end(i, POWERED_OFF);
 	for (unsigned i = 0; i < MOUNTS; i++) {
 		workload_kill(i, true);
@@ -122,6 +136,7 @@ void faults_run(void)
 		end_server,	end_server,	    end_server,	    freeze_server,    lose_all_power,
 		lose_all_power, lose_storage_power, crowd_cache,    crowd_cache,      crash_client,
 		crash_client,	crash_client};
+	static void (*const failovers[])(struct mount *) = {end_server, freeze_server, part_from_engine};
 	unsigned actions = 0;
 
 	for (unsigned i = 0; i < world.faults; i++) {
@@ -130,7 +145,9 @@ void faults_run(void)
 		clock_sleep(roll_scale(20 * MILLISECOND));
 		struct mount *m = mounts[roll(MOUNTS)];
 
-		if (m->client)
+		if (world.shared && one_in(3))
+			failovers[roll(COUNT_OF(failovers))](m);
+		else if (m->client)
 			faults[roll(COUNT_OF(faults))](m);
 	}
 }

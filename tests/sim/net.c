@@ -45,7 +45,9 @@ static struct list conns = {&conns, &conns}, servers = {&servers, &servers};
 
 static int64_t isolation(const struct node *n, const char *from)
 {
-	return !n->isolated_from || strcmp(n->isolated_from, from) == 0 ? n->isolated_until : 0;
+	return !n->isolated_from || strncmp(n->isolated_from, from, strlen(n->isolated_from)) == 0
+		       ? n->isolated_until
+		       : 0;
 }
 
 static int64_t parted_until(const struct node *a, const struct node *b)

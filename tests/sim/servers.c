@@ -1,6 +1,6 @@
 #include "sim/servers.h"
 
-#include "mds/mds.h"
+#include "mds/duty.h"
 #include "mgs/mgs.h"
 #include "oss/oss.h"
 #include "sim/disk.h"
@@ -22,10 +22,15 @@ struct server {
 	struct node *node;
 	bool up, stopping;
 	struct list changed;
+	struct mgs *mgs;
+	struct mds *mds;
 };
 
-static struct server servers[SERVERS] = {
-	{.name = MANAGER_HOST}, {.name = "oss0", .dir_count = 2}, {.name = "oss1", .dir_count = 1}};
+static struct server servers[SERVERS + 1] = {{.name = MANAGER_HOST},
+					     {.name = "oss0", .dir_count = 2},
+					     {.name = "oss1", .dir_count = 1},
+					     {.name = STANDBY_HOST}};
+static unsigned active;
 
 static void require(int rc, const struct fault *f)
 {
@@ -65,30 +70,86 @@ static void current_map(void *mgs, struct cluster_map *out)
 	mgs_map(mgs, out);
 }
 
-static void run_metadata(void *arg)
+static int open_metadata(struct server *s, struct mds_turn *turn, struct fault *f)
 {
-	struct server *s = arg;
-	struct rpc_server *rpc = bind_server(s);
 	struct mds_config config = {.engine = sim_engine(),
+				    .turn = turn,
 				    .admin = world.admin,
 				    .root_uid = ROOT_OBJECT,
 				    .lease_term = LEASE_TERM,
 				    .manager_host = MANAGER_HOST,
-				    .cluster_map = current_map};
-	struct mgs *mgs;
-	struct mds *mds;
+				    .cluster_map = current_map,
+				    .context = s->mgs};
+
+	return mds_open(&config, &s->mds, f);
+}
+
+static int begin_turn(void *server, struct engine *fenced, struct mds_turn *turn, struct duty_roles *out,
+		      struct fault *f)
+{
+	struct server *s = server;
+	int rc = mgs_open(fenced, &world.admin, &s->mgs, f);
+
+	if (rc < 0 || (rc = open_metadata(s, turn, f)) < 0)
+		return rc;
+	tally->count[FAILOVERS] += s != &servers[active];
+	active = (unsigned)(s - servers);
+	*out = (struct duty_roles){s->mds, mgs_serve, s->mgs};
+	return 0;
+}
+
+static void end_turn(void *server)
+{
+	struct server *s = server;
+
+	mds_close(s->mds);
+	mgs_close(s->mgs);
+	s->mds = NULL;
+	s->mgs = NULL;
+}
+
+static void take_turns(struct server *s, struct rpc_server *rpc)
+{
+	struct duty_config config = {.engine = sim_engine(),
+				     .id = 1 + (uint64_t)(s - servers),
+				     .address = address_of(s),
+				     .lease_term = LEASE_TERM,
+				     .begin = begin_turn,
+				     .end = end_turn,
+				     .context = s};
+	struct duty *duty;
 	struct fault f;
 
-	require(mgs_open(sim_engine(), &world.admin, &mgs, &f), &f);
-	config.context = mgs;
-	while (mds_open(&config, &mds, &f) < 0)
+	while (duty_open(&config, &duty, &f) < 0)
 		clock_sleep(RETRY_EVERY);
-	rpc_server_offer(rpc, RPC_MGS, mgs_serve, mgs);
-	rpc_server_offer(rpc, RPC_MDS, mds_serve, mds);
+	rpc_server_offer(rpc, RPC_MGS, duty_serve_manager, duty);
+	rpc_server_offer(rpc, RPC_MDS, duty_serve_metadata, duty);
 	rpc_server_start(rpc, &world.admin);
 	serve_until_stopped(s, rpc);
-	mds_close(mds);
-	mgs_close(mgs);
+	duty_close(duty);
+}
+
+static void serve_alone(struct server *s, struct rpc_server *rpc)
+{
+	struct fault f;
+
+	require(mgs_open(sim_engine(), &world.admin, &s->mgs, &f), &f);
+	while (open_metadata(s, NULL, &f) < 0)
+		clock_sleep(RETRY_EVERY);
+	rpc_server_offer(rpc, RPC_MGS, mgs_serve, s->mgs);
+	rpc_server_offer(rpc, RPC_MDS, mds_serve, s->mds);
+	rpc_server_start(rpc, &world.admin);
+	serve_until_stopped(s, rpc);
+	end_turn(s);
+}
+
+static void run_metadata(void *arg)
+{
+	struct server *s = arg;
+
+	s->mgs = NULL; /* a killed process has left its own */
+	s->mds = NULL;
+	(world.shared ? take_turns : serve_alone)(s, bind_server(s));
 	net_kill(s->node, false);
 }
 
@@ -133,7 +194,7 @@ void servers_start(void)
 	struct fault f;
 
 	require(mgs_format(sim_engine(), &world.admin, &f), &f);
-	for (struct server *s = servers; s < servers + SERVERS; s++) {
+	for (struct server *s = servers; s < servers + SERVERS + world.shared; s++) {
 		for (size_t i = 0; i < s->dir_count; i++) {
 			char name[16];
 
@@ -147,6 +208,11 @@ void servers_start(void)
 		while (!s->up)
 			fiber_wait(&s->changed, NEVER);
 	}
+}
+
+unsigned server_active(void)
+{
+	return active;
 }
 
 struct node *server_node(unsigned index)

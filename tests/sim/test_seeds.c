@@ -53,6 +53,7 @@ static const char *const event_names[EVENTS] = {
 	[REFUSALS] = "writes refused",
 	[CLONES] = "clones",
 	[TAKEOVERS] = "takeovers",
+	[FAILOVERS] = "failovers",
 	[PLOTS] = "plots",
 	[UNDECIDED] = "searches undecided",
 };

@@ -62,7 +62,9 @@ static void run_mount(void *arg)
 	struct fault f;
 
 	m->config = (struct client_config){
-		.servers = {{MANAGER_HOST, RPC_DEFAULT_PORT}}, .server_count = 1, .label = m->node->name};
+		.servers = {{MANAGER_HOST, RPC_DEFAULT_PORT}, {STANDBY_HOST, RPC_DEFAULT_PORT}},
+		.server_count = 1 + world.shared,
+		.label = m->node->name};
 	key_derive_client(&world.admin, m->index + 1, &m->config.key);
 	m->slab = mmap(NULL, LEDGER_SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (open_ledger(m); client_open(&m->config, &client, &f) < 0; open_ledger(m)) {

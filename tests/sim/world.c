@@ -33,8 +33,9 @@ static void choose_world(void)
 	world.wandering = 2U << roll(3) * 2;
 	world.calm = one_in(4);
 	world.plotting = !world.calm && one_in(3);
-	sim_trace("kernel %d, cramped %d, calm %d, %u threads", world.kernel, world.cramped, world.calm,
-		  world.threads);
+	world.shared = !world.plotting && one_in(world.calm ? 8 : 2);
+	sim_trace("kernel %d, cramped %d, calm %d, shared %d, %u threads", world.kernel, world.cramped,
+		  world.calm, world.shared, world.threads);
 }
 
 static void watch(void *arg)

@@ -15,6 +15,7 @@ struct world {
 	int64_t wall_offset;
 
 	bool kernel; /* mounts have a caching front */
+	bool shared; /* two metadata servers take turns at the engine */
 	bool cramped;
 	uint64_t target_size;
 	unsigned threads, names;
@@ -44,6 +45,7 @@ enum event {
 	REFUSALS,
 	CLONES,
 	TAKEOVERS,
+	FAILOVERS,
 	PLOTS,
 	UNDECIDED, /* searches that ran out of memory to explore; the only event that need not happen */
 	EVENTS

@@ -63,6 +63,10 @@ soak_the_simulation_notices_each_mutation() {
 		's/w->whole/false/g'
 	mutate "a create whose inode has gone has no attributes" client/namespace.c made_by \
 		's/if \(inode->attr.mode\)/if (true)/'
+	mutate "a read that the engine did not answer gives a client an error" engine/store.c store_take_needs \
+		's/ \|\| s->failed//'
+	mutate "the cache of rows misses a commit" engine/cache.c apply \
+		's/if \(!w->erase\)/if (false)/'
 	mutate "stat keeps the larger of two replies" client/calls.c call_run \
 		's/MAX\(call->size, /MAX(MAX(call->size, call->subject->attr.size), /'
 }
