@@ -18,10 +18,12 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #define WORKERS_MAX 4096
+#define SLEEPERS_MAX 64
 #define BUFFER_SIZE (CLIENT_IO_MAX + 8192)
 #define THREAD_COST (64 * KIB) /* its stack, and its connections */
 #define BULK_MIN (64 * KIB)
@@ -38,12 +40,15 @@ struct loop {
 	struct fuse_session *fuse;
 	struct client *client;
 	int fd, ended_fd, stop_fd;
+	int alarm_fd; /* an epoll of stop_fd and, for one event each time that it is set, of the device */
 	struct crew *workers;
 	struct pool *buffers;
 	struct throttle throttle;
 	unsigned attentive_max;
 	bool spin, long_setxattr;
-	atomic_uint attentive; /* threads that will look at the device soon; never 0 while it runs */
+	/* Threads that will look at the device soon. Whoever makes that 0 sets the alarm for a sleeper, or
+	 * adds a worker. */
+	atomic_uint attentive, sleepers;
 	atomic_bool stopping;
 	/* For draining: threads that may be holding a RELEASE, counted by the phase they began in. */
 	struct lock drain_lock;
@@ -57,7 +62,7 @@ struct loop {
 
 static _Thread_local struct loop *own_loop;
 static _Thread_local bool counted; /* in own_loop->attentive */
-static _Thread_local bool drops_setid;
+static _Thread_local bool drops_setid, bulky;
 static _Thread_local const struct fuse_in_header *in_hand;
 
 static void work(void *arg);
@@ -68,14 +73,41 @@ static void add_worker(struct loop *l)
 	crew_run(l->workers, work, l);
 }
 
+static bool set_alarm(struct loop *l)
+{
+	struct epoll_event once = {.events = EPOLLIN | EPOLLONESHOT};
+
+	return epoll_ctl(l->alarm_fd, EPOLL_CTL_ADD, l->fd, &once) == 0 ||
+	       epoll_ctl(l->alarm_fd, EPOLL_CTL_MOD, l->fd, &once) == 0;
+}
+
+static void look_away(struct loop *l)
+{
+	counted = false;
+	if (--l->attentive == 0 && !(l->sleepers && set_alarm(l)))
+		add_worker(l);
+}
+
+/* Nobody needs the alarm while this thread is counted. The device does not say which event it has, so one
+ * that was merely masked would still wake a sleeper. */
+static void look_again(struct loop *l)
+{
+	counted = true;
+	if (l->attentive++ == 0)
+		epoll_ctl(l->alarm_fd, EPOLL_CTL_DEL, l->fd, NULL);
+}
+
 void loop_step_aside(void)
 {
 	waiters_note_blocking();
-	if (!counted)
-		return;
-	counted = false;
-	if (--own_loop->attentive == 0)
-		add_worker(own_loop);
+	if (counted)
+		look_away(own_loop);
+}
+
+void loop_step_back(void)
+{
+	if (in_hand && !counted && !bulky && in_hand->opcode != FUSE_SETLKW)
+		look_again(own_loop);
 }
 
 bool loop_is_worker(void)
@@ -187,7 +219,8 @@ static int take(struct loop *l, void *buffer)
 	size_t cost = in->opcode == FUSE_READ || in->opcode == FUSE_WRITE ? bytes + THREAD_COST : 0;
 
 	throttle_hold(&l->throttle, cost);
-	if (bytes >= BULK_MIN)
+	bulky = bytes >= BULK_MIN;
+	if (bulky)
 		loop_step_aside();
 	process(l, buffer, (size_t)size);
 	throttle_give_back(&l->throttle, cost);
@@ -196,22 +229,30 @@ static int take(struct loop *l, void *buffer)
 	return 0;
 }
 
-static bool leave_if_spare(struct loop *l)
+/* Returns whether the thread is still wanted. */
+static bool sleep_for_request(struct loop *l, void **buffer)
 {
-	for (unsigned n = l->attentive; n > 1;)
-		if (atomic_compare_exchange_weak(&l->attentive, &n, n - 1))
-			return true;
-	return false;
-}
+	struct epoll_event event;
 
-static void sleep_for_request(struct loop *l)
-{
-	struct pollfd fds[] = {{l->fd, POLLIN, 0}, {l->stop_fd, POLLIN, 0}};
-
-	if (l->paused)
+	if (l->sleepers >= SLEEPERS_MAX)
+		return false;
+	if (l->paused) {
 		clock_sleep(MILLISECOND);
-	else if (poll(fds, COUNT_OF(fds), TRIM_EVERY_MS) == 0)
+		return true;
+	}
+	pool_put(l->buffers, *buffer);
+	l->sleepers++;
+	look_away(l);
+	bool idle = epoll_wait(l->alarm_fd, &event, 1, TRIM_EVERY_MS) == 0;
+
+	l->attentive++;
+	counted = true;
+	bool others = --l->sleepers > 0;
+
+	if (idle)
 		pool_trim(l->buffers);
+	*buffer = pool_get(l->buffers);
+	return !idle || !others;
 }
 
 static void work(void *arg)
@@ -230,8 +271,8 @@ static void work(void *arg)
 		l->busy--;
 		if (rc == 0) {
 			spin_until = counted && l->spin ? NEVER : 0;
-			l->attentive += !counted;
-			counted = true;
+			if (!counted)
+				look_again(l);
 			if (++run % BEHIND_AFTER == 0 && l->attentive < l->attentive_max)
 				add_worker(l);
 			continue;
@@ -241,14 +282,14 @@ static void work(void *arg)
 			break;
 		}
 		run = 0;
-		if (leave_if_spare(l))
-			break;
 		if (spin_until == NEVER)
 			spin_until = clock_now() + SPIN_FOR;
-		if (clock_now() < spin_until)
+		if (l->attentive == 1 && clock_now() < spin_until) {
 			sched_yield();
-		else
-			sleep_for_request(l);
+		} else if (!sleep_for_request(l, &buffer)) {
+			look_away(l);
+			break;
+		}
 	}
 	counted = false;
 	pool_put(l->buffers, buffer);
@@ -268,6 +309,20 @@ void loop_drain(struct loop *l)
 	lock_drop(&l->drain_lock);
 }
 
+static int alarm_new(int stop_fd)
+{
+	int fd = epoll_create1(EPOLL_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	if (epoll_ctl(fd, EPOLL_CTL_ADD, stop_fd, &(struct epoll_event){.events = EPOLLIN}) == 0)
+		return fd;
+	int rc = -errno;
+
+	close(fd);
+	return rc;
+}
+
 int loop_new(struct fuse_session *fuse, struct client *c, bool long_setxattr, int ended_fd, struct loop **out)
 {
 	int fd = fuse_session_fd(fuse), flags = fcntl(fd, F_GETFL);
@@ -278,6 +333,12 @@ int loop_new(struct fuse_session *fuse, struct client *c, bool long_setxattr, in
 
 	if (stop_fd < 0)
 		return -errno;
+	int alarm_fd = alarm_new(stop_fd);
+
+	if (alarm_fd < 0) {
+		close(stop_fd);
+		return alarm_fd;
+	}
 	unsigned cores = process_cores();
 	struct loop *l = mem_zalloc(sizeof(*l));
 
@@ -289,6 +350,7 @@ int loop_new(struct fuse_session *fuse, struct client *c, bool long_setxattr, in
 	l->long_setxattr = long_setxattr;
 	l->ended_fd = ended_fd;
 	l->stop_fd = stop_fd;
+	l->alarm_fd = alarm_fd;
 	l->attentive_max = MAX(1, MIN(cores / 2, 8));
 	l->spin = cores > 1;
 	l->workers = crew_new("fuse", WORKERS_MAX);
@@ -363,6 +425,7 @@ void loop_free(struct loop *l)
 	pool_free(l->buffers);
 	throttle_destroy(&l->throttle);
 	lock_destroy(&l->drain_lock);
+	close(l->alarm_fd);
 	close(l->stop_fd);
 	free(l);
 }

@@ -2,7 +2,7 @@
  * loop.h: the threads that read requests from the kernel.
  *
  * Waking a thread costs more than most requests do. So one thread takes request after request, and
- * another is woken only when that one is about to wait or to copy much, or is falling behind.
+ * another is woken only if that one is falling behind, or a request arrives while it waits or copies much.
  */
 #pragma once
 
@@ -28,6 +28,8 @@ void loop_free(struct loop *l);
 
 /* The calling thread, if it is one of a loop's, will not be back for a while. */
 void loop_step_aside(void);
+/* It is about to answer. The caller's next request, which may come before it runs again, can wait for it. */
+void loop_step_back(void);
 bool loop_is_worker(void);
 /* The kernel's id for this thread's request, which stays the same if it is sent again. */
 uint64_t loop_request_id(void);

@@ -2,6 +2,7 @@
 
 #include "base/sys.h"
 #include "client/takeover.h"
+#include "mount/loop.h"
 
 /* What programs size their buffers by: every write is a request. */
 #define PREFERRED_IO (128 * 1024)
@@ -58,6 +59,7 @@ int64_t served_wait(void)
 fuse_req_t answering(fuse_req_t req)
 {
 	current = NULL;
+	loop_step_back();
 	return req;
 }
 
