@@ -4,11 +4,9 @@
  */
 #include "oss/segment.h"
 #include "base/failpoint.h"
-#include "base/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -208,22 +206,11 @@ int segment_write(struct target *t, const struct oss_write *m, const uint8_t *by
 	return rc;
 }
 
-/* Caching a block costs more than reading it, and most of a large file's are not asked for twice. */
-static bool seen_before(struct target *t, uint64_t segment, uint64_t offset)
-{
-	uint64_t hash = hash_keyed(segment, &offset, sizeof(offset));
-	uint32_t tag = (uint32_t)(hash >> 32);
-
-	return atomic_exchange_explicit(&t->seen[hash % TARGET_SEEN], tag, memory_order_relaxed) == tag;
-}
-
 static int read_held(struct target *t, struct handle *h, enum read_path path, uint8_t *into, size_t len,
 		     uint64_t offset)
 {
 	ssize_t got = -EINVAL;
 
-	if (path == READ_SCATTERED)
-		path = seen_before(t, h->segment, offset) ? READ_CACHED : READ_BULK;
 	if (path == READ_FRESH) {
 		if (recount(t, h) == -ENOENT)
 			return -ENOENT;
@@ -249,6 +236,15 @@ int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_
 		rc = read_held(t, h, path, into, len, offset);
 	handle_drop(&t->handles, h);
 	return rc;
+}
+
+void segment_warm(struct target *t, uint64_t segment, uint64_t offset, size_t len)
+{
+	struct handle *h = handle_take(&t->handles, segment, false);
+
+	if (open_file(t, h, false) == 0)
+		posix_fadvise(h->fd, (off_t)offset, (off_t)len, POSIX_FADV_WILLNEED);
+	handle_drop(&t->handles, h);
 }
 
 static int delete_file(struct target *t, struct handle *h)

@@ -10,10 +10,9 @@
 #include "rpc/oss_messages.h"
 
 enum read_path {
-	READ_CACHED,	/* through the page cache */
-	READ_BULK,	/* past it, unless the segment was written through it */
-	READ_SCATTERED, /* as READ_BULK, unless the same was read lately */
-	READ_FRESH	/* from the disk, dropping what was cached */
+	READ_CACHED, /* through the page cache */
+	READ_BULK,   /* past it, unless the segment was written through it */
+	READ_FRESH   /* from the disk, dropping what was cached */
 };
 
 /* Stores the checked frame at bytes, durably. -ENOSPC, or -EKEYEXPIRED if the segment was trimmed
@@ -22,5 +21,7 @@ int segment_write(struct target *t, const struct oss_write *m, const uint8_t *by
 /* Fills all of into. -ENOENT if there is no such segment, -EBADMSG if it is too short. */
 int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_t *into, size_t len,
 		 uint64_t offset);
+/* Starts to bring a range that has been written into the page cache. */
+void segment_warm(struct target *t, uint64_t segment, uint64_t offset, size_t len);
 /* Durable on 0. now is the manager's clock, in seconds. */
 int segment_trim(struct target *t, const struct oss_trim *m, int64_t now);

@@ -101,13 +101,33 @@ static bool grant_covers(const struct oss_read *m)
 	       g->first_block <= m->first_block && m->first_block + m->block_count <= g->end_block;
 }
 
-static enum read_path path_for(const struct oss_read *m)
+/* Stays within the grant: past it there may be a hole that is just being filled. */
+static void warm_region(struct target *t, const struct oss_read *m)
+{
+	uint32_t first = m->first_block / HEAT_REGION_BLOCKS * HEAT_REGION_BLOCKS;
+	uint32_t end = MIN(first + HEAT_REGION_BLOCKS, m->grant.end_block);
+
+	first = MAX(first, m->grant.first_block);
+	if (first < end)
+		segment_warm(t, m->frame.segment,
+			     m->frame.offset + frame_head_size(m->frame.length) +
+				     (uint64_t)first * FRAME_BLOCK,
+			     (size_t)(end - first) * FRAME_BLOCK);
+}
+
+static enum read_path choose_path(struct target *t, const struct oss_read *m)
 {
 	if (m->from_disk)
 		return READ_FRESH;
 	if (m->block_count > BUFFER_SMALL_BLOCKS)
 		return READ_BULK;
-	return m->grant.end_block - m->grant.first_block >= LARGE_PIECE ? READ_SCATTERED : READ_CACHED;
+	if (m->grant.end_block - m->grant.first_block < LARGE_PIECE)
+		return READ_CACHED;
+	enum warmth warmth = heat_note(&t->heat, &m->frame, m->first_block);
+
+	if (warmth == REGION_TURNED_HOT)
+		warm_region(t, m);
+	return warmth == REGION_COLD ? READ_BULK : READ_CACHED;
 }
 
 /* Leaves the frame's head at into, and count blocks from first after it. */
@@ -116,7 +136,7 @@ static int load_part(struct target *t, const struct oss_read *m, uint32_t first,
 {
 	const struct frame_ref *frame = &m->frame;
 	size_t head_size = frame_head_size(frame->length), len = (size_t)count * FRAME_BLOCK;
-	enum read_path path = path_for(m);
+	enum read_path path = choose_path(t, m);
 	int rc = 0;
 
 	if (first == 0)

@@ -4,10 +4,9 @@
 #include "oss/fences.h"
 #include "oss/folders.h"
 #include "oss/handles.h"
+#include "oss/heat.h"
 #include "oss/identity.h"
 #include "rpc/key.h"
-
-#define TARGET_SEEN 2048
 
 struct target {
 	char *path;
@@ -19,7 +18,7 @@ struct target {
 	struct folders folders;
 	struct handles handles;
 	struct fences fences;
-	_Atomic uint32_t seen[TARGET_SEEN]; /* hashes of recent scattered reads */
+	struct heat heat;
 };
 
 /* Opens path as all[index], after those before it. Changes nothing on disk. On 0 it must be closed,
