@@ -116,14 +116,14 @@ bool adding_knows_attr(const struct inode *dir)
 	return (dir->leases & LEASE_ADD) && dir->adding && clock_now() < dir->adding->logged + TIMES_GOOD_FOR;
 }
 
-bool adding_forget_gaps(struct inode *dir)
+bool adding_forget_gaps(struct client *c, struct inode *dir)
 {
 	int64_t now = clock_now();
 	bool forgotten = true;
 
 	if (dir->leases & LEASE_OWN)
 		return false;
-	dir->listed = 0;
+	names_forget_listing(c, dir);
 	for (struct name *n = name_from(dir, 0); n; n = name_next(n)) {
 		n->known = n->known && n->entry.ino;
 		forgotten &= n->known || !n->front_until || now >= n->front_until + FRONT_MARGIN;

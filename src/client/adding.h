@@ -21,6 +21,6 @@ void adding_give_way(struct client *c, struct inode *dir);
 /* Whether dir's attributes will do, although it is not valid: see docs/posix.md on its times. */
 bool adding_knows_attr(const struct inode *dir);
 /* Forgets dir's missing names and listing. False if the front may yet answer that a name is missing. */
-bool adding_forget_gaps(struct inode *dir);
+bool adding_forget_gaps(struct client *c, struct inode *dir);
 /* Lets go of the directories that we have stopped creating in, or of all if the client is stopping. */
 void adding_expire(struct client *c, int64_t now);

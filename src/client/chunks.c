@@ -36,7 +36,7 @@ static struct chunk *open_chunk(struct client *c, uint64_t owner, uint32_t targe
 	list_append(&wb->open, &k->in_open);
 	wb->open_chunks++;
 	if (wb->chunks++ == 0)
-		keeper_wake(c);
+		keeper_note_chunks(c);
 	charge_overhead(c, k, FRAME_HEAD_MAX + FRAME_BLOCK);
 	return k;
 }

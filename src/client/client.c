@@ -24,7 +24,6 @@
 
 #define CORES_MIN 2U
 #define CORES_MAX 8U
-#define RECALLERS 256
 #define STATFS_PATIENCE SECOND
 /* About what an inode, its entry and its first piece take in the engine. */
 #define BYTES_PER_INODE 512

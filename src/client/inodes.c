@@ -372,7 +372,7 @@ static void trim_oldest(struct client *c, int64_t now)
 	struct inode *inode = LIST_FIRST(&c->inode_lru, struct inode, in_lru);
 
 	if (n && now > n->front_until + FRONT_TIMEOUT)
-		name_free(c, n);
+		name_evict(c, n);
 	else if (n)
 		list_move(&c->name_lru, &n->in_lru);
 	if (inode)
@@ -403,7 +403,7 @@ void inodes_trim_all(struct client *c)
 
 	LIST_EACH(n, &c->name_lru, struct name, in_lru)
 		if (now > n->front_until + FRONT_TIMEOUT)
-			name_free(c, n);
+			name_evict(c, n);
 	for (size_t left = c->inodes.count; left > 0; left--)
 		trim_inode(c, LIST_FIRST(&c->inode_lru, struct inode, in_lru), now);
 }

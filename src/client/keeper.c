@@ -28,6 +28,25 @@ void keeper_wake(struct client *c)
 	cond_wake_one(&c->keeper_work);
 }
 
+/* It keeps the appointment even if the work is gone by then, which spares the next ones their own. */
+static void come_by(struct client *c, int64_t when)
+{
+	if (when >= c->keeper_due)
+		return;
+	c->keeper_due = when;
+	keeper_wake(c);
+}
+
+void keeper_note_log(struct client *c)
+{
+	come_by(c, c->log.open_since + LOG_DELAY);
+}
+
+void keeper_note_chunks(struct client *c)
+{
+	come_by(c, clock_now() + BUSY_TICK);
+}
+
 /* Returns whether there is enough going on to come back soon. */
 static bool tick(struct client *c, int64_t now)
 {
@@ -82,7 +101,9 @@ void keeper_run(void *arg)
 		} else if (!list_empty(&c->session.outbox) && !c->session.sending) {
 			outbox_flush(c);
 		} else {
-			cond_wait_until(&c->keeper_work, &c->lock, MIN(ticked + every, log_due));
+			c->keeper_due = MIN(MIN(ticked + every, log_due),
+					    c->keeper_due > now ? c->keeper_due : NEVER);
+			cond_wait_until(&c->keeper_work, &c->lock, c->keeper_due);
 		}
 	}
 	defrag_tick(c, NEVER);

@@ -29,7 +29,7 @@ uint64_t log_add_joined(struct client *c, struct inode *inode, struct change *ch
 	if (before == 0) {
 		wire_u64(&w, &log->last);
 		log->open_since = clock_now();
-		keeper_wake(c);
+		keeper_note_log(c);
 	}
 	wire_change(&w, change);
 	log->bytes += log->open.len - before;

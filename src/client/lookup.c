@@ -39,8 +39,11 @@ static bool find_cached(struct client *c, struct inode *dir, struct slice name, 
 	return true;
 }
 
-static bool worth_listing(struct inode *dir)
+static bool worth_listing(const struct client *c, struct inode *dir)
 {
+	/* The cache cannot keep all that is in use, so each page would only push out another. */
+	if (dir->thinned && c->cache_bytes > memory_for_cache(c) / 2)
+		return false;
 	return dir->listed < COOKIE_END && ++dir->misses >= MISSES_BEFORE_LISTING &&
 	       dir->misses % MISSES_PER_PAGE == 0 && !dir->listing;
 }
@@ -74,7 +77,7 @@ static int find_name(struct client *c, struct inode *dir, struct slice name, boo
 
 		if (find_cached(c, dir, name, out) && (*out || !reserve))
 			return 0;
-		if (!reserve && worth_listing(dir))
+		if (!reserve && worth_listing(c, dir))
 			listing_start(c, dir);
 		rc = ask_name(c, dir, name, reserve, out);
 	} while (rc == -EAGAIN);

@@ -1,6 +1,10 @@
 #include "client/names.h"
 
+#include "client/memory.h"
+
 #include <string.h>
+
+#define SIEVE_BYTES_MAX GIB
 
 struct name_key {
 	uint64_t hash;
@@ -41,6 +45,30 @@ struct name *name_find(struct client *c, const struct inode *dir, struct slice t
 	return find(c, dir, &key);
 }
 
+static bool missing_unless_kept(const struct inode *dir, uint64_t hash)
+{
+	return hash < dir->listed || (dir->evicted.count && !sieve_may_have(&dir->evicted, hash));
+}
+
+static void free_sieve(struct client *c, struct inode *dir)
+{
+	c->cache_bytes -= sieve_bytes(&dir->evicted);
+	sieve_free(&dir->evicted);
+}
+
+/* The name may exist, and is no longer known. */
+static void lose_track(struct client *c, struct inode *dir, uint64_t hash, bool begin_sieve)
+{
+	dir->listed = MIN(dir->listed, hash);
+	if (!begin_sieve && !dir->evicted.count)
+		return;
+	c->cache_bytes -= sieve_bytes(&dir->evicted);
+	sieve_add(&dir->evicted, hash);
+	c->cache_bytes += sieve_bytes(&dir->evicted);
+	if (sieve_bytes(&dir->evicted) > MIN(memory_for_cache(c) / 2, SIEVE_BYTES_MAX))
+		free_sieve(c, dir);
+}
+
 struct name *name_get(struct client *c, struct inode *dir, struct slice text)
 {
 	struct name_key key = key_of(c, text);
@@ -49,8 +77,10 @@ struct name *name_get(struct client *c, struct inode *dir, struct slice text)
 	if (n)
 		return n;
 	n = mem_alloc(sizeof(*n) + text.len);
-	*n = (struct name){
-		.dir = dir, .hash = key.hash, .known = key.hash < dir->listed, .length = (uint8_t)text.len};
+	*n = (struct name){.dir = dir,
+			   .hash = key.hash,
+			   .known = missing_unless_kept(dir, key.hash),
+			   .length = (uint8_t)text.len};
 	memcpy(n->text, text.data, text.len);
 	tree_add(&dir->names, &n->node, &key, compare);
 	list_append(&c->name_lru, &n->in_lru);
@@ -64,7 +94,7 @@ bool name_resolve(struct client *c, const struct inode *dir, struct slice text, 
 	const struct name *n = find(c, dir, &key);
 
 	*out = n && n->known ? n->entry : (struct entry_record){0};
-	return n ? n->known : key.hash < dir->listed;
+	return n ? n->known : missing_unless_kept(dir, key.hash);
 }
 
 struct name *name_set(struct client *c, struct inode *dir, struct slice text, struct entry_record entry)
@@ -81,12 +111,21 @@ void name_unset(struct client *c, struct inode *dir, struct slice text)
 	struct name_key key = key_of(c, text);
 	struct name *n = find(c, dir, &key);
 
-	dir->listed = MIN(dir->listed, key.hash);
+	lose_track(c, dir, key.hash, false);
 	if (!n)
 		return;
 	n->known = false;
 	list_remove(&n->in_lru);
 	list_append(c->name_lru.next, &n->in_lru); /* first, for names_expire */
+}
+
+static void name_free(struct client *c, struct name *n)
+{
+	tree_remove(&n->dir->names, &n->node);
+	n->dir->thinned &= n->dir->names.count > 0;
+	list_remove(&n->in_lru);
+	c->cache_bytes -= sizeof(*n) + n->length;
+	free(n);
 }
 
 void names_expire(struct client *c, int64_t now)
@@ -99,19 +138,29 @@ void names_expire(struct client *c, int64_t now)
 	}
 }
 
-void name_free(struct client *c, struct name *n)
+/* With a sieve, a directory's owner goes on creating files without asking, after it has outgrown the cache.
+ */
+void name_evict(struct client *c, struct name *n)
 {
-	if (n->known && n->entry.ino)
-		n->dir->listed = MIN(n->dir->listed, n->hash);
-	tree_remove(&n->dir->names, &n->node);
-	list_remove(&n->in_lru);
-	c->cache_bytes -= sizeof(*n) + n->length;
-	free(n);
+	struct inode *dir = n->dir;
+
+	if (n->known && n->entry.ino) {
+		lose_track(c, dir, n->hash, dir->listed == COOKIE_END && (dir->leases & LEASE_OWN));
+		dir->thinned = true;
+		dir->misses = 0;
+	}
+	name_free(c, n);
+}
+
+void names_forget_listing(struct client *c, struct inode *dir)
+{
+	dir->listed = 0;
+	free_sieve(c, dir);
 }
 
 void names_clear(struct client *c, struct inode *dir)
 {
-	dir->listed = 0;
+	names_forget_listing(c, dir);
 	for (struct name *n; (n = name_of(tree_first(&dir->names)));)
 		name_free(c, n);
 }

@@ -29,7 +29,10 @@ struct name *name_set(struct client *c, struct inode *dir, struct slice text, st
 void name_unset(struct client *c, struct inode *dir, struct slice text);
 /* Frees the names that have been unset, once the front has forgotten them. */
 void names_expire(struct client *c, int64_t now);
-void name_free(struct client *c, struct name *n);
+/* To make room. */
+void name_evict(struct client *c, struct name *n);
+/* From now on, only a name that is kept as missing is known to be so. */
+void names_forget_listing(struct client *c, struct inode *dir);
 void names_clear(struct client *c, struct inode *dir);
 
 /* In listing order. */

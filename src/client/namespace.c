@@ -363,8 +363,8 @@ static void rename_here(struct client *c, struct operation *op)
 	inode_validate(op->subject, op->to_dir);
 }
 
-/* The front moves its entry to the other name with the timeout that it has. */
-static void carry_timeout(struct client *c, struct inode *from, struct slice name, struct inode *to,
+/* The front moves its entry to the other name with the timeout that it has. Returns whether that is live. */
+static bool carry_timeout(struct client *c, struct inode *from, struct slice name, struct inode *to,
 			  struct slice to_name)
 {
 	const struct name *old = name_find(c, from, name);
@@ -375,6 +375,7 @@ static void carry_timeout(struct client *c, struct inode *from, struct slice nam
 	if (until)
 		moved->front_until = MAX(moved->front_until + 1, until);
 	to->handed = clock_now();
+	return until && to->handed < until + FRONT_MARGIN;
 }
 
 static void check_carried(struct client *c, struct inode *dir, struct slice name)
@@ -398,13 +399,15 @@ static int rename_entry(struct client *c, struct operation *op)
 		return rc;
 	if ((rc = report_losses(op)) < 0)
 		return rc;
-	carry_timeout(c, op->dir, change->name, op->to_dir, change->to_name);
+	bool carries = carry_timeout(c, op->dir, change->name, op->to_dir, change->to_name);
+
 	if (exchange)
-		carry_timeout(c, op->to_dir, change->to_name, op->dir, change->name);
+		carries |= carry_timeout(c, op->to_dir, change->to_name, op->dir, change->name);
 	if (can_rename_here(c, op)) {
 		rename_here(c, op);
 		return 0;
 	}
+	op->change.flags |= carries ? CHANGE_CARRIES : 0;
 	rc = request(c, op);
 	check_carried(c, op->to_dir, change->to_name);
 	if (exchange)

@@ -105,7 +105,7 @@ static int act(struct client *c, const struct recall *r, struct inode *inode, st
 	if (r->what & RECALL_GLIMPSE)
 		glimpse(c, inode, ack);
 	if (r->what & RECALL_GAPS) {
-		ack->flags = adding_forget_gaps(inode) ? 0 : CHANGE_DECLINED;
+		ack->flags = adding_forget_gaps(c, inode) ? 0 : CHANGE_DECLINED;
 		inode->they_changed = clock_now();
 		return recall_inode(c, inode, RECALL_READ);
 	}

@@ -17,6 +17,7 @@
 #include "base/tree.h"
 #include "client/files.h"
 #include "client/shards.h"
+#include "client/sieve.h"
 #include "client/stride.h"
 #include "client/stubs.h"
 #include "client/tunables.h"
@@ -35,6 +36,8 @@
 
 /* How long a client that is closing waits without progress. */
 #define CLOSE_PATIENCE (10 * SECOND)
+
+#define RECALLERS 256
 
 /* Which of an inode's leases were last released where in the log. */
 enum { RELEASED_READ, RELEASED_WRITE, RELEASED_HOLD, RELEASED_KINDS };
@@ -82,7 +85,9 @@ struct inode {
 
 	/* A directory's. */
 	struct tree names;
-	uint64_t listed; /* every name with a lower hash is in names */
+	uint64_t listed;      /* every name with a lower hash is in names */
+	struct sieve evicted; /* unless it is empty, every name that exists is known, or is in here */
+	bool thinned;	      /* it has lost names to make room, and kept others since */
 	struct list covered;
 	unsigned misses; /* lookups that went to the server since another client last changed it */
 	bool listing;	 /* a page is being fetched ahead of them */
@@ -259,6 +264,7 @@ struct client {
 	struct crew *recallers, *notifiers;
 	struct thread *keeper;
 	struct cond keeper_work;
+	int64_t keeper_due; /* it looks again by then */
 	bool fetching_map;
 	uint64_t bytes_written, requests, recalls;
 };

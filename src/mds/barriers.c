@@ -112,6 +112,18 @@ void barrier_clear_name(struct mdt *m, struct request *r, uint64_t dir, struct s
 	recall_once(m, raise_barrier(m, r, BARRIER_NAME, dir, name), dir, LEASE_READ, RECALL_NAME);
 }
 
+void barrier_renew_name(struct mdt *m, const struct request *r, uint64_t dir, struct slice name)
+{
+	struct object *o = object_find(m, dir);
+
+	if (!o)
+		return;
+	LIST_EACH(b, &o->barriers, struct barrier, in_object)
+		if (b->kind == BARRIER_NAME && b->request->session != r->session &&
+		    slice_compare(b->name, name) == 0)
+			b->told = false;
+}
+
 void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start, uint64_t end)
 {
 	struct barrier *b = raise_barrier(m, r, BARRIER_INODE, a->ino, (struct slice){0});

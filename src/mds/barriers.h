@@ -20,6 +20,8 @@
 void barrier_share_dir(struct mdt *m, struct request *r, uint64_t dir);
 /* Nobody else may have name cached. */
 void barrier_clear_name(struct mdt *m, struct request *r, uint64_t dir, struct slice name);
+/* r's session caches name again, whatever it has been told: others who are clearing it must start over. */
+void barrier_renew_name(struct mdt *m, const struct request *r, uint64_t dir, struct slice name);
 /* Nobody else may cache a, nor be able to write in [start, end). */
 void barrier_clear_inode(struct mdt *m, struct request *r, const struct attr *a, uint64_t start,
 			 uint64_t end);

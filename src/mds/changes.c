@@ -140,6 +140,10 @@ static int answer(struct mdt *m, struct request *r, const struct plan *p)
 	r->reply.ino = p->subject.attr.ino;
 	if (c->kind == CHANGE_CREATE)
 		lease_creation(m, r, &p->subject.attr);
+	if (c->kind == CHANGE_RENAME && (c->flags & CHANGE_CARRIES)) {
+		barrier_renew_name(m, r, c->dir, c->name);
+		barrier_renew_name(m, r, c->to_dir, c->to_name);
+	}
 	offer_dir(m, r, c->dir);
 	offer_dir(m, r, p->to_dir.attr.ino);
 	if (c->kind == CHANGE_EDIT && c->ino == INO_ROOT && (c->edit.fields & SET_LAYOUT))

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 
 #define LIST_PAGE_BYTES (512 * KIB)
+/* Rows that must come from the disk would keep the reader, and everyone else, waiting. */
+#define LIST_PAGE_TIME (20 * MILLISECOND)
 #define SHARED_WRITE_FOR (2 * SECOND)
 
 /* A glimpse tells of writes that are only buffered, so it need not wait for logged ones to be committed
@@ -80,18 +82,21 @@ int query_lookup(struct mdt *m, struct request *r)
 {
 	struct entry_record entry;
 	struct inode_record dir;
-	/* Others' creates keep rewriting the directory's row, so reading it would mean waiting for a commit.
+	/* Logged changes keep rewriting the directory's row, so reading it would mean waiting for a commit.
 	 */
-	bool adding = r->args.reserve == RESERVE_NEXT && (lease_bits(m, r->session, r->args.ino) & LEASE_ADD);
-	int rc = adding ? 0 : namespace_load_dir(m, r, r->args.ino, &dir);
+	uint8_t leases = lease_bits(m, r->session, r->args.ino);
+	bool adding = r->args.reserve == RESERVE_NEXT && (leases & LEASE_ADD);
+	bool owning = !r->args.reserve && (leases & LEASE_OWN) && (leases & LEASE_READ);
+	int rc = adding || owning ? 0 : namespace_load_dir(m, r, r->args.ino, &dir);
 
 	if (rc != 0 || (rc = entry_row_get(m, r->args.ino, r->args.name, &entry)) < 0)
 		return rc;
 	if (entry.ino && (rc = describe(m, r, entry.ino)) != 0)
 		return rc == -ENOENT ? -EIO : rc;
-	if (!entry.ino && (rc = look_up_missing(m, r, adding ? NULL : &dir)) != 0)
+	if (!entry.ino && (rc = look_up_missing(m, r, adding || owning ? NULL : &dir)) != 0)
 		return rc;
 	update_name(m, r, r->args.ino, r->args.name, entry);
+	r->urgent = owning || r->reply.reserved;
 	return 0;
 }
 
@@ -106,6 +111,12 @@ static void list_entry(struct mdt *m, struct request *r, struct slice name, stru
 		update_short_map(m, r, &inode.attr);
 	}
 	update_name(m, r, r->args.ino, name, entry);
+}
+
+static bool page_full(const struct request *r, unsigned entries, int64_t deadline)
+{
+	return entries >= LIST_PAGE_ENTRIES || r->updates.len >= LIST_PAGE_BYTES ||
+	       (entries % 8 == 7 && clock_now() > deadline);
 }
 
 int query_list(struct mdt *m, struct request *r)
@@ -125,11 +136,13 @@ int query_list(struct mdt *m, struct request *r)
 	barrier_hear_adders(m, r, dir);
 	if (barriers_pending(r))
 		return PARKED;
+	int64_t deadline = clock_now() + LIST_PAGE_TIME;
+
 	r->reply.cookie = COOKIE_END;
 	for (unsigned n = 0; (rc = row_seek(m, from, PREFIX_FIRST, &key, &row)) == 0; n++) {
 		uint64_t hash = row_key_second(key);
 
-		if (hash != last && (n >= LIST_PAGE_ENTRIES || r->updates.len >= LIST_PAGE_BYTES)) {
+		if (hash != last && page_full(r, n, deadline)) {
 			r->reply.cookie = hash;
 			break;
 		}

@@ -76,7 +76,7 @@ static void answer(struct mdt *m, struct request *r, int rc, uint64_t needs)
 		needs = store_open_group(m->store);
 	channel_post(m, r->session->channel, (struct rpc_header){.op = MDS_REPLY, .id = r->id, .status = rc},
 		     &body, needs);
-	if (rc == 0 && r->reply.reserved)
+	if (rc == 0 && r->urgent)
 		channel_hasten(m, r->session->channel, false);
 	if (r->op == MDS_RENEW)
 		channel_let_pass(r->session->channel);
@@ -92,6 +92,7 @@ static void run(struct mdt *m, struct request *r)
 	r->reply = (struct mds_reply){0};
 	r->updates.len = r->text.len = 0;
 	r->leased_dir = 0;
+	r->urgent = false;
 	int rc = handlers[r->op](m, r);
 	uint64_t needs = commit_step(m, rc);
 

@@ -104,4 +104,5 @@ struct request {
 	struct mds_reply reply;
 	struct buf updates, text;
 	uint64_t leased_dir; /* the last one that updates grants */
+	bool urgent;	     /* the reply need not wait for news of the session's own log */
 };

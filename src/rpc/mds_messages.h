@@ -75,6 +75,7 @@ enum change_flag {
 	CHANGE_EXCHANGE = 4,   /* RENAME */
 	CHANGE_SHARED = 8,     /* WRITE, CREATE: others may be doing so too, so times only move forward */
 	CHANGE_DOUBTFUL = 16,  /* SEAL: a write was given up, and may still land */
+	CHANGE_CARRIES = 16,   /* RENAME: the asker's front will take a live timeout along to the new name */
 	CHANGE_UNFLUSHED = 32, /* ACK: size, mtime and when tell of writes not yet logged */
 	CHANGE_MASKED =
 		64, /* CREATE: there is a umask, which counts unless the directory has a default ACL */

@@ -59,8 +59,7 @@ static void kill_client(struct mount *m)
 	workload_mount(m->index);
 }
 
-/* As if other files had filled it, so that the client lets go of all that it can. */
-static void crowd_cache(struct mount *m)
+void crowd_cache(struct mount *m)
 {
 	sim_trace("the cache of %s is full", m->node->name);
 	m->client->cache_bytes += BALLAST;

@@ -1,9 +1,16 @@
 #include "sim/plots.h"
 
+#include "base/crew.h"
+#include "client/state.h"
+#include "sim/faults.h"
 #include "sim/workload.h"
+
+#include <stdio.h>
 
 #define LINE 1024
 #define TRUNCATES 1000
+#define RACES 60
+#define SCATTERED_WRITES 24
 #define BACKLOG_CUTS_MAX 25
 #define LOG_PAUSE (11 * MILLISECOND) /* long enough to end a batch */
 
@@ -423,6 +430,182 @@ static void crash_twice_over_a_lock(void)
 	workload_run_on(1, await_range);
 }
 
+static struct vnode *private_dir;
+static bool racing;
+
+/* Leaves a file open in a directory that the mount owns. */
+static void make_private_file(void *mount)
+{
+	struct mount *m = mount;
+
+	private_dir = sys_create(m, root_of(m), 2, true);
+	struct vnode *v = private_dir ? sys_create(m, private_dir, 0, false) : NULL;
+
+	*handle_of(m) = (struct handle){.writable = true, .direct = true, .kept = true};
+	if (!v || !sys_open(m, v, handle_of(m)))
+		sim_fail("a plot cannot open its file");
+	vnode_put(v);
+}
+
+static void exchange_private_often(void *mount)
+{
+	for (unsigned i = 0; i < RACES; i++) {
+		vnode_put(sys_lookup(mount, private_dir, 0));
+		sys_rename(mount, private_dir, 0, root_of(mount), 0, RENAME_EXCHANGE);
+		look_up_file(mount);
+		clock_sleep(roll_scale(world.latency));
+	}
+	racing = false;
+}
+
+static void exchange_spare_often(void *mount)
+{
+	for (unsigned i = 0; racing && i < 4 * RACES; i++) {
+		sys_rename(mount, root_of(mount), 1, root_of(mount), 0, RENAME_EXCHANGE);
+		clock_sleep(roll_scale(world.latency));
+	}
+}
+
+/* Its calls hold the kernel's lock on the directory, and so keep notices waiting. */
+static void look_often(void *mount)
+{
+	for (unsigned i = 0; racing && i < 8 * RACES; i++) {
+		vnode_put(sys_lookup(mount, root_of(mount), i % 2));
+		clock_sleep(roll_scale(MILLISECOND));
+	}
+}
+
+/* A rename moves a name that the kernel has cached to one that another client has just recalled. */
+static void carry_a_name_past_a_recall(void)
+{
+	world.latency = world.disk_latency = 50 * MICROSECOND;
+	world.preemption = 2;
+	workload_run_on(1, create_file);
+	workload_run_on(1, create_spare);
+	workload_run_on(0, make_private_file);
+	racing = true;
+	struct thread *rival = start_on(1, exchange_spare_often);
+	struct thread *near = start_on(0, look_often), *far = start_on(2, look_often);
+
+	workload_run_on(0, exchange_private_often);
+	thread_join(rival);
+	thread_join(near);
+	thread_join(far);
+	vnode_put(private_dir);
+}
+
+static void scatter_writes(void *mount)
+{
+	for (unsigned i = SCATTERED_WRITES; i > 0; i--)
+		sys_write(mount, handle_of(mount), (uint64_t)i * 4 * KIB, 4 * KIB);
+	sync_file(mount);
+	close_file(mount);
+}
+
+static void list_private_dir(void *mount)
+{
+	struct vnode *dir = sys_lookup(mount, root_of(mount), 2);
+
+	if (dir)
+		sys_list(mount, dir);
+	vnode_put(dir);
+}
+
+/* A directory is recalled while a closed file in it, which has no lease of its own, is defragmented. */
+static void recall_under_a_defragmenter(void)
+{
+	if (world.cramped)
+		return;
+	world.latency = 50 * MICROSECOND;
+	workload_run_on(0, make_private_file);
+	vnode_put(private_dir);
+	workload_run_on(0, scatter_writes);
+	for (int64_t end = clock_now() + 5 * SECOND;
+	     clock_now() < end && !mounts[0]->client->writeback.dirty_bytes;)
+		clock_sleep(MILLISECOND);
+	workload_run_on(1, list_private_dir);
+}
+
+static void add_to_private_dir(void *mount)
+{
+	struct vnode *dir = sys_lookup(mount, root_of(mount), 2);
+
+	if (dir)
+		vnode_put(sys_create(mount, dir, 1, false));
+	vnode_put(dir);
+}
+
+static void look_in_private_dir(void *mount)
+{
+	for (unsigned name = 0; name < NAMES; name++)
+		vnode_put(sys_lookup(mount, private_dir, name));
+}
+
+/* A directory's owner has no room for its names, and must still tell which of them exist. */
+static void outgrow_the_cache(void)
+{
+	workload_run_on(0, make_private_file);
+	clock_sleep(2 * SECOND);
+	crowd_cache(mounts[0]);
+	workload_run_on(0, look_in_private_dir);
+	workload_run_on(1, add_to_private_dir);
+	crowd_cache(mounts[0]);
+	workload_run_on(0, look_in_private_dir);
+	vnode_put(private_dir);
+}
+
+static void stat_file(void *mount)
+{
+	sys_stat(mount, handle_of(mount)->vnode, handle_of(mount));
+}
+
+static void write_first_line(void *mount)
+{
+	sys_write(mount, handle_of(mount), 0, LINE);
+}
+
+static void store_second_line(void *mount)
+{
+	sys_write(mount, handle_of(mount), LINE, LINE);
+	sync_file(mount);
+}
+
+static void empty_file(void *mount)
+{
+	sys_truncate(mount, handle_of(mount)->vnode, handle_of(mount), 0);
+}
+
+static void dawdle(void *unused)
+{
+	(void)unused;
+	clock_sleep(SECOND);
+}
+
+static void delay_recalls(void *mount)
+{
+	struct crew *recallers = ((struct mount *)mount)->client->recallers;
+
+	crew_resize(recallers, 1);
+	crew_run(recallers, dawdle, NULL);
+}
+
+/* A stat has heard from one writer, and is waiting for another, when that one truncates the file. */
+static void truncate_under_a_glimpse(void)
+{
+	world.latency = world.disk_latency = 50 * MICROSECOND;
+	open_on_two();
+	workload_run_on(2, open_file);
+	workload_run_on(1, store_second_line);
+	workload_run_on(0, write_first_line);
+	workload_run_on(1, delay_recalls);
+	struct thread *looker = start_on(2, stat_file);
+
+	clock_sleep(10 * MILLISECOND);
+	workload_run_on(1, empty_file);
+	thread_join(looker);
+	crew_resize(mounts[1]->client->recallers, RECALLERS);
+}
+
 void plot_run(void)
 {
 	static void (*const plots[])(void) = {lose_an_eviction,
@@ -435,7 +618,11 @@ void plot_run(void)
 					      resend_a_backlog,
 					      write_behind_an_unlink,
 					      replace_an_unseen_link,
-					      crash_twice_over_a_lock};
+					      crash_twice_over_a_lock,
+					      carry_a_name_past_a_recall,
+					      recall_under_a_defragmenter,
+					      outgrow_the_cache,
+					      truncate_under_a_glimpse};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

@@ -26,6 +26,24 @@ crowd() {
 test_many_files_and_streams_stay_under_the_limit() { crowd 128 70000 160 2; }
 soak_two_million_files_and_a_thousand_streams_stay_under_the_limit() { crowd 256 2000000 1000 8; }
 
+soak_a_directory_that_outgrows_the_cache_costs_few_requests() {
+	local before
+	up
+	attach "$B" max_memory=128M
+	mkdir "$B/dir"
+	cd "$B/dir" || fail "no directory"
+	seq 80000 | xargs touch
+	between "$(status_of "$B" .client.cached_inodes)" 1 40000
+	between "$(status_of "$B" .client.metadata_requests)" 1 500
+	fails_with 'File exists' mkdir 1
+	before=$(status_of "$B" .client.metadata_requests)
+	seq 2 11 44000 | xargs stat >/dev/null
+	between "$(status_of "$B" .client.metadata_requests)" $((before + 2000)) $((before + 4100))
+	touch "$A/dir/new"
+	[[ -e new ]] || fail "B misses a name that A made"
+	cd "$T" || fail "no directory"
+}
+
 few_inodes() { (($(status_of "$B" .client.cached_inodes) < $1)); }
 
 test_pages_outlive_their_inode_unless_the_file_changes() {

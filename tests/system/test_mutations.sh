@@ -69,4 +69,12 @@ soak_the_simulation_notices_each_mutation() {
 		's/if \(!w->erase\)/if (false)/'
 	mutate "stat keeps the larger of two replies" client/calls.c call_run \
 		's/MAX\(call->size, /MAX(MAX(call->size, call->subject->attr.size), /'
+	SHEEN_SEEDS=4000 mutate "a carried name is not recalled again" mds/barriers.c barrier_renew_name \
+		's/b->told = false/(void)0/'
+	SHEEN_SEEDS=4000 mutate "a defragmented file gets no lease" client/write.c take_turn \
+		's/inode_mark_busy/if (false) &/'
+	mutate "a recalled name is left out of the sieve" client/names.c name_unset \
+		's/lose_track.*/dir->listed = MIN(dir->listed, key.hash);/'
+	SHEEN_SEEDS=4000 mutate "a glimpse outlives a truncation" mds/namespace.c apply_edit \
+		's/barrier_forget_glimpses/if (false) &/'
 }
