@@ -9,6 +9,7 @@
 #define THREADS 4
 #define DISK_WRITE (4 * MIB)
 #define RANDOM_READS 10000
+#define KEEP_EVERY (512 * KIB)
 
 static uint8_t *buffers;
 
@@ -17,18 +18,29 @@ static uint64_t file_size(void)
 	return scaled(256 * MIB / DISK_WRITE) * DISK_WRITE;
 }
 
-static void write_disk(long id)
+static void write_file(long id, const char *suffix, bool sync_each)
 {
-	int fd = must_open(path_of("%s/%ld", LOCAL, id), O_WRONLY | O_CREAT | O_DIRECT);
+	int fd = must_open(path_of("%s/%ld%s", LOCAL, id, suffix), O_WRONLY | O_CREAT | O_DIRECT);
 
 	if (fallocate(fd, 0, 0, file_size()) < 0 && errno != EOPNOTSUPP)
 		err(1, "allocate in %s", LOCAL);
-	for (uint64_t at = 0; at < file_size(); at += DISK_WRITE)
+	for (uint64_t at = 0; at < file_size(); at += DISK_WRITE) {
 		if ((errno = -file_pwrite_all(fd, buffers + id * DISK_WRITE, DISK_WRITE, at)))
 			err(1, "write in %s", LOCAL);
-	if (fsync(fd) < 0)
-		err(1, "sync in %s", LOCAL);
+		if ((sync_each || at + DISK_WRITE == file_size()) && fsync(fd) < 0)
+			err(1, "sync in %s", LOCAL);
+	}
 	close(fd);
+}
+
+static void write_disk(long id)
+{
+	write_file(id, "", false);
+}
+
+static void write_disk_synced(long id)
+{
+	write_file(id, ".synced", true);
 }
 
 static void must_read(int fd, long id, size_t size, uint64_t at)
@@ -77,6 +89,7 @@ void row_disk(void)
 {
 	make_buffers();
 	time_threads("disk_write", THREADS, write_disk, file_size() / 1e6, "MB/s");
+	time_threads("disk_write_synced", THREADS, write_disk_synced, file_size() / 1e6, "MB/s");
 	time_threads("disk_read", THREADS, read_disk, file_size() / 1e6, "MB/s");
 	time_threads("disk_read_4k", THREADS, read_pages, scaled(RANDOM_READS), "IOPS");
 }
@@ -91,6 +104,27 @@ static void read_hole(long id)
 	for (uint64_t at = 0; at < file_size(); at += MIB)
 		must_read(fd, id, MIB, at);
 	close(fd);
+}
+
+/*
+ * A virtual machine may hand whole free huge pages back to its host, and touching them again is slow. Keeping
+ * one small page of each leaves the rest warm for whoever allocates next, until this process is ended.
+ */
+void row_warm(void)
+{
+	const char *gib = getenv("WARM_GIB");
+	size_t size = strtoull(gib ? gib : "0", NULL, 10) * GIB, page = (size_t)getpagesize();
+	uint8_t *all = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (all == MAP_FAILED)
+		err(1, "map WARM_GIB of memory");
+	madvise(all, size, MADV_NOHUGEPAGE);
+	for (size_t at = 0; at < size; at += page)
+		all[at] = 1;
+	for (size_t at = 0; at < size; at += KEEP_EVERY)
+		madvise(all + at + page, KEEP_EVERY - page, MADV_DONTNEED);
+	puts("warm");
+	pause();
 }
 
 /* Reading a local file that is one hole does nothing but fill the page cache. */

@@ -201,6 +201,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} rows[] = {{"disk", row_disk},
 		    {"memory", row_memory},
+		    {"warm", row_warm},
 		    {"tree", row_tree},
 		    {"busy_ls", row_busy_ls},
 		    {"huge_dir", row_huge_dir},
@@ -219,5 +220,5 @@ int main(int argc, char **argv)
 		rows[i].run();
 		return 0;
 	}
-	errx(2, "usage: realwork A B LOCAL disk|memory|tree|busy_ls|huge_dir|memory_limit|overwritten");
+	errx(2, "usage: realwork A B LOCAL disk|memory|warm|tree|busy_ls|huge_dir|memory_limit|overwritten");
 }

@@ -17,6 +17,7 @@ extern char A[PATH_MAX], B[PATH_MAX], LOCAL[PATH_MAX];
 
 void row_disk(void);
 void row_memory(void);
+void row_warm(void);
 void row_tree(void);
 void row_busy_ls(void);
 void row_huge_dir(void);
