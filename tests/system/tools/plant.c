@@ -1,8 +1,10 @@
 /* plant MDT_DIR DAMAGE INODE: damages the metadata of a stopped file system, at or around one inode. */
 #include "check.h"
 
-#include "engine/engine.h"
+#include "cli/statedir.h"
 #include "format/records.h"
+
+#include <libgen.h>
 
 struct row {
 	struct row_key key;
@@ -163,11 +165,21 @@ static bool damage_data(const char *how)
 	return true;
 }
 
+/* Where there is no such directory, its parent names a PostgreSQL. */
+static int open_engine(char *mdt)
+{
+	struct settings s;
+	struct statedir d;
+
+	if (access(mdt, F_OK) == 0)
+		return engine_lmdb_open(mdt, false, &engine, NULL);
+	CHECK(statedir_locate(dirname(mdt), &d, NULL) == 0 && statedir_examine(&d, &s, NULL) == 0);
+	return engine_postgres_open(s.engine, false, &engine, NULL);
+}
+
 int main(int argc, char **argv)
 {
-	struct fault f;
-
-	CHECK(argc == 4 && engine_lmdb_open(argv[1], false, &engine, &f) == 0);
+	CHECK(argc == 4 && open_engine(argv[1]) == 0);
 	CHECK(engine->ops->view_open(engine, &view) == 0);
 	ino = strtoull(argv[3], NULL, 10);
 	CHECK(damage_names(argv[2]) || damage_inode(argv[2]) || damage_data(argv[2]));
