@@ -94,6 +94,8 @@ void ledger_note_session(struct client *c)
 	head->former = c->session.former;
 	head->session = c->session.id;
 	head->server = (uint32_t)c->session.servers.current;
+	for (size_t i = 0; c->session.roster.count > 1 && i < c->session.roster.count; i++)
+		head->roster[i] = c->session.roster.servers[i].address;
 	head->term = c->session.term;
 	head->root = c->root;
 	head->hash_key = c->hash_key;

@@ -61,9 +61,10 @@ struct ledger_head {
 	int32_t unreported;
 	uint8_t tuned;
 	uint64_t tunables[TUNABLES];
+	struct address roster[ROSTER_MAX]; /* up to the first with no port, if there are several */
 };
 
-#define LEDGER_FIRST_ROW 4
+#define LEDGER_FIRST_ROW 56
 #define LEDGER_SLAB_ROWS (LEDGER_SLAB_SIZE / sizeof(struct ledger_row))
 
 struct ledger {

@@ -156,7 +156,7 @@ void resume_restore(struct client *c)
 
 	c->session.id = head->session;
 	c->session.former = head->former;
-	session_list_servers(c, head->server);
+	session_list_servers(&c->config, &c->session.servers);
 	c->session.term = MAX(head->term, MILLISECOND);
 	c->session.takeover = ++head->takeovers;
 	c->session.heard = c->session.lost_at = clock_now();

@@ -197,10 +197,13 @@ static int connect_once(struct client *c, struct fault *f)
 int client_check_server(const struct client_config *config, struct fault *f)
 {
 	struct rpc_conn *conn = NULL;
+	struct managers servers;
 	int rc = fault_set(f, -EINVAL, "no server was named");
 
-	for (size_t i = 0; i < config->server_count && rc < 0; i++)
-		rc = rpc_connect(&config->servers[i], RPC_MDS, &config->key, CONNECT_TIMEOUT, &conn, f);
+	session_list_servers(config, &servers);
+	for (size_t i = 0; i < servers.count && rc < 0; i++)
+		rc = rpc_connect(&servers.at[(servers.current + i) % servers.count], RPC_MDS, &config->key,
+				 CONNECT_TIMEOUT, &conn, f);
 	rpc_close(conn);
 	return rc;
 }
@@ -214,13 +217,24 @@ void client_stand_alone(struct client *c)
 	lock_drop(&c->lock);
 }
 
-void session_list_servers(struct client *c, size_t first)
+void session_list_servers(const struct client_config *config, struct managers *out)
 {
-	struct managers *servers = &c->session.servers;
+	const struct ledger_head *head = config->ledger ? config->ledger->head : NULL;
 
-	servers->given = servers->count = c->config.server_count;
-	servers->current = first < servers->count ? first : 0;
-	memcpy(servers->at, c->config.servers, sizeof(c->config.servers));
+	*out = (struct managers){.given = config->server_count, .count = config->server_count};
+	memcpy(out->at, config->servers, sizeof(config->servers));
+	if (!head)
+		return;
+	out->current = head->server < out->given ? head->server : 0;
+	for (size_t i = 0; i < ROSTER_MAX && head->roster[i].port; i++) {
+		struct address learnt = head->roster[i];
+
+		learnt.host[sizeof(learnt.host) - 1] = '\0';
+		size_t index = managers_add(out, &learnt);
+
+		if (i == 0 && head->server >= out->given)
+			out->current = index;
+	}
 }
 
 /* Tries each server once. -EREMOTE if the best that answered is a standby. */
@@ -255,7 +269,7 @@ int session_begin(struct client *c, struct fault *f)
 	int64_t deadline = clock_now() + TAKEOVER_PATIENCE;
 	int rc;
 
-	session_list_servers(c, 0);
+	session_list_servers(&c->config, &c->session.servers);
 	while ((rc = session_connect(c, f)) == -EREMOTE && clock_now() < deadline)
 		pause_for(c, RETRY_MAX);
 	return rc;
@@ -377,6 +391,7 @@ static void renewed(struct client *c, struct call *call)
 		return;
 	s->valid_until = MAX(s->valid_until, call->sent + s->term);
 	hear_roster(s, call->reply.roster, false);
+	ledger_note_session(c);
 	s->renew_at = call->sent + renewal_interval(s);
 	if (call->reply.map_version != c->map_version)
 		cluster_refresh_soon(c);

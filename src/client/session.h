@@ -3,8 +3,8 @@
 
 #include "client/state.h"
 
-/* Begins with the configured servers, and among them with this one. */
-void session_list_servers(struct client *c, size_t first);
+/* The configured servers, and those that the ledger has from an earlier process. */
+void session_list_servers(const struct client_config *config, struct managers *out);
 /* Connects, and begins a session. Drops the lock meanwhile. */
 int session_begin(struct client *c, struct fault *f);
 /* The body of the thread that receives and reconnects; arg is the client. */

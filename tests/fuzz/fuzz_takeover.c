@@ -7,6 +7,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+#define HEAD_ROWS 8 /* of the head come from the input; the rest is more addresses */
+
 static void *map(void *context, uint32_t slab)
 {
 	return slab == 0 ? context : NULL;
@@ -20,9 +22,12 @@ static void resume(struct slice input)
 	struct ledger_head head;
 	size_t count = MIN(input.len / sizeof(*rows), LEDGER_SLAB_ROWS / 4);
 
-	if (count < LEDGER_FIRST_ROW)
+	if (count < HEAD_ROWS)
 		return;
-	memcpy(rows, input.data, count * sizeof(*rows));
+	memcpy(rows, input.data, HEAD_ROWS * sizeof(*rows));
+	memcpy(rows + LEDGER_FIRST_ROW, input.data + HEAD_ROWS * sizeof(*rows),
+	       (count - HEAD_ROWS) * sizeof(*rows));
+	count += LEDGER_FIRST_ROW - HEAD_ROWS;
 	memcpy(&head, rows, sizeof(head));
 	head.magic = LEDGER_MAGIC;
 	head.version = LEDGER_VERSION;

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034,SC2119,SC2120 # the tests use the variables and give the arguments
 # PostgreSQL for system tests. With ENGINE=postgresql, `up` and `serve` put every new file system there.
 
 PG=$T/postgres

@@ -66,6 +66,7 @@ test_a_standby_takes_over_from_a_killed_server_and_hands_back_when_stopped() {
 	serve "$T/store"
 	await_creates
 	matches "$(status_of "$A" .metadata.address)" ":$((PORT + 1))$"
+	sheen mount -o remount "$A" # its next process knows the second too
 	await 20 has_servers "$A" 'active silent'
 
 	serve "$FS"
