@@ -52,6 +52,8 @@ bool commit_wait(struct mdt *m)
 void commit_stop(struct mdt *m)
 {
 	m->stopping = true;
+	if (m->config->turn)
+		m->config->turn->stopped = true;
 	cond_wake_all(&m->commit_work);
 	cond_wake_all(&m->commit_done);
 	cond_wake_all(&m->collect_work);

@@ -13,7 +13,9 @@
 #define LOOK_EVERY (200 * MILLISECOND)
 /* Time in which we did not look says little: the whole machine, or the engine, may have stood still. */
 #define LOOK_COUNTS_FOR (500 * MILLISECOND)
-#define BEAT_EVERY SECOND
+#define BEAT_EVERY (500 * MILLISECOND)
+/* A step that reads many rows afresh keeps a server from committing, and would keep its successor too. */
+#define BUSY_FOR_AT_MOST (30 * SECOND)
 #define FIRST_MESSAGE_WAIT (10 * SECOND)
 /* After so many turns that ended at once, the other servers get their chance. */
 #define FALSE_STARTS_MAX 3
@@ -112,6 +114,7 @@ static int beat(struct duty *d)
 	if (d->beaten && clock_now() < d->beaten + BEAT_EVERY)
 		return 0;
 	d->beaten = clock_now();
+	d->self.epoch = d->fenced ? d->epoch : 0;
 	return peers_beat(&d->peers, d->config.engine, &d->self);
 }
 
@@ -165,17 +168,19 @@ static bool is_our_turn(const struct duty *d)
 {
 	/* If it is ours but we did not take it, a copy of this server's directory is running too. */
 	bool ours = d->seen.holder == d->self.id && (d->epoch == 0 || d->epoch == d->seen.epoch);
+	int64_t silence = d->still_for >= BUSY_FOR_AT_MOST
+				  ? d->still_for
+				  : MIN(d->still_for, peers_silence(&d->peers, d->seen.epoch));
 
 	if (d->false_starts >= FALSE_STARTS_MAX)
-		return d->still_for >= 2 * MDS_DEPOSED_AFTER;
-	return ours || d->seen.holder == 0 || d->still_for >= MDS_DEPOSED_AFTER;
+		return silence >= 2 * MDS_DEPOSED_AFTER;
+	return ours || d->seen.holder == 0 || silence >= MDS_DEPOSED_AFTER;
 }
 
-/* Only the watcher changes roles, so it reads them without the lock. */
 static void tend(struct duty *d, bool may_begin)
 {
 	struct fault f;
-	int rc = d->fenced && mds_has_stopped(d->roles.mds) ? -ECANCELED : look(d);
+	int rc = d->fenced && d->turn.stopped ? -ECANCELED : look(d);
 
 	if (d->fenced && (rc == -ECANCELED || (rc == 0 && d->seen.epoch > d->epoch))) {
 		log_warn("this is no longer the active metadata server");

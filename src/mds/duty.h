@@ -1,7 +1,7 @@
 /*
  * duty.h: taking turns at being the manager and metadata server of a shared engine.
  *
- * The active server commits several times a second. A standby that sees the owner's row stand still
+ * The active server commits several times a second. A standby that sees no sign of it for a while
  * takes the next epoch, which makes every later commit of the other fail. Nothing's safety depends on
  * how soon it does: the new epoch waits for the sessions of the old, as after any restart.
  */

@@ -15,7 +15,8 @@ struct mds;
 struct mds_turn {
 	struct store *store; /* that has the epoch. mds_open takes it, and leaves NULL */
 	uint64_t holder;
-	int64_t former_term; /* for which earlier epochs may have given leases */
+	int64_t former_term;  /* for which earlier epochs may have given leases */
+	_Atomic bool stopped; /* set once a commit has failed */
 	/* Appends the encoded roster. Called from any thread, and must be quick. */
 	void (*roster)(void *context, struct buf *out);
 	void *context;

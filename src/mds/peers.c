@@ -31,6 +31,7 @@ void wire_peer(struct wire *w, struct peer *p)
 	wire_u8(w, &version);
 	wire_u64(w, &p->id);
 	wire_address(w, &p->address);
+	wire_u64(w, &p->epoch);
 	wire_u64(w, &p->pulse);
 	wire_require(w, version == PEER_VERSION && p->id != 0 && p->address.host[0]);
 }
@@ -69,6 +70,14 @@ int peers_read(struct peers *p, struct engine_view *v, int64_t elapsed)
 	*p = now;
 	/* The rows only advise, so a damaged one must not keep a standby from taking over. */
 	return rc == -ENOENT || rc == -EIO ? 0 : rc;
+}
+
+int64_t peers_silence(const struct peers *p, uint64_t epoch)
+{
+	for (size_t i = 0; i < p->count; i++)
+		if (epoch && p->all[i].epoch == epoch)
+			return p->all[i].silent_for;
+	return NEVER;
 }
 
 void peers_free(struct peers *p)
@@ -117,7 +126,7 @@ int peers_leave(struct engine *e, const struct peer *self)
 void peers_list(const struct peers *p, uint64_t active, struct roster *out)
 {
 	out->count = 0;
-	for (uint8_t state = SERVER_ACTIVE; state <= SERVER_SILENT; state++) {
+	for (int state = SERVER_ACTIVE; state <= SERVER_SILENT; state++) {
 		for (const struct peer *s = p->all; s && s < p->all + p->count && out->count < ROSTER_MAX;
 		     s++) {
 			uint8_t is = s->id == active		    ? SERVER_ACTIVE
@@ -125,7 +134,7 @@ void peers_list(const struct peers *p, uint64_t active, struct roster *out)
 								    : SERVER_STANDBY;
 
 			if (is == state)
-				out->servers[out->count++] = (struct roster_entry){s->address, state};
+				out->servers[out->count++] = (struct roster_entry){s->address, is};
 		}
 	}
 }

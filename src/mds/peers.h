@@ -9,6 +9,7 @@
 struct peer {
 	uint64_t id;
 	struct address address;
+	uint64_t epoch; /* that it is serving, or 0 */
 	uint64_t pulse;
 	int64_t silent_for; /* not stored */
 };
@@ -22,6 +23,8 @@ struct peers {
 void wire_peer(struct wire *w, struct peer *p);
 /* Reads the rows again. Those that have not changed have been silent for that much longer. */
 int peers_read(struct peers *p, struct engine_view *v, int64_t elapsed);
+/* How long ago a server last showed that it was serving that epoch, or NEVER. */
+int64_t peers_silence(const struct peers *p, uint64_t epoch);
 void peers_free(struct peers *p);
 /* Stores self's row with a new pulse, and erases those that have long been silent. */
 int peers_beat(const struct peers *p, struct engine *e, struct peer *self);

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2119,SC2120 # the tests use the variables and give the arguments
 # PostgreSQL for system tests. With ENGINE=postgresql, `up` and `serve` put every new file system there.
 
-PG=$T/postgres
+PG=${T%/*}/postgres # beside T, since some tests require that nothing in there changes
 
 postgres() { "$REPO/tests/postgres" "$@"; }
 sql() { postgres sql "$PG" "$@"; }
