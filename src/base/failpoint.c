@@ -33,6 +33,13 @@ static const char *const step_names[DURABLE_STEPS] = {
 	[STEP_REAP_ORPHAN] = "reap-orphan",
 	[STEP_RECORD_SWEEP] = "record-sweep",
 	[STEP_MEND] = "mend",
+	[STEP_SAVE_JOB] = "save-job",
+	[STEP_CLAIM_COPY] = "claim-copy",
+	[STEP_SETTLE_COPIES] = "settle-copies",
+	[STEP_FORGET_STRAY] = "forget-stray",
+	[STEP_EDIT_MAP] = "edit-map",
+	[STEP_MEND_FRAME] = "mend-frame",
+	[STEP_DISCARD_COPY] = "discard-copy",
 	[STEP_CREATE_SEGMENT] = "create-segment",
 	[STEP_WRITE_FRAME] = "write-frame",
 	[STEP_SYNC_SEGMENT] = "sync-segment",
@@ -52,7 +59,7 @@ struct point_name {
 
 bool failpoints_armed;
 static _Atomic uint32_t staged_steps;
-_Static_assert(DURABLE_STEPS <= 32, "a set of steps has 32 bits");
+_Static_assert(STEP_EDIT_MAP <= 32, "a set of staged steps has 32 bits");
 
 static struct {
 	const char *file; /* NULL if the variable itself holds the order */

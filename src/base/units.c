@@ -88,6 +88,20 @@ bool units_parse_time(const char *text, int64_t *out)
 	return (d.unit[0] == '\0' || strcmp(d.unit, "s") == 0) && scale(&d, SECOND, out);
 }
 
+bool units_parse_period(const char *text, int64_t *out)
+{
+	static const struct {
+		const char *unit;
+		int64_t seconds;
+	} longer[] = {{"m", 60}, {"h", 3600}, {"d", 86400}};
+	struct decimal d;
+
+	for (size_t i = 0; i < sizeof(longer) / sizeof(*longer); i++)
+		if (parse_decimal(text, &d) && strcmp(d.unit, longer[i].unit) == 0)
+			return scale(&d, longer[i].seconds * SECOND, out);
+	return units_parse_time(text, out);
+}
+
 const char *units_round(uint64_t value, unsigned base, char text[UNITS_TEXT_SIZE])
 {
 	double scaled = (double)value;

@@ -76,6 +76,8 @@ void df_print(FILE *out, const char *fs_name, const char *point, const struct cl
 		const struct target_usage *u = &s->targets[i].usage;
 		uint64_t segments_left = u->available / frame_size(1);
 
+		if (client_target_removed(&s->targets[i]))
+			continue;
 		print_target(&sheet, "OST", i, u->reachable, segments_left == 0,
 			     style->inodes ? sum_of(u->segments, segments_left)
 					   : (struct figures){u->capacity, u->used, u->available});

@@ -11,6 +11,7 @@ static const char help[] =
 	"Usage: lctl get_param [-n|-N] [-R] [--json] PATTERN...\n"
 	"       lctl set_param [-n] PATTERN=VALUE...\n"
 	"       lctl list_param [-F] [-R] [--json] PATTERN...\n"
+	"       lctl pool_new|pool_add|pool_remove|pool_destroy|pool_list ...    (each takes --help)\n"
 	"\n"
 	"Shows and changes the tunables of this node's mounts, by Lustre's names. A change lasts until the\n"
 	"unmount, and is for root or the mount's owner. One that means nothing in Sheen says so, and succeeds.\n"
@@ -221,13 +222,16 @@ int cmd_lctl(int argc, char **argv)
 		return cli_help(help);
 	if (!strcmp(argv[1], "--version"))
 		return cli_help("lctl (Sheen) " SHEEN_VERSION "\n");
+	if (strncmp(argv[1], "pool_", strlen("pool_")) == 0)
+		return lfs_pool(argc - 1, argv + 1);
 	for (enum action action = GET; action <= LIST; action++) {
 		if (strcmp(argv[1], strchr(names[action], ' ') + 1) == 0) {
 			cli_set_name(names[action]);
 			return run(argc - 1, argv + 1, action);
 		}
 	}
-	return cli_fail(LFS_UNKNOWN_COMMAND,
-			"'%s' is unknown or not supported; Sheen has get_param, set_param and list_param",
-			argv[1]);
+	return cli_fail(
+		LFS_UNKNOWN_COMMAND,
+		"'%s' is unknown or not supported; Sheen has get_param, set_param, list_param and pool_*",
+		argv[1]);
 }

@@ -11,6 +11,9 @@ static const char help[] = "Usage: lfs SUBCOMMAND [ARGUMENTS]\n"
 			   "\n"
 			   "  setstripe  create a file with a layout, or set a directory's default\n"
 			   "  getstripe  show layouts\n"
+			   "  mirror     create, extend and verify mirrored files\n"
+			   "  migrate    write files' data again, by a new layout\n"
+			   "  pool_list  show the pools, or one pool's targets\n"
 			   "  df         show the space on each target\n"
 			   "  ladvise    bring files' data to this node, or let it go\n"
 			   "\n"
@@ -23,9 +26,9 @@ static const struct {
 	const char *word, *name;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
-	{"setstripe", "lfs setstripe", lfs_setstripe},
-	{"getstripe", "lfs getstripe", lfs_getstripe},
-	{"df", "lfs df", lfs_df},
+	{"setstripe", "lfs setstripe", lfs_setstripe}, {"getstripe", "lfs getstripe", lfs_getstripe},
+	{"mirror", "lfs mirror", lfs_mirror},	       {"migrate", "lfs migrate", lfs_migrate},
+	{"pool_list", "lfs pool_list", lfs_pool},      {"df", "lfs df", lfs_df},
 	{"ladvise", "lfs ladvise", lfs_ladvise},
 };
 
@@ -50,7 +53,8 @@ int cmd_lfs(int argc, char **argv)
 			return subcommands[i].run(argc - 1, argv + 1);
 		}
 	}
-	return cli_fail(LFS_UNKNOWN_COMMAND,
-			"'%s' is unknown or not supported; Sheen has setstripe, getstripe, df and ladvise",
-			argv[1]);
+	return cli_fail(
+		LFS_UNKNOWN_COMMAND,
+		"'%s' is unknown or not supported; Sheen has setstripe, getstripe, mirror, migrate, pool_list, df and ladvise",
+		argv[1]);
 }

@@ -7,6 +7,12 @@
 enum { LFS_UNKNOWN_COMMAND = 1, LFS_USAGE = 4 };
 
 int lfs_setstripe(int argc, char **argv);
+/* As lfs_setstripe, for lfs mirror create, which has that help and needs -N. */
+int lfs_set_mirrored(int argc, char **argv, const char *help);
 int lfs_getstripe(int argc, char **argv);
+int lfs_mirror(int argc, char **argv);
+int lfs_migrate(int argc, char **argv);
+/* argv[0] is pool_new, pool_add, pool_remove, pool_destroy or pool_list. */
+int lfs_pool(int argc, char **argv);
 int lfs_df(int argc, char **argv);
 int lfs_ladvise(int argc, char **argv);

@@ -1,5 +1,6 @@
 #include "base/mem.h"
 #include "cli/lfs.h"
+#include "cli/overview.h"
 #include "cli/report.h"
 #include "cli/stripe_print.h"
 #include "mount/path.h"
@@ -66,8 +67,10 @@ static const struct {
 struct walk {
 	struct stripe_style style;
 	bool json, alone, recursive;
-	dev_t device; /* of the mount being walked */
-	int status;   /* the first failure's */
+	dev_t device;	   /* of the mount being walked */
+	uint64_t mount_id; /* that overview is of; or 0 */
+	struct overview overview;
+	int status; /* the first failure's */
 };
 
 static void fail(struct walk *w, const char *path, int error, const char *why)
@@ -89,6 +92,7 @@ static bool show(struct walk *w, const char *path, mode_t mode)
 
 	int rc = control_get_layout(path, &stripes, &f);
 
+	stripes.map = w->mount_id && w->overview.map.count ? &w->overview.map : NULL;
 	style.no_path = w->alone && S_ISDIR(mode);
 	if (rc < 0)
 		fail(w, path, -rc, f.text);
@@ -126,6 +130,15 @@ static void show_entries(struct walk *w, const char *path)
 	closedir(dir);
 }
 
+/* A mount of an earlier version cannot tell, and has no pools or mirrors. */
+static void learn_targets(struct walk *w, const struct mountinfo *mount)
+{
+	if (w->mount_id == mount->id)
+		return;
+	overview_free(&w->overview);
+	w->mount_id = overview_fetch(mount->point, &w->overview, NULL) == 0 ? mount->id : 0;
+}
+
 static void show_operand(struct walk *w, const char *path)
 {
 	struct mountinfo mount;
@@ -133,6 +146,8 @@ static void show_operand(struct walk *w, const char *path)
 	struct stat st;
 	int rc = control_find_mount(path, &mount, &f);
 
+	if (rc == 0)
+		learn_targets(w, &mount);
 	if (rc < 0) {
 		fail(w, path, -rc, f.text);
 	} else if (stat(path, &st) < 0) {
@@ -172,5 +187,6 @@ int lfs_getstripe(int argc, char **argv)
 	w.style.objects_only &= !w.style.fields;
 	for (int i = optind; i < argc; i++)
 		show_operand(&w, argv[i]);
+	overview_free(&w.overview);
 	return w.status;
 }

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 static const char help[] =
-	"Usage: lfs setstripe [-E END] [-c N] [-S SIZE] [-i N] [-o LIST] [-L mdt] [-E END ...] PATH...\n"
+	"Usage: lfs setstripe [-N COUNT [--zones]] [[-E END] STRIPE OPTIONS]... PATH...\n"
 	"       lfs setstripe -d DIR...\n"
 	"\n"
 	"Creates an empty file with a layout, or sets the default for a directory's new files.\n"
@@ -20,8 +20,11 @@ static const char help[] =
 	"  -S, --stripe-size SIZE   bytes on one target before the next (1M); a multiple of 64K\n"
 	"  -i, --stripe-index N     the first target (-1, any)\n"
 	"  -o, --ost LIST           exactly these targets, such as 0,3-5\n"
+	"  -p, --pool NAME          the targets of this pool\n"
 	"  -E, --component-end END  open a component, which takes the options after it; eof for no end\n"
 	"  -L, --layout raid0|mdt   mdt keeps the first component, up to 1M, with the metadata\n"
+	"  -N, --mirror-count=N     keep N copies, up to 4, on different servers (the file system's number)\n"
+	"      --zones              and each in a different zone\n"
 	"  -d, --delete             remove a directory's default\n"
 	"\n"
 	"Example:\n"
@@ -92,7 +95,7 @@ static int set_one(const char *path, const struct stripe_flags *flags, struct fa
 	return set_existing(path, l, f);
 }
 
-int lfs_setstripe(int argc, char **argv)
+static int run(int argc, char **argv, const char *usage, bool mirrored)
 {
 	struct stripe_flags flags;
 	struct fault f;
@@ -100,9 +103,13 @@ int lfs_setstripe(int argc, char **argv)
 	int status = 0;
 
 	if (flags.help)
-		return cli_help(help);
+		return cli_help(usage);
 	if (rc < 0)
 		return cli_fail(rc == -ERANGE ? EINVAL : LFS_USAGE, "%s", f.text);
+	if (mirrored && !flags.layout.mirrors)
+		return cli_fail(LFS_USAGE, "give the number of mirrors, as in -N2");
+	if (layout_check(&flags.layout, TARGETS_MAX, &f) < 0)
+		return cli_fail(EINVAL, "%s", f.text);
 	if (optind == argc)
 		return cli_fail(LFS_USAGE, "give a file or directory; see lfs setstripe --help");
 	cli_warn(&flags.warning);
@@ -110,9 +117,19 @@ int lfs_setstripe(int argc, char **argv)
 		rc = set_one(argv[i], &flags, &f);
 		if (rc == -EEXIST)
 			fault_set(&f, rc,
-				  "stripe already set; set the layout on a new file, and copy into that");
+				  "stripe already set; lfs migrate gives a file with data another layout");
 		if (rc < 0)
 			status = cli_fail(status ? status : -rc, "%s: %s", argv[i], f.text);
 	}
 	return status;
+}
+
+int lfs_setstripe(int argc, char **argv)
+{
+	return run(argc, argv, help, false);
+}
+
+int lfs_set_mirrored(int argc, char **argv, const char *usage)
+{
+	return run(argc, argv, usage, true);
 }

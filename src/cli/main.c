@@ -21,9 +21,13 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  locks    show who holds the locks and leases on a file\n"
 			   "  evict    list the clients, or end one's session\n"
 			   "  fsck     check a running file system, and repair it\n"
+			   "  target   add, list, drain and remove storage targets\n"
+			   "  scrub    find rotten data, and mend it from its mirrors\n"
+			   "  rebalance  even out how full the targets are\n"
+			   "  job      list, show, wait for and cancel long work\n"
 			   "  bench    tell whether a file system can feed your GPUs\n"
-			   "  lfs      setstripe, getstripe, df and ladvise, as in Lustre\n"
-			   "  lctl     show and change a mount's tunables, as in Lustre\n"
+			   "  lfs      setstripe, getstripe, mirror, migrate, df and ladvise, as in Lustre\n"
+			   "  lctl     show and change a mount's tunables, and pools, as in Lustre\n"
 			   "\n"
 			   "Each command takes --help. sheen --version prints the version.\n"
 			   "\n"
@@ -42,6 +46,10 @@ static const struct {
 	{"locks", "sheen locks", cmd_locks},
 	{"evict", "sheen evict", cmd_evict},
 	{"fsck", "sheen fsck", cmd_fsck},
+	{"target", "sheen target", cmd_target},
+	{"scrub", "sheen scrub", cmd_scrub},
+	{"rebalance", "sheen rebalance", cmd_rebalance},
+	{"job", "sheen job", cmd_job},
 	{"bench", "sheen bench", cmd_bench},
 	{"lfs", "lfs", cmd_lfs},
 	{"lctl", "lctl", cmd_lctl},

@@ -39,6 +39,7 @@ static const char help[] =
 	"  port=N                      the manager's port (9988)\n"
 	"  log=FILE                    the log (in /var/log/sheen for root, else ~/.local/state/sheen)\n"
 	"  timeout=N                   give EIO after waiting N seconds for a server (wait for ever)\n"
+	"  zone=NAME                   read from the mirrors in this zone, while they answer\n"
 	"  cache_dir=DIR               keep data that is read on this node's disk, in DIR,\n"
 	"  cache_size=SIZE             up to this size, such as 500G\n"
 	"  max_memory=SIZE             the client's own memory; 128M or more (1/16 of RAM, 512M to 8G)\n"

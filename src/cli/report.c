@@ -71,7 +71,7 @@ bool report_all_answered(const struct client_space *space)
 	bool all = space->mdt_reachable;
 
 	for (uint32_t i = 0; i < space->target_count; i++)
-		all = all && space->targets[i].usage.reachable;
+		all = all && (space->targets[i].usage.reachable || client_target_removed(&space->targets[i]));
 	return all;
 }
 
@@ -88,6 +88,22 @@ static void add_figure(json_t *j, const char *key, bool known, uint64_t n)
 	json_object_set_new(j, key, known ? report_count(n) : json_null());
 }
 
+json_t *report_target(uint32_t index, const struct client_target *t)
+{
+	const struct target_usage *u = &t->usage;
+	json_t *target = json_object();
+
+	json_object_set_new(target, "index", report_count(index));
+	add_server(target, &t->address, u->reachable);
+	if (client_target_removed(t))
+		json_object_set_new(target, "address", json_null());
+	add_figure(target, "capacity", u->reachable, u->capacity);
+	add_figure(target, "used", u->reachable, u->used);
+	add_figure(target, "available", u->reachable, u->available);
+	add_figure(target, "segments", u->reachable, u->segments);
+	return target;
+}
+
 void report_add_servers(json_t *report, const struct control_status *status, const struct client_space *space)
 {
 	json_t *metadata = json_object(), *targets = json_array();
@@ -97,18 +113,9 @@ void report_add_servers(json_t *report, const struct control_status *status, con
 	add_figure(metadata, "available", space->mdt_reachable, space->mdt_available);
 	add_figure(metadata, "inodes", space->mdt_reachable, space->inodes);
 	add_figure(metadata, "inodes_available", space->mdt_reachable, space->inodes_available);
-	for (uint32_t i = 0; i < space->target_count; i++) {
-		const struct target_usage *u = &space->targets[i].usage;
-		json_t *target = json_object();
-
-		json_object_set_new(target, "index", report_count(i));
-		add_server(target, &space->targets[i].address, u->reachable);
-		add_figure(target, "capacity", u->reachable, u->capacity);
-		add_figure(target, "used", u->reachable, u->used);
-		add_figure(target, "available", u->reachable, u->available);
-		add_figure(target, "segments", u->reachable, u->segments);
-		json_array_append_new(targets, target);
-	}
+	for (uint32_t i = 0; i < space->target_count; i++)
+		if (!client_target_removed(&space->targets[i]))
+			json_array_append_new(targets, report_target(i, &space->targets[i]));
 	json_object_set_new(report, "metadata", metadata);
 	json_object_set_new(report, "targets", targets);
 }

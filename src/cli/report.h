@@ -13,6 +13,7 @@ void report_print_name(struct slice name);
 /* JSON's integers are signed, so this stops at the largest. */
 json_t *report_count(uint64_t n);
 bool report_all_answered(const struct client_space *space);
+json_t *report_target(uint32_t index, const struct client_target *t);
 /* Adds "metadata" and "targets" to report. */
 void report_add_servers(json_t *report, const struct control_status *status,
 			const struct client_space *space);

@@ -1,6 +1,7 @@
 #include "cli/roles.h"
 
-#include "base/mem.h"
+#include "cli/target_dirs.h"
+#include "jobs/jobs.h"
 #include "mds/duty.h"
 #include "mgs/mgs.h"
 #include "oss/oss.h"
@@ -11,21 +12,6 @@
 static void current_map(void *mgs, struct cluster_map *out)
 {
 	mgs_map(mgs, out);
-}
-
-static int open_storage(const struct statedir *d, uint32_t count, const struct key *admin, struct roles *r,
-			struct fault *f)
-{
-	char *dirs[SETTINGS_TARGETS_MAX] = {0};
-
-	for (uint32_t i = 0; i < count; i++)
-		dirs[i] = mem_strdup(statedir_target(d, i).path);
-
-	int rc = oss_open((const char *const *)dirs, count, admin, &r->oss, f);
-
-	for (uint32_t i = 0; i < count; i++)
-		free(dirs[i]);
-	return rc;
 }
 
 static int open_metadata(struct roles *r, struct mds_turn *turn, struct fault *f)
@@ -41,9 +27,25 @@ static int open_metadata(struct roles *r, struct mds_turn *turn, struct fault *f
 		.cluster_map = current_map,
 		.context = r->mgs,
 	};
+	struct map_edit mirrors = {.kind = MAP_SET_MIRRORS, .value = r->settings->data.mirrors};
+	int rc = mirrors.value > 1 ? mgs_edit(r->mgs, &mirrors, f) : 0;
 
 	memcpy(config.manager_host, local.host, sizeof(config.manager_host));
-	return mds_open(&config, &r->mds, f);
+	return rc < 0 ? rc : mds_open(&config, &r->mds, f);
+}
+
+static int run_jobs(struct roles *r, struct fault *f)
+{
+	const struct data_settings *s = &r->settings->data;
+	struct jobs_config config = {
+		.server = settings_local_address(r->settings),
+		.admin = *r->admin,
+		.repair_after = s->repair_after,
+		.rate = s->repair_rate,
+		.scrub_every = s->scrub_every,
+	};
+
+	return jobs_run(&config, &r->jobs, f);
 }
 
 static int begin_turn(void *context, struct engine *fenced, struct mds_turn *turn, struct duty_roles *out,
@@ -108,10 +110,12 @@ int roles_open(const struct statedir *d, const struct settings *s, const struct 
 	int rc = engine ? mgs_open(engine, admin, &out->mgs, f) : 0;
 
 	if (rc == 0 && s->targets > 0)
-		rc = open_storage(d, s->targets, admin, out, f);
+		rc = target_dirs_open(d, s, admin, &out->oss, f);
 	/* Last, since taking an epoch is the first change, and the others may still refuse. */
 	if (rc == 0 && engine)
 		rc = settings_shared(s) ? take_turns(out, server, f) : serve_alone(out, server, f);
+	if (rc == 0 && engine)
+		rc = run_jobs(out, f);
 	if (rc == 0 && out->oss)
 		rpc_server_offer(server, RPC_OSS, oss_serve, out->oss);
 	return rc;
@@ -119,6 +123,8 @@ int roles_open(const struct statedir *d, const struct settings *s, const struct 
 
 void roles_wind_down(struct roles *r)
 {
+	jobs_stop(r->jobs);
+	r->jobs = NULL;
 	if (r->duty)
 		duty_wind_down(r->duty);
 	else if (r->mds)
@@ -127,6 +133,7 @@ void roles_wind_down(struct roles *r)
 
 void roles_close(struct roles *r)
 {
+	jobs_stop(r->jobs);
 	duty_close(r->duty);
 	end_turn(r);
 	oss_close(r->oss);

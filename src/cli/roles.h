@@ -11,6 +11,7 @@ struct roles {
 	struct mgs *mgs;
 	struct mds *mds;
 	struct oss *oss;
+	struct runner *jobs;
 	const struct settings *settings;
 	const struct key *admin;
 };

@@ -29,7 +29,7 @@ const char *settings_difference(const struct settings *a, const struct settings 
 	for (size_t i = 0; i < a->others.given; i++)
 		if (!same_address(&a->others.at[i], &b->others.at[i]))
 			return "--join";
-	return strcmp(a->engine, b->engine) != 0 ? "--engine" : NULL;
+	return strcmp(a->engine, b->engine) != 0 ? "--engine" : data_settings_difference(&a->data, &b->data);
 }
 
 struct address settings_local_address(const struct settings *s)
@@ -71,6 +71,7 @@ void settings_encode(const struct settings *s, struct buf *out)
 			      (json_int_t)(s->lease_term / MILLISECOND), "join", s->manager.host, "join_port",
 			      s->manager.port);
 
+	data_settings_encode(&s->data, j);
 	if (s->others.count)
 		json_object_set_new(j, "join_others", list_others(&s->others));
 	if (settings_shared(s))
@@ -131,6 +132,7 @@ static int take_settings(const json_t *j, struct settings *s)
 	s->lease_term = take_number(j, "lease_term_ms", INT32_MAX, &ok) * MILLISECOND;
 	s->manager.port = (uint16_t)take_number(j, "join_port", UINT16_MAX, &ok);
 	take_others(json_object_get(j, "join_others"), &s->others, &ok);
+	ok &= data_settings_decode(j, &s->data);
 	if (shared) {
 		s->server_id = (uint64_t)take_number(shared, "server_id", INT64_MAX, &ok);
 		s->founder = json_is_true(json_object_get(shared, "founder"));

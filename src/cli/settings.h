@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "cli/data_settings.h"
 #include "engine/postgres.h"
 #include "rpc/roster.h"
 
@@ -22,6 +23,7 @@ struct settings {
 	int64_t lease_term;	/* 0 for the metadata server's default */
 	struct address manager; /* of a storage-only server; otherwise the host is empty */
 	struct managers others; /* that it was given too, or has learnt of */
+	struct data_settings data;
 	/* Where the engine is PostgreSQL. Otherwise they are zeroed. */
 	uint64_t server_id;
 	bool founder;			/* this directory's creation made the file system */

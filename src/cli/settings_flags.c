@@ -26,7 +26,8 @@ enum {
 	JOIN,
 	KEYFILE,
 	ENGINE,
-	CONFIG
+	CONFIG,
+	DATA /* plus an enum data_flag */
 };
 
 static const struct option words[] = {
@@ -40,6 +41,11 @@ static const struct option words[] = {
 	{"join", required_argument, NULL, JOIN},
 	{"keyfile", required_argument, NULL, KEYFILE},
 	{"engine", required_argument, NULL, ENGINE},
+	{"mirrors", required_argument, NULL, DATA + FLAG_MIRRORS},
+	{"zone", required_argument, NULL, DATA + FLAG_ZONE},
+	{"repair-after", required_argument, NULL, DATA + FLAG_REPAIR_AFTER},
+	{"repair-rate", required_argument, NULL, DATA + FLAG_REPAIR_RATE},
+	{"scrub-every", required_argument, NULL, DATA + FLAG_SCRUB_EVERY},
 	{"config", optional_argument, NULL, CONFIG},
 	{"help", no_argument, NULL, CLI_HELP},
 	{0},
@@ -155,7 +161,7 @@ static int apply(int option, bool serve, struct server_flags *flags, struct faul
 		flags->help = true;
 		return 0;
 	default:
-		return -EINVAL;
+		return option >= DATA ? data_settings_take_flag(&s->data, option - DATA, optarg, f) : -EINVAL;
 	}
 }
 
@@ -257,5 +263,8 @@ int settings_merge(const struct server_flags *flags, const struct settings *stor
 		out->server_id = random_u64() >> 1 | 1;
 		out->founder = !flags->keyfile;
 	}
+	if (data_settings_merge(&out->data, &asked->data, stored->complete, !settings_storage_only(out),
+				!settings_shared(out) || out->founder, f) < 0)
+		return -EINVAL;
 	return check_roles(flags, out, f);
 }

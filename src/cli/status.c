@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/report.h"
 #include "cli/roster_print.h"
+#include "cli/status_cluster.h"
 #include "mount/control_call.h"
 #include "mount/source.h"
 
@@ -11,8 +12,9 @@
 static const char help[] =
 	"Usage: sheen status [--json] MOUNTPOINT\n"
 	"\n"
-	"Reports on a mount and its servers, and names those that do not answer. It succeeds whenever\n"
-	"the mount itself answers; the JSON field .healthy tells whether all is well.\n"
+	"Reports on a mount, and on each server, zone, target, client and running job. It succeeds whenever\n"
+	"the mount itself answers. The first line, and the JSON field .health, have one word for it all:\n"
+	"healthy, checking, degraded, unavailable or damaged.\n"
 	"\n"
 	"Example:\n"
 	"  sheen status --json /mnt/sheen | jq .client.pid\n";
@@ -22,6 +24,7 @@ struct findings {
 	struct control_status status;
 	struct client_space space;
 	struct client_tuning tuning; /* zeroed for a mount that is too old to have it */
+	struct cluster_status cluster;
 };
 
 static const char *const cache_states[DISKCACHE_STATES] = {[DISKCACHE_LOADING] = "loading",
@@ -90,6 +93,7 @@ static void print_json(const struct findings *s)
 	json_object_set_new(j, "client", client_report(&s->status, &s->tuning));
 	report_add_servers(j, &s->status, &s->space);
 	roster_report(j, &s->status.client.roster);
+	cluster_status_report(&s->cluster, j);
 	report_print(j, true);
 }
 
@@ -128,7 +132,7 @@ static void print_text(const struct findings *s)
 	char text[3][UNITS_TEXT_SIZE];
 
 	printf("%s on %s%s: %s\n", s->mount.source, s->mount.point, s->mount.read_only ? ", read-only" : "",
-	       healthy(s) ? "healthy" : "waiting for a server");
+	       cluster_status_health(&s->cluster));
 	printf("Client     process %u, version %s, %s\n", s->status.pid, s->status.version,
 	       c->connected ? "connected" : "NOT CONNECTED");
 	if (s->status.supervisor_pid)
@@ -143,12 +147,7 @@ static void print_text(const struct findings *s)
 	print_server("Metadata", &c->server, s->space.mdt_reachable, s->space.mdt_used,
 		     s->space.mdt_available);
 	roster_print(&c->roster);
-	for (uint32_t i = 0; i < s->space.target_count; i++) {
-		const struct client_target *t = &s->space.targets[i];
-
-		snprintf(text[0], sizeof(text[0]), "Target %u ", i);
-		print_server(text[0], &t->address, t->usage.reachable, t->usage.used, t->usage.available);
-	}
+	cluster_status_print(&s->cluster);
 }
 
 int cmd_status(int argc, char **argv)
@@ -173,10 +172,12 @@ int cmd_status(int argc, char **argv)
 		return cli_fail(CLI_FAILED, "%s: %s", argv[optind], f.text);
 	if (control_tuning(s.mount.point, &s.tuning, &f) < 0)
 		s.tuning = (struct client_tuning){0};
+	cluster_status_fetch(s.mount.point, &s.status, &s.space, &s.cluster);
 	if (json)
 		print_json(&s);
 	else
 		print_text(&s);
+	cluster_status_free(&s.cluster);
 	free(s.space.targets);
 	return 0;
 }

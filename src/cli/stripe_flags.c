@@ -6,10 +6,16 @@
 #include "format/cluster.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
+enum { ZONES = CLI_FIRST_OWN_OPTION };
+
 static const struct option words[] = {
+	{"mirror-count", optional_argument, NULL, 'N'},
+	{"zones", no_argument, NULL, ZONES},
+	{"pool", required_argument, NULL, 'p'},
 	{"stripe-count", required_argument, NULL, 'c'},
 	{"stripe-size", required_argument, NULL, 'S'},
 	{"stripe-index", required_argument, NULL, 'i'},
@@ -132,6 +138,7 @@ static int open_component(struct parser *p, struct fault *f)
 			.first_target = -1,
 			.listed_start = last->listed_start + last->listed_count,
 		};
+		memcpy(p->open->pool, last->pool, POOL_NAME_SIZE);
 		p->count_given = false;
 		l->count++;
 	}
@@ -140,9 +147,46 @@ static int open_component(struct parser *p, struct fault *f)
 	return 0;
 }
 
+static int set_pool(struct layout_component *c, struct fault *f)
+{
+	const char *dot = strchr(optarg, '.'), *name = dot ? dot + 1 : optarg;
+
+	if (strcmp(name, "ignore") == 0 || strcmp(name, "none") == 0)
+		name = "";
+	else if (!pool_name_valid(name) || strcmp(name, "inherit") == 0)
+		return bad_value("pool", "a name that lfs pool_list shows, or none", f);
+	snprintf(c->pool, sizeof(c->pool), "%s", name);
+	return 0;
+}
+
+/* As in Lustre, each -N adds to the count. A number that follows is its value, unless it is the only path. */
+static int add_mirrors(struct parser *p, int argc, char **argv, struct fault *f)
+{
+	struct layout *l = &p->out->layout;
+	int64_t count = 1;
+
+	if (!optarg && optind + 1 < argc && units_parse_number(argv[optind], 0, INT32_MAX, &count))
+		optarg = argv[optind++];
+	if (optarg && !units_parse_number(optarg, 1, INT32_MAX, &count))
+		return bad_value("mirror count", "a number from 1 to 4", f);
+	if (l->mirrors && p->out->striped)
+		return fault_set(f, -EINVAL,
+				 "mirrors cannot have options of their own; give -N once, as in -N2");
+	if (l->mirrors + count > COPIES_MAX)
+		return fault_set(f, -ERANGE, "a file has at most %d mirrors", COPIES_MAX);
+	l->mirrors += (uint8_t)count;
+	return 0;
+}
+
 static int apply(struct parser *p, int option, struct fault *f)
 {
+	p->out->striped |= option != ZONES;
 	switch (option) {
+	case ZONES:
+		p->out->layout.zoned = true;
+		return 0;
+	case 'p':
+		return set_pool(p->open, f);
 	case 'c':
 		p->count_given = true;
 		return set_number(&p->open->stripe_count, "stripe count", f);
@@ -177,8 +221,8 @@ int stripe_flags_parse(int argc, char **argv, struct stripe_flags *out, struct f
 
 	*out = (struct stripe_flags){.layout.count = 1};
 	*p.open = (struct layout_component){.end = LAYOUT_EOF, .pattern = LAYOUT_RAID0, .first_target = -1};
-	while ((option = cli_option(argc, argv, ":c:S:i:o:E:L:dh", words, f)) != -1) {
-		int rc = apply(&p, option, f);
+	while ((option = cli_option(argc, argv, ":c:S:i:o:E:L:p:N::dh", words, f)) != -1) {
+		int rc = option == 'N' ? add_mirrors(&p, argc, argv, f) : apply(&p, option, f);
 
 		if (rc < 0)
 			return rc;
@@ -186,7 +230,18 @@ int stripe_flags_parse(int argc, char **argv, struct stripe_flags *out, struct f
 	close_component(&p);
 	if (out->remove && !stripe_flags_unset(&out->layout))
 		return fault_set(f, -EINVAL, "-d removes a default, so it takes no other option");
-	return layout_check(&out->layout, TARGETS_MAX, f) < 0 ? -ERANGE : 0;
+	if (out->layout.mirrors && !out->striped) {
+		struct layout asked = out->layout;
+
+		(void)layout_decode((struct slice){0}, &out->layout);
+		out->layout.mirrors = asked.mirrors;
+		out->layout.zoned = asked.zoned;
+	}
+	/* lfs mirror extend adds to the count that -N gives, so the rest is for the mount to judge. */
+	struct layout checked = out->layout;
+
+	checked.zoned &= !checked.mirrors;
+	return layout_check(&checked, TARGETS_MAX, f) < 0 ? -ERANGE : 0;
 }
 
 bool stripe_flags_unset(const struct layout *l)
@@ -194,5 +249,5 @@ bool stripe_flags_unset(const struct layout *l)
 	const struct layout_component *c = l->component;
 
 	return !l->composite && c->pattern == LAYOUT_RAID0 && c->stripe_size == 0 && c->stripe_count == 0 &&
-	       c->first_target == -1 && c->listed_count == 0;
+	       c->first_target == -1 && c->listed_count == 0 && !c->pool[0] && !l->mirrors && !l->zoned;
 }

@@ -6,10 +6,12 @@
 struct stripe_flags {
 	struct layout layout;
 	bool remove, help;
+	bool striped;	      /* an option other than -N and --zones was given */
 	struct fault warning; /* may be empty */
 };
 
-/* Leaves optind at the first path. -EINVAL for what cannot be read as options, and -ERANGE for a
+/* With -N and no other option, the stripes are the built-in default's. Leaves optind at the first path.
+ * -EINVAL for what cannot be read as options, and -ERANGE for a
  * layout that no file system could have. */
 int stripe_flags_parse(int argc, char **argv, struct stripe_flags *out, struct fault *f);
 /* Whether l is plain, and leaves every choice to the default. */

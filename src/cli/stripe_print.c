@@ -26,7 +26,22 @@ struct view {
 
 static uint32_t target_of(const struct view *v, uint32_t object)
 {
-	return stripe_target(&v->of->layout, v->index, v->of->attr.seed, v->of->target_count, object);
+	const struct control_stripes *s = v->of;
+
+	return s->map ? stripe_target_in(&s->layout, v->index, s->attr.seed, s->map, object)
+		      : stripe_target(&s->layout, v->index, s->attr.seed, s->target_count, object);
+}
+
+static unsigned mirrors_of(const struct control_stripes *s)
+{
+	return s->layout.mirrors		 ? s->layout.mirrors
+	       : s->map && s->map->rules.mirrors ? s->map->rules.mirrors
+						 : 1;
+}
+
+static const char *pool_of(const struct view *v)
+{
+	return v->of->layout.component[v->index].pool;
 }
 
 static struct view view_of(const struct control_stripes *s, unsigned index, bool raw)
@@ -50,7 +65,7 @@ static struct view view_of(const struct control_stripes *s, unsigned index, bool
 	if (v.count == 0 && !on_mdt && !(raw && v.directory))
 		v.count = STRIPE_COUNT_DEFAULT;
 	if (v.reached && s->target_count > 0) {
-		v.objects = stripe_count(c, s->target_count);
+		v.objects = s->map ? stripe_count_in(c, s->map) : stripe_count(c, s->target_count);
 		v.count = (int32_t)v.objects;
 		v.offset = on_mdt ? 0 : (int32_t)target_of(&v, 0);
 	}
@@ -115,7 +130,7 @@ static void print_fields(FILE *out, const struct view *v, const struct stripe_st
 	if (fields & STRIPE_MDT)
 		fputs("0", field(&l, "mdt_index:"));
 	if (fields & STRIPE_MIRRORS)
-		fputs("1", field(&l, "mirror_count:"));
+		fprintf(field(&l, "mirror_count:"), "%u", mirrors_of(v->of));
 	if (fields & STRIPE_COMPONENTS)
 		fprintf(field(&l, "entry_count:"), "%u", v->of->layout.composite ? v->of->layout.count : 0);
 	if (fields & STRIPE_COUNT)
@@ -128,8 +143,12 @@ static void print_fields(FILE *out, const struct view *v, const struct stripe_st
 		fputs("0", field(&l, "layout_gen:"));
 	if (fields & STRIPE_OFFSET)
 		fprintf(field(&l, "stripe_offset:"), "%d", v->offset);
-	if (fields & STRIPE_POOL)
-		field(&l, "pool:");
+	if (fields & STRIPE_POOL || (!style->fields && pool_of(v)[0]))
+		fputs(pool_of(v), field(&l, "pool:"));
+	if (!style->fields && !v->of->layout.composite && mirrors_of(v->of) > 1)
+		fprintf(field(&l, "mirror_count:"), "%u", mirrors_of(v->of));
+	if (!style->fields && v->of->layout.zoned)
+		fputs("zones", field(&l, "mirror_apart:"));
 	fputc('\n', out);
 }
 
@@ -183,8 +202,8 @@ static void print_whole(FILE *out, const struct control_stripes *s, const struct
 	if (s->layout.composite && !style->objects_only && style->verbose)
 		fputs("  lcm_magic:         " COMPOSITE_MAGIC "\n", out);
 	if (s->layout.composite && !style->objects_only)
-		fprintf(out, "  lcm_layout_gen:    %u\n  lcm_mirror_count:  1\n  lcm_entry_count:   %u\n",
-			last.directory ? 0 : s->layout.count + last.index, s->layout.count);
+		fprintf(out, "  lcm_layout_gen:    %u\n  lcm_mirror_count:  %u\n  lcm_entry_count:   %u\n",
+			last.directory ? 0 : s->layout.count + last.index, mirrors_of(s), s->layout.count);
 	for (unsigned i = 0; i < s->layout.count; i++) {
 		struct view v = view_of(s, i, style->raw);
 
@@ -238,10 +257,11 @@ static json_t *component_report(const struct view *v)
 	for (uint32_t i = 0; i < (v->reached ? v->objects : c->listed_count); i++)
 		json_array_append_new(
 			targets, json_integer(v->reached ? target_of(v, i) : l->listed[c->listed_start + i]));
-	return json_pack("{so so ss si sI si so}", "start", report_count(v->start), "end",
+	return json_pack("{so so ss si sI si so so}", "start", report_count(v->start), "end",
 			 v->end == LAYOUT_EOF ? json_null() : report_count(v->end), "pattern", v->pattern,
 			 "stripe_count", v->count, "stripe_size", (json_int_t)v->size, "stripe_offset",
-			 v->offset, "targets", targets);
+			 v->offset, "targets", targets, "pool",
+			 c->pool[0] ? json_string(c->pool) : json_null());
 }
 
 json_t *stripe_report(const char *path, const struct control_stripes *s, bool raw)
@@ -254,6 +274,7 @@ json_t *stripe_report(const char *path, const struct control_stripes *s, bool ra
 
 		json_array_append_new(components, component_report(&v));
 	}
-	return json_pack("{so sb sb so}", "path", report_text(path), "directory", S_ISDIR(s->attr.mode),
-			 "composite", stripes.layout.composite, "components", components);
+	return json_pack("{so sb sb si sb so}", "path", report_text(path), "directory", S_ISDIR(s->attr.mode),
+			 "composite", stripes.layout.composite, "mirror_count", (int)mirrors_of(&stripes),
+			 "zones", stripes.layout.zoned, "components", components);
 }

@@ -23,7 +23,7 @@ static const char help[] =
 	"  --target-size SIZE  a hard limit for each target, such as 100G (a share of the disk)\n"
 	"  --listen ADDR       the address to serve on (127.0.0.1); :: is all of them\n"
 	"  --port N            the port (9988); 0 picks a free one\n"
-	"  --lease-term TIME   how long a silent client can hold others up (10s)\n"
+	"  --lease-term TIME   how long a silent client can hold others up (10s)\n" DATA_FLAGS_HELP
 	"  --engine URL        keep metadata in PostgreSQL, not in DIR: postgresql://USER@HOST,HOST/DB\n"
 	"\n"
 	"Example:\n"
@@ -57,8 +57,13 @@ static int read_directory(struct up *u, struct fault *f)
 	if (u->stored.complete && settings_storage_only(&u->stored))
 		return fault_set(f, -EINVAL, "%s is a storage-only server's; start it with sheen serve",
 				 u->dir.path);
-	if ((rc = settings_merge(&u->flags, &u->stored, &u->settings, f)) < 0 || !u->stored.complete)
+	if ((rc = settings_merge(&u->flags, &u->stored, &u->settings, f)) < 0)
 		return rc;
+	if (!u->stored.complete && u->settings.data.mirrors > u->settings.targets)
+		return fault_set(f, -EINVAL, "--mirrors %u needs as many targets; give --targets %u or more",
+				 u->settings.data.mirrors, u->settings.data.mirrors);
+	if (!u->stored.complete)
+		return 0;
 	rc = key_load(statedir_file(&u->dir, STATEDIR_ADMIN_KEY).path, &u->admin, f);
 	return rc < 0 ? rc : statedir_load_mounts(&u->dir, &u->remembered, f);
 }

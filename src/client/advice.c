@@ -16,7 +16,6 @@
 
 struct batch {
 	struct target_read reads[BATCH_READS];
-	struct copies copies[BATCH_READS];
 	size_t count, blocks;
 };
 
@@ -27,9 +26,8 @@ static uint64_t add_piece(struct batch *b, const struct located_piece *where, ui
 	uint64_t into = where->piece.skip + (start - where->piece.offset);
 	struct piece part = piece_cut(&where->piece, start, MIN(end, start + span - into % span));
 
-	b->copies[b->count] = where->copies;
 	b->reads[b->count] = (struct target_read){
-		.target = where->copies.target[0],
+		.copies = where->copies,
 		.grant = where->grant,
 		.frame = part.frame,
 		.first_block = piece_first_block(&part),
@@ -71,19 +69,14 @@ static int bring_in(struct client *c, struct batch *b)
 	for (size_t i = 0; i < b->count; i++) {
 		if (diskcache_renew(c->diskcache, &b->reads[i]))
 			continue;
-		b->copies[count] = b->copies[i];
 		b->reads[count] = b->reads[i];
 		b->reads[count].into = bytes + blocks * FRAME_BLOCK;
 		blocks += b->reads[count++].block_count;
 	}
-	targets_read(c->targets, b->reads, count);
+	targets_read_any(c->targets, b->reads, count);
 	for (size_t i = 0; rc == 0 && i < count; i++) {
 		struct target_read *r = &b->reads[i];
 
-		for (unsigned copy = 1; r->result < 0 && copy < b->copies[i].count; copy++) {
-			r->target = b->copies[i].target[copy];
-			targets_read(c->targets, r, 1);
-		}
 		if (r->result < 0)
 			rc = r->result == -EHOSTUNREACH ? -EHOSTUNREACH : -EIO;
 		else if (diskcache_keep(c->diskcache, r) < 0)

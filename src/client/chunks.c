@@ -17,11 +17,12 @@
 
 static void charge_overhead(struct client *c, struct chunk *k, uint32_t bytes)
 {
+	bytes *= placing_copies(&k->placing);
 	k->charged += bytes;
 	budget_charge(c, bytes);
 }
 
-static struct chunk *open_chunk(struct client *c, uint64_t owner, uint32_t target)
+static struct chunk *open_chunk(struct client *c, uint64_t owner, const struct layout_place *place)
 {
 	struct writeback *wb = &c->writeback;
 	struct chunk *k = mem_zalloc(sizeof(*k));
@@ -30,7 +31,8 @@ static struct chunk *open_chunk(struct client *c, uint64_t owner, uint32_t targe
 	k->bytes = pool_get(wb->buffers);
 	k->capacity = wb->frame_limit;
 	k->owner = owner;
-	k->target = target;
+	k->target = place->target;
+	k->placing = place->placing;
 	k->opened = clock_now();
 	list_init(&k->runs);
 	list_append(&wb->open, &k->in_open);
@@ -48,10 +50,11 @@ static void pad(struct chunk *k)
 	memset(k->bytes + k->used, 0, padded - k->used);
 }
 
-static struct chunk *find_open(struct client *c, uint64_t owner, uint32_t target)
+static struct chunk *find_open(struct client *c, uint64_t owner, const struct layout_place *place)
 {
 	LIST_EACH(k, &c->writeback.open, struct chunk, in_open)
-		if (k->owner == owner && k->target == target)
+		if (k->owner == owner && k->target == place->target &&
+		    placing_equal(&k->placing, &place->placing))
 			return k;
 	return NULL;
 }
@@ -72,17 +75,18 @@ static bool make_room(struct client *c, struct chunk *k, uint64_t ino, uint32_t 
 	return true;
 }
 
-int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, uint32_t wanted, struct chunk **out)
+int chunk_for(struct client *c, uint64_t ino, bool pack, const struct layout_place *place, uint32_t wanted,
+	      struct chunk **out)
 {
 	struct writeback *wb = &c->writeback;
 	uint64_t owner = pack ? 0 : ino;
 
 	for (;;) {
 		uint64_t most = c->tunables.dirty / FRAME_PAYLOAD_MAX;
-		struct chunk *k = find_open(c, owner, target);
+		struct chunk *k = find_open(c, owner, place);
 
 		if (!k && wb->chunks < most)
-			k = open_chunk(c, owner, target);
+			k = open_chunk(c, owner, place);
 		if (k && make_room(c, k, ino, wanted <= wb->frame_limit ? wanted : 1)) {
 			k->holds++;
 			*out = k;
@@ -99,10 +103,14 @@ int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, uint32
 	}
 }
 
-uint32_t chunk_take(struct chunk *k, uint32_t length)
+uint32_t chunk_take(struct chunk *k, uint32_t length, uint64_t *reserved)
 {
+	uint64_t cost = (uint64_t)length * placing_copies(&k->placing), paid = MIN(cost, *reserved);
+
+	*reserved -= paid;
+	budget_charge(k->client, cost - paid);
 	k->used += length;
-	k->charged += length;
+	k->charged += cost;
 	k->touched = clock_now();
 	return k->used - length;
 }
@@ -160,7 +168,7 @@ void chunk_seal(struct client *c, struct chunk *k)
 		return;
 	close_chunk(c, k);
 	if (!k->owner && k->target == placement_pack_target(c))
-		wb->pack_target++;
+		wb->pack_target = k->target + 1;
 	k->holds++;
 	crew_run(wb->senders, send_chunk, k);
 }

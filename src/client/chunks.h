@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/state.h"
+#include "format/layout.h"
 
 #define PACK_FILE_LIMIT (1 * MIB)
 
@@ -18,7 +19,8 @@ struct chunk {
 	uint8_t *bytes;
 	uint32_t used, capacity, run_count;
 	uint32_t target; /* the preferred one */
-	uint64_t owner;	 /* an inode number, or 0 for a pack */
+	struct placing placing;
+	uint64_t owner; /* an inode number, or 0 for a pack */
 	uint64_t last_ino;
 	uint64_t charged; /* of the space granted */
 	int64_t opened, touched;
@@ -31,10 +33,11 @@ struct chunk {
 
 /* May wait: finds or opens a chunk with room for ino at chunk->used: for wanted bytes, unless no frame
  * may be so large, and then for one. The caller gets a hold on it. */
-int chunk_for(struct client *c, uint64_t ino, bool pack, uint32_t target, uint32_t wanted,
+int chunk_for(struct client *c, uint64_t ino, bool pack, const struct layout_place *place, uint32_t wanted,
 	      struct chunk **out);
-/* Takes length bytes, paid for out of the caller's reservation. Returns where they start. */
-uint32_t chunk_take(struct chunk *k, uint32_t length);
+/* Takes length bytes, and pays for their copies out of *reserved as far as that goes. Returns where they
+ * start. */
+uint32_t chunk_take(struct chunk *k, uint32_t length, uint64_t *reserved);
 /* Frees it once nothing holds it and it has no runs. */
 void chunk_drop(struct client *c, struct chunk *k);
 /* Starts an open chunk on its way. */

@@ -48,9 +48,10 @@ static struct client *new_client(const struct client_config *config)
 	cond_init(&c->progress);
 	cond_init(&c->keeper_work);
 	c->config = *config;
-	c->config.subdir = c->config.label = NULL;
+	c->config.subdir = c->config.label = c->config.zone = NULL;
 	(void)snprintf(c->label, sizeof(c->label), "%s", config->label ? config->label : "");
 	c->targets = targets_new(&config->key);
+	targets_set_zone(c->targets, config->zone ? config->zone : "");
 	c->writeback.buffers = pool_new(FRAME_PAYLOAD_MAX);
 	c->writeback.senders = crew_new("write-back", 1);
 	c->tunables.writes = 3ULL * cores;
@@ -101,6 +102,7 @@ static void free_client(struct client *c)
 	shards_free(&c->shards);
 	diskcache_close(c->diskcache);
 	targets_free(c->targets);
+	cluster_map_free(&c->map);
 	free(c->writeback.avoid_until);
 	buf_free(&c->root_layout);
 	cond_destroy(&c->progress);

@@ -29,6 +29,7 @@ struct client_config {
 	uint64_t memory; /* the most that the process may have resident; 0 for a share of the machine's */
 	const char *cache_dir; /* NULL for no disk cache */
 	uint64_t cache_size;
+	const char *zone;	   /* whose copies reads prefer; NULL or "" for none */
 	const char *label;	   /* names this client in the server's log: the mount point */
 	struct ledger *ledger;	   /* borrowed, and may be NULL: see takeover.h */
 	struct process_id process; /* whose end is the session's end; zeroed for this one */
@@ -61,6 +62,12 @@ struct client_target {
 	struct address address;
 	struct target_usage usage;
 };
+
+/* Such a target has no address. */
+static inline bool client_target_removed(const struct client_target *t)
+{
+	return !t->usage.reachable && t->address.port == 0;
+}
 
 struct client_space {
 	bool mdt_reachable;

@@ -27,7 +27,8 @@ int cluster_refresh(struct client *c, struct fault *f)
 	if (rc == 0) {
 		c->map_version = map.version;
 		c->target_count = map.count;
-		cluster_map_free(&map);
+		cluster_map_free(&c->map);
+		c->map = map;
 	}
 	return rc;
 }

@@ -7,6 +7,7 @@
 #include "client/runs.h"
 #include "client/wait.h"
 #include "client/write.h"
+#include "format/layout.h"
 
 #include <errno.h>
 #include <string.h>
@@ -80,7 +81,8 @@ static int read_region(struct client *c, struct inode *inode, uint64_t start, si
 static int rewrite(struct client *c, struct inode *inode, uint64_t start, uint64_t end,
 		   const struct ranges *data, bool in_background)
 {
-	uint64_t turn = inode->turns, reserved = end - start;
+	uint64_t turn = inode->turns,
+		 reserved = (end - start) * layout_copies(buf_slice(&inode->extra), &c->map);
 	uint8_t *bytes = mem_alloc(end - start);
 
 	unlock_to_block(c);

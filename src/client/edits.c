@@ -8,6 +8,7 @@
 #include "client/log.h"
 #include "client/lookup.h"
 #include "client/runs.h"
+#include "client/upkeep.h"
 #include "client/write.h"
 #include "client/xattrs.h"
 #include "format/layout.h"
@@ -87,7 +88,8 @@ static int check_file_edit(const struct client *c, const struct inode *inode, co
 		return -ENOSPC;
 	if ((edit->fields & (EDIT_REMAPS | SET_LAYOUT)) && !S_ISREG(inode->attr.mode))
 		return -EINVAL;
-	if ((edit->fields & SET_LAYOUT) && (inode->attr.size || (inode->attr.flags & ATTR_LAYOUT_CHOSEN)))
+	if ((edit->fields & SET_LAYOUT) && !edit->migrating &&
+	    (inode->attr.size || (inode->attr.flags & ATTR_LAYOUT_CHOSEN)))
 		return -EEXIST;
 	return 0;
 }
@@ -182,19 +184,29 @@ int client_edit(struct client *c, uint64_t ino, const struct attr_edit *edit, st
 	return rc;
 }
 
-int client_set_layout(struct client *c, uint64_t ino, struct slice layout)
+static int set_layout(struct client *c, uint64_t ino, struct slice layout, bool migrating)
 {
+	struct attr_edit edit = {.fields = SET_LAYOUT, .layout = layout, .migrating = migrating};
 	struct inode *inode;
 
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, ino, &inode);
 
-	if (rc == 0 &&
-	    (rc = edit_inode(c, inode, &(struct attr_edit){.fields = SET_LAYOUT, .layout = layout})) == 0)
+	if (rc == 0 && (rc = edit_inode(c, inode, &edit)) == 0)
 		rc = log_wait(c, inode->edited);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;
+}
+
+int client_set_layout(struct client *c, uint64_t ino, struct slice layout)
+{
+	return set_layout(c, ino, layout, false);
+}
+
+int client_change_layout(struct client *c, uint64_t ino, struct slice layout)
+{
+	return set_layout(c, ino, layout, true);
 }
 
 int client_get_layout(struct client *c, uint64_t ino, struct client_layout *out)

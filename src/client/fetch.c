@@ -6,7 +6,7 @@
 static void fetch_remote(struct client *c, struct target_read *reads, size_t count)
 {
 	wait_watch_sockets(c, true);
-	targets_read(c->targets, reads, count);
+	targets_read_any(c->targets, reads, count);
 	wait_watch_sockets(c, false);
 }
 
@@ -26,7 +26,7 @@ void fetch_blocks(struct client *c, struct target_read *reads, size_t count)
 	if (misses)
 		fetch_remote(c, missed, misses);
 	for (size_t i = 0, n = 0; n < misses; i++)
-		if (reads[i].result < 0 && (reads[i].result = missed[n++].result) == 0)
+		if (reads[i].result < 0 && (reads[i] = missed[n++]).result == 0)
 			diskcache_offer(c->diskcache, &reads[i]);
 	free(missed);
 }

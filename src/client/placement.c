@@ -21,7 +21,13 @@
 
 uint32_t placement_pack_target(const struct client *c)
 {
-	return c->target_count ? c->writeback.pack_target % c->target_count : 0;
+	for (uint32_t i = 0; i < c->map.count; i++) {
+		uint32_t target = (c->writeback.pack_target + i) % c->map.count;
+
+		if (c->map.targets[target].state == TARGET_ACTIVE)
+			return target;
+	}
+	return 0;
 }
 
 static void seal_if_finished(struct client *c, struct segment *s)
@@ -56,18 +62,23 @@ void placement_close_all(struct client *c)
 	placement_close_old(c, NEVER);
 }
 
-static int open_segment(struct client *c, const struct chunk *k, uint32_t target, struct segment **out)
+static int open_segment(struct client *c, const struct chunk *k, const struct copies *on,
+			struct segment **out)
 {
 	struct segment *s = mem_zalloc(sizeof(*s));
 	struct mds_reply reply;
 
 	*s = (struct segment){.owner = k->owner,
 			      .generation = c->session.generation,
-			      .target = target,
+			      .copies = *on,
+			      .placing = k->placing,
 			      .opened = clock_now(),
 			      .chunks = 1};
 	list_append(&c->writeback.segments, &s->link);
-	int rc = call_simple(c, MDS_SEGMENT, &(struct mds_request){.target = target}, &reply);
+	int rc = call_simple(
+		c, MDS_SEGMENT,
+		&(struct mds_request){.copies = *on, .placing = k->placing, .map_version = c->map.version},
+		&reply);
 
 	note_progress(c);
 	if (rc < 0) {
@@ -81,10 +92,11 @@ static int open_segment(struct client *c, const struct chunk *k, uint32_t target
 	return 0;
 }
 
-static struct segment *find_segment(struct client *c, const struct chunk *k, uint32_t target)
+static struct segment *find_segment(struct client *c, const struct chunk *k, const struct copies *on)
 {
 	LIST_EACH(s, &c->writeback.segments, struct segment, link) {
-		if (s->closed || s->owner != k->owner || s->target != target)
+		if (s->closed || s->owner != k->owner || s->copies.target[0] != on->target[0] ||
+		    !copies_same(&s->copies, on) || !placing_equal(&s->placing, &k->placing))
 			continue;
 		if (s->end + frame_size(k->used) <= (k->owner ? SEGMENT_MAX : PACK_SEGMENT_MAX))
 			return s;
@@ -95,13 +107,14 @@ static struct segment *find_segment(struct client *c, const struct chunk *k, uin
 }
 
 /* On 0 the segment counts k among its chunks. */
-static int take_segment(struct client *c, const struct chunk *k, uint32_t target, struct segment **out)
+static int take_segment(struct client *c, const struct chunk *k, const struct copies *on,
+			struct segment **out)
 {
 	for (;;) {
-		struct segment *s = find_segment(c, k, target);
+		struct segment *s = find_segment(c, k, on);
 
 		if (!s)
-			return open_segment(c, k, target, out);
+			return open_segment(c, k, on, out);
 		if (s->id) {
 			s->chunks++;
 			*out = s;
@@ -114,35 +127,16 @@ static int take_segment(struct client *c, const struct chunk *k, uint32_t target
 	}
 }
 
-static int store_on(struct client *c, struct chunk *k, uint32_t target)
-{
-	uint8_t head[FRAME_HEAD_MAX];
-	struct segment *s = NULL;
-	int rc = take_segment(c, k, target, &s);
-
-	if (!s)
-		return rc;
-	struct frame_ref frame = {.segment = s->id, .offset = s->end, .length = k->used};
-	struct grant grant = s->grant;
-
-	s->end += frame_size(k->used);
-	lock_drop(&c->lock);
-	frame_build(&frame, k->bytes, head);
-	failpoint_before(STEP_CLIENT_STORE);
-	rc = targets_write(c->targets, target, &grant, &frame, head, k->bytes, !k->owner);
-	failpoint_after(STEP_CLIENT_STORE);
-	lock_take(&c->lock);
-	if (rc == 0) {
-		k->segment = s;
-		k->frame = frame;
-		return 0;
-	}
-	/* A full target has written nothing, so the segment is as good as before, with a gap. */
-	s->closed |= rc != -ENOSPC;
-	s->doubtful |= rc == -EHOSTUNREACH || rc == -ESHUTDOWN;
-	placement_done(c, s);
-	return rc;
-}
+/* One pass over the targets, in search of a place for a chunk. */
+struct round {
+	struct client *client;
+	struct chunk *chunk;
+	bool avoided_too;
+	int64_t began;
+	uint32_t start[COPIES_MAX];
+	uint8_t failed[TARGETS_MAX / 8];
+	int best; /* the error that leaves the most hope: away, then full, then broken */
+};
 
 static int64_t *avoid_until(struct writeback *wb, uint32_t target)
 {
@@ -155,29 +149,150 @@ static int64_t *avoid_until(struct writeback *wb, uint32_t target)
 	return &wb->avoid_until[target];
 }
 
-/* Of the targets' errors, returns the one that leaves the most hope: away, then full, then broken. */
+static bool is_mirrored(const struct chunk *k)
+{
+	return placing_copies(&k->placing) > 1;
+}
+
+static void note_failure(struct round *r, uint32_t target, int rc)
+{
+	bool away = rc == -EHOSTUNREACH || rc == -EKEYEXPIRED;
+
+	r->failed[target / 8] |= 1U << target % 8;
+	/* Avoiding a target may cost a copy, so those that a probe can judge are probed instead. */
+	if (!is_mirrored(r->chunk) || (!away && rc != -ENOSPC))
+		*avoid_until(&r->client->writeback, target) = clock_now() + AVOID_FOR;
+	if (away)
+		r->best = -EHOSTUNREACH;
+	else if (rc != -ENOSPC)
+		log_warn("target %u refused a write: %s", target, strerror(-rc));
+	else if (r->best != -EHOSTUNREACH)
+		r->best = rc;
+}
+
+/* Without the lock. */
+static void send_frame(struct client *c, const struct chunk *k, const struct copies *on,
+		       struct frame_write *w, int results[COPIES_MAX])
+{
+	uint8_t head[FRAME_HEAD_MAX];
+
+	frame_build(&w->frame, k->bytes, head);
+	w->head = head;
+	failpoint_before(STEP_CLIENT_STORE);
+	if (is_mirrored(k))
+		targets_write_copies(c->targets, on, w, results);
+	else
+		results[0] = targets_write(c->targets, on->target[0], &w->grant, &w->frame, head, k->bytes,
+					   w->keep_warm);
+	failpoint_after(STEP_CLIENT_STORE);
+	w->head = NULL;
+}
+
+/* Sets the chunk's segment, or notes which targets failed. -EREMCHG if our map is out of date. */
+static int store_on(struct round *r, const struct copies *on)
+{
+	struct client *c = r->client;
+	struct chunk *k = r->chunk;
+	int results[COPIES_MAX] = {0};
+	struct segment *s = NULL;
+	int rc = take_segment(c, k, on, &s);
+
+	for (unsigned i = 0; !s && rc != -EREMCHG && i < on->count; i++)
+		note_failure(r, on->target[i], rc);
+	if (!s)
+		return rc;
+	struct frame_write w = {.grant = s->grant,
+				.frame = {.segment = s->id, .offset = s->end, .length = k->used},
+				.payload = k->bytes,
+				.keep_warm = !k->owner};
+
+	s->end += frame_size(k->used);
+	lock_drop(&c->lock);
+	send_frame(c, k, on, &w, results);
+	lock_take(&c->lock);
+	for (unsigned i = 0; i < on->count; i++) {
+		if (results[i] == 0)
+			continue;
+		rc = results[i];
+		note_failure(r, on->target[i], rc);
+		/* A full target has written nothing, so the segment is as good as before, with a gap. */
+		s->closed |= rc != -ENOSPC;
+		s->doubtful |= rc == -EHOSTUNREACH || rc == -ESHUTDOWN;
+	}
+	if (rc < 0) {
+		placement_done(c, s);
+		return rc;
+	}
+	k->segment = s;
+	k->frame = w.frame;
+	return 0;
+}
+
+/* May wait. A frame that one copy refuses is wasted on the others, so this asks first where there is doubt.
+ */
+static bool all_willing(struct round *r, const struct copies *on)
+{
+	struct client *c = r->client;
+
+	/* If none was willing, they may only be slow, or be reporting shares of one disk's room. */
+	for (unsigned i = 0; is_mirrored(r->chunk) && !r->avoided_too && i < on->count; i++) {
+		if (!targets_doubted(c->targets, on->target[i]))
+			continue;
+		uint32_t size = frame_size(r->chunk->used);
+
+		lock_drop(&c->lock);
+		int rc = targets_probe_room(c->targets, on->target[i], size);
+
+		lock_take(&c->lock);
+		if (rc < 0) {
+			note_failure(r, on->target[i], rc);
+			return false;
+		}
+	}
+	return true;
+}
+
+static int64_t distance(const void *round, uint32_t target, unsigned nth)
+{
+	const struct round *r = round;
+	const struct cluster_map *map = &r->client->map;
+	const struct writeback *wb = &r->client->writeback;
+
+	if (map->targets[target].state != TARGET_ACTIVE || (r->failed[target / 8] >> target % 8 & 1) ||
+	    (!r->avoided_too && target < wb->avoid_count && r->began < wb->avoid_until[target]))
+		return TARGET_UNFIT;
+	return (target + map->count - r->start[nth] % map->count) % map->count;
+}
+
+/* The copies start evenly spaced among the targets, so that each target gets as many as another. */
+static void space_out(struct round *r)
+{
+	const struct chunk *k = r->chunk;
+	uint16_t members[TARGETS_MAX];
+
+	r->start[0] = k->target;
+	if (!is_mirrored(k))
+		return;
+	uint32_t count = cluster_members(&r->client->map, k->placing.pool, members);
+	uint32_t first = cluster_rank(members, count, k->target), copies = placing_copies(&k->placing);
+
+	for (unsigned nth = 1; count && nth < copies; nth++)
+		r->start[nth] = members[(first + nth * count / copies) % count];
+}
+
 static int try_each_target(struct client *c, struct chunk *k, bool avoided_too)
 {
-	int best = avoided_too ? -EIO : -EHOSTUNREACH;
+	struct round r = {c, k, avoided_too, clock_now(), .best = avoided_too ? -EIO : -EHOSTUNREACH};
+	struct chooser chooser = {&c->map, &k->placing, distance, .context = &r};
 
-	for (uint32_t i = 0; i < c->target_count && runs_need_chunk(k); i++) {
-		uint32_t target = (k->target + i) % c->target_count;
+	space_out(&r);
+	for (struct copies on; runs_need_chunk(k) && (on = copies_choose(&chooser)).count;) {
+		int rc = all_willing(&r, &on) ? store_on(&r, &on) : -EAGAIN;
 
-		if (!avoided_too && clock_now() < *avoid_until(&c->writeback, target))
-			continue;
-		int rc = store_on(c, k, target);
-
-		if (rc == 0)
-			return 0;
-		*avoid_until(&c->writeback, target) = clock_now() + AVOID_FOR;
-		if (rc == -EHOSTUNREACH || rc == -EKEYEXPIRED)
-			best = -EHOSTUNREACH;
-		else if (rc != -ENOSPC)
-			log_warn("target %u refused a write: %s", target, strerror(-rc));
-		else if (best != -EHOSTUNREACH)
-			best = rc;
+		if (rc == 0 || rc == -EREMCHG)
+			return rc ? -EHOSTUNREACH : 0;
 	}
-	return runs_need_chunk(k) ? best : 0;
+	return runs_need_chunk(k) ? r.best : 0;
 }
 
 int placement_store(struct client *c, struct chunk *k)

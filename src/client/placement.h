@@ -1,4 +1,4 @@
-/* placement.h: putting a chunk into a segment, on the target that it prefers or on another. */
+/* placement.h: putting a chunk into a segment, on the targets that it prefers or on others. */
 #pragma once
 
 #include "client/chunks.h"
@@ -7,7 +7,9 @@ struct segment {
 	struct list link;
 	uint64_t id; /* 0 while the server is naming it */
 	uint64_t owner, generation;
-	uint32_t target, end;
+	struct copies copies;
+	struct placing placing;
+	uint32_t end;
 	struct grant grant;
 	int64_t opened;
 	unsigned chunks; /* that are in it and still have runs; it is sealed after the last */

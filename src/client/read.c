@@ -31,7 +31,6 @@ struct part {
 	uint8_t *allocated;
 	bool remote;
 	struct target_read read;
-	struct copies copies;
 	uint32_t skip; /* in the first block */
 };
 
@@ -87,7 +86,6 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 	struct part *p = add_part(r, cut.length);
 
 	p->remote = true;
-	p->copies = where->copies;
 	p->skip = cut.skip % FRAME_BLOCK;
 	p->read = slice_read(where, &cut);
 	p->read.from_disk = afresh;
@@ -213,17 +211,9 @@ static void fetch_unfetched(struct client *c, struct client_file *f, struct read
 		if (r->length <= SMALL_READ)
 			note_round_trip(&c->shards, clock_now() - began);
 	}
-	for (size_t i = 0, n = 0; i < r->count; i++) {
-		struct part *p = &r->parts[i];
-
-		if (!p->read.into)
-			continue;
-		p->read = reads[n++];
-		for (unsigned copy = 1; p->read.result < 0 && copy < p->copies.count; copy++) {
-			p->read.target = p->copies.target[copy];
-			fetch_blocks(c, &p->read, 1);
-		}
-	}
+	for (size_t i = 0, n = 0; i < r->count; i++)
+		if (r->parts[i].read.into)
+			r->parts[i].read = reads[n++];
 	free(reads);
 }
 

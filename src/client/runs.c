@@ -43,7 +43,7 @@ static struct located_piece piece_of(const struct run *run, uint32_t skip)
 		p.piece.kind = PIECE_SEGMENT;
 		p.piece.frame = k->frame;
 		p.piece.skip = run->at;
-		p.copies = (struct copies){1, {(uint16_t)k->segment->target}};
+		p.copies = k->segment->copies;
 		p.grant = k->segment->grant;
 	}
 	return p;

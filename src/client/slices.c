@@ -26,7 +26,7 @@ struct piece slice_cut(const struct piece *p, uint64_t start, uint64_t end)
 struct target_read slice_read(const struct located_piece *where, const struct piece *part)
 {
 	return (struct target_read){
-		.target = where->copies.target[0],
+		.copies = where->copies,
 		.grant = where->grant,
 		.frame = part->frame,
 		.first_block = piece_first_block(part),

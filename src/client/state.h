@@ -243,6 +243,7 @@ struct client {
 	struct shards shards;
 	struct scout scout;
 	struct targets *targets;
+	struct cluster_map map;
 	uint32_t target_count;
 	uint64_t map_version;
 	int64_t map_fetched;

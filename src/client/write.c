@@ -124,20 +124,19 @@ static int write_some(struct client *c, struct writing *w)
 	bool pack = w->offset < PACK_FILE_LIMIT;
 	struct layout_place place;
 	struct chunk *k;
-	int rc = layout_place(&w->layout, inode->attr.seed, c->target_count, w->offset, &place);
+	int rc = layout_place_in(&w->layout, inode->attr.seed, &c->map, w->offset, &place);
 
 	if (rc < 0)
 		return rc;
 	uint64_t room = MIN(place.length, pack ? PACK_FILE_LIMIT - w->offset : UINT64_MAX);
 	uint32_t length = (uint32_t)(w->whole ? w->rest.len : MIN(w->rest.len, room));
 
-	rc = chunk_for(c, ino_of(inode), pack, place.on_mdt ? 0 : place.target, w->whole ? length : 1, &k);
+	rc = chunk_for(c, ino_of(inode), pack, &place, w->whole ? length : 1, &k);
 	if (rc < 0)
 		return rc;
 	length = MIN(length, k->capacity - k->used);
-	uint32_t at = chunk_take(k, length);
+	uint32_t at = chunk_take(k, length, &w->reserved);
 
-	w->reserved -= length;
 	copy_in(c, k, at, (struct slice){w->rest.data, length});
 	if (w->losses == inode->losses && w->generation == c->session.generation) {
 		inode->attr.size = MAX(inode->attr.size, w->offset + length);
@@ -262,7 +261,6 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	w.inode = f->inode;
 	w.offset = offset;
 	w.rest = data;
-	w.reserved = data.len;
 	w.again = false;
 	w.whole = flags & WRITE_APPEND; /* or the next line would follow half of this one */
 	lock_take(&c->lock);
@@ -270,7 +268,8 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 
 	if (rc == 0 && c->session.takeover)
 		rc = wait_live_with_pages(c, f->inode);
-	if (rc == 0 && (rc = budget_reserve(c, data.len)) == 0) {
+	w.reserved = data.len * layout_copies(buf_slice(&f->inode->extra), &c->map);
+	if (rc == 0 && (rc = budget_reserve(c, w.reserved)) == 0) {
 		rc = write_reserved(c, f, &w, flags);
 		budget_refund(c, w.reserved);
 	}

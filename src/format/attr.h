@@ -75,6 +75,7 @@ struct attr_edit {
 	uint64_t size;
 	struct stamp atime, mtime;
 	struct slice layout; /* encoded; empty removes a directory's default */
+	bool migrating;	     /* not sent: a file takes the layout even if it has data */
 	uint64_t start, end, source, source_start;
 	struct slice name, value;
 	uint8_t how;

@@ -11,21 +11,58 @@ bool fs_name_valid(const char *name)
 	return len > 0 && len < FS_NAME_SIZE && name[len] == '\0';
 }
 
+bool pool_name_valid(const char *name)
+{
+	return fs_name_valid(name) && strlen(name) < POOL_NAME_SIZE;
+}
+
+void wire_pool_name(struct wire *w, char name[POOL_NAME_SIZE])
+{
+	wire_text(w, name, POOL_NAME_SIZE);
+	wire_require(w, !name[0] || pool_name_valid(name));
+}
+
 void wire_address(struct wire *w, struct address *a)
 {
 	wire_text(w, a->host, sizeof(a->host));
 	wire_u16(w, &a->port);
 }
 
-void wire_cluster_target(struct wire *w, struct cluster_target *t)
+void wire_target_place(struct wire *w, struct cluster_target *t)
 {
 	wire_raw(w, t->id, sizeof(t->id));
 	wire_address(w, &t->address);
 	wire_text(w, t->zone, sizeof(t->zone));
 }
 
+void wire_target_duties(struct wire *w, struct cluster_target *t)
+{
+	wire_u8(w, &t->state);
+	wire_u64(w, &t->pools);
+	wire_require(w, t->state <= TARGET_REMOVED);
+}
+
+void wire_cluster_target(struct wire *w, struct cluster_target *t)
+{
+	wire_target_place(w, t);
+	wire_target_duties(w, t);
+}
+
+void wire_cluster_rules(struct wire *w, struct cluster_rules *r)
+{
+	wire_bool(w, &r->in_use);
+	if (!r->in_use)
+		return;
+	wire_u8(w, &r->mirrors);
+	wire_require(w, r->mirrors <= COPIES_MAX);
+	for (unsigned i = 0; i < POOLS_MAX; i++)
+		wire_pool_name(w, r->pools[i]);
+}
+
 void wire_cluster_map(struct wire *w, struct cluster_map *m)
 {
+	if (!w->out)
+		m->rules = (struct cluster_rules){0};
 	wire_u64(w, &m->version);
 	wire_u32(w, &m->count);
 	wire_require(w, m->count <= TARGETS_MAX);
@@ -37,6 +74,7 @@ void wire_cluster_map(struct wire *w, struct cluster_map *m)
 	}
 	for (uint32_t i = 0; i < m->count; i++)
 		wire_cluster_target(w, &m->targets[i]);
+	wire_cluster_rules(w, &m->rules);
 }
 
 void cluster_map_copy(struct cluster_map *to, const struct cluster_map *from)
@@ -49,4 +87,45 @@ void cluster_map_free(struct cluster_map *m)
 {
 	free(m->targets);
 	*m = (struct cluster_map){0};
+}
+
+bool cluster_same_server(const struct cluster_target *a, const struct cluster_target *b)
+{
+	return a->address.port == b->address.port && strcmp(a->address.host, b->address.host) == 0;
+}
+
+uint64_t cluster_pool_bit(const struct cluster_map *m, const char *pool)
+{
+	for (unsigned i = 0; pool[0] && i < POOLS_MAX; i++)
+		if (strcmp(m->rules.pools[i], pool) == 0)
+			return UINT64_C(1) << i;
+	return 0;
+}
+
+static uint32_t list_targets(const struct cluster_map *m, uint8_t last_state, uint64_t pool, uint16_t *out)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < m->count; i++)
+		if (m->targets[i].state <= last_state && (m->targets[i].pools & pool) == pool)
+			out[count++] = (uint16_t)i;
+	return count;
+}
+
+uint32_t cluster_members(const struct cluster_map *m, const char *pool, uint16_t out[TARGETS_MAX])
+{
+	uint32_t count = list_targets(m, TARGET_ACTIVE, cluster_pool_bit(m, pool), out);
+
+	if (count == 0)
+		count = list_targets(m, TARGET_ACTIVE, 0, out);
+	return count ? count : list_targets(m, TARGET_REMOVED, 0, out);
+}
+
+uint32_t cluster_rank(const uint16_t *members, uint32_t count, uint32_t target)
+{
+	uint32_t rank = 0;
+
+	while (rank < count && members[rank] != target)
+		rank++;
+	return rank;
 }

@@ -1,7 +1,8 @@
 /*
  * A stored layout is: version (u8), composite (bool), component count (u8), and for each component
  * its end (u64), pattern (u8), stripe size (u32), stripe count (i32), first target (i32), number of
- * listed targets (u16) and those targets (u16 each).
+ * listed targets (u16) and those targets (u16 each). Version 2, which is written only if it is needed,
+ * has mirrors (u8) and zoned (bool) after the version, and ends each component with its pool (text).
  *
  * Stripes are numbered from the start of the file, not of their component, as in Lustre. So a write
  * that is aligned to the stripe size never straddles two stripes.
@@ -13,8 +14,9 @@
 #include "format/stripe.h"
 
 #include <errno.h>
+#include <string.h>
 
-#define LAYOUT_VERSION 1
+enum { FIRST_VERSION = 1, PLACING_VERSION };
 
 static const struct layout built_in = {
 	.composite = true,
@@ -73,6 +75,9 @@ static int check_raid0(const struct layout *l, const struct layout_component *c,
 				 TARGETS_MAX, c->stripe_count);
 	if (c->first_target != -1 && check_target(c->first_target, target_count, f) < 0)
 		return -EINVAL;
+	if (c->pool[0] && c->listed_count > 0)
+		return fault_set(f, -EINVAL,
+				 "a pool and a list of targets both choose targets; leave -p or -o out");
 	return c->listed_count > 0 ? check_listed(l, c, target_count, f) : 0;
 }
 
@@ -82,9 +87,9 @@ static int check_mdt(const struct layout *l, const struct layout_component *c, s
 		return fault_set(
 			f, -EINVAL,
 			"only a first component that ends by 1M can be on the MDT, as in -E 1M -L mdt");
-	if (c->stripe_count != 0 || c->first_target != -1 || c->listed_count != 0)
+	if (c->stripe_count != 0 || c->first_target != -1 || c->listed_count != 0 || c->pool[0])
 		return fault_set(f, -EINVAL,
-				 "a component on the MDT has no targets; leave -c, -i and -o out");
+				 "a component on the MDT has no targets; leave -c, -i, -o and -p out");
 	if (c->stripe_size != 0 && c->stripe_size != c->end)
 		return fault_set(f, -EINVAL,
 				 "the stripe size of a component on the MDT is its end; leave -S out");
@@ -98,6 +103,10 @@ int layout_check(const struct layout *l, uint32_t target_count, struct fault *f)
 
 	if (l->count < 1 || l->count > LAYOUT_COMPONENTS_MAX)
 		return fault_set(f, -EINVAL, "a layout has 1 to %d components", LAYOUT_COMPONENTS_MAX);
+	if (l->mirrors > COPIES_MAX)
+		return fault_set(f, -EINVAL, "a file has at most %d mirrors", COPIES_MAX);
+	if (l->zoned && l->mirrors < 2)
+		return fault_set(f, -EINVAL, "--zones spreads mirrors; give -N2 or more with it");
 	if (!l->composite && (l->count != 1 || l->component[0].end != LAYOUT_EOF))
 		return fault_set(f, -EINVAL, "a plain layout has one component, with no end");
 	for (unsigned i = 0; i < l->count; i++) {
@@ -126,15 +135,28 @@ int layout_check(const struct layout *l, uint32_t target_count, struct fault *f)
 	return 0;
 }
 
+static uint8_t version_for(const struct layout *l)
+{
+	bool placed = l->mirrors || l->zoned;
+
+	for (unsigned i = 0; i < MIN(l->count, LAYOUT_COMPONENTS_MAX); i++)
+		placed |= l->component[i].pool[0] != '\0';
+	return placed ? PLACING_VERSION : FIRST_VERSION;
+}
+
 static void wire_layout(struct wire *w, struct layout *l)
 {
-	uint8_t version = LAYOUT_VERSION;
+	uint8_t version = version_for(l);
 	uint16_t listed = 0;
 
 	wire_u8(w, &version);
+	if (version == PLACING_VERSION) {
+		wire_u8(w, &l->mirrors);
+		wire_bool(w, &l->zoned);
+	}
 	wire_bool(w, &l->composite);
 	wire_u8(w, &l->count);
-	wire_require(w, version == LAYOUT_VERSION && l->count <= LAYOUT_COMPONENTS_MAX);
+	wire_require(w, l->count <= LAYOUT_COMPONENTS_MAX);
 	for (unsigned i = 0; i < l->count && !w->bad; i++) {
 		struct layout_component *c = &l->component[i];
 
@@ -150,7 +172,10 @@ static void wire_layout(struct wire *w, struct layout *l)
 		for (unsigned k = 0; k < c->listed_count && !w->bad; k++)
 			wire_u16(w, &l->listed[c->listed_start + k]);
 		listed += c->listed_count;
+		if (version == PLACING_VERSION)
+			wire_pool_name(w, c->pool);
 	}
+	wire_require(w, version == version_for(l));
 }
 
 int layout_decode(struct slice encoded, struct layout *out)
@@ -208,8 +233,37 @@ uint32_t stripe_target(const struct layout *l, unsigned index, uint32_t seed, ui
 	return (first + step) % target_count;
 }
 
+uint32_t stripe_count_in(const struct layout_component *c, const struct cluster_map *map)
+{
+	uint16_t members[TARGETS_MAX];
+
+	return stripe_count(c, cluster_members(map, c->pool, members));
+}
+
+uint32_t stripe_target_in(const struct layout *l, unsigned index, uint32_t seed,
+			  const struct cluster_map *map, uint64_t stripe)
+{
+	const struct layout_component *c = &l->component[index];
+	uint16_t members[TARGETS_MAX];
+
+	if (!map->rules.in_use || c->listed_count > 0)
+		return stripe_target(l, index, seed, map->count, stripe);
+	uint32_t count = cluster_members(map, c->pool, members);
+	uint32_t first = cluster_rank(members, count, stripe_target(l, index, seed, map->count, 0));
+
+	if (first == count)
+		first = index == 0 ? seed & 0xffff : seed >> 16;
+	return count ? members[(first + stripe % stripe_count(c, count)) % count] : 0;
+}
+
 int layout_place(const struct layout *l, uint32_t seed, uint32_t target_count, uint64_t offset,
 		 struct layout_place *out)
+{
+	return layout_place_in(l, seed, &(struct cluster_map){.count = target_count}, offset, out);
+}
+
+int layout_place_in(const struct layout *l, uint32_t seed, const struct cluster_map *map, uint64_t offset,
+		    struct layout_place *out)
 {
 	unsigned index = 0;
 
@@ -222,7 +276,62 @@ int layout_place(const struct layout *l, uint32_t seed, uint32_t target_count, u
 	uint32_t size = stripe_size(c);
 
 	out->on_mdt = c->pattern == LAYOUT_MDT;
-	out->target = out->on_mdt ? 0 : stripe_target(l, index, seed, target_count, offset / size);
+	out->target = out->on_mdt ? 0 : stripe_target_in(l, index, seed, map, offset / size);
+	out->placing = (struct placing){l->mirrors ? l->mirrors : map->rules.mirrors, l->zoned, ""};
+	memcpy(out->placing.pool, c->pool, POOL_NAME_SIZE);
 	out->length = MIN(size - offset % size, c->end - offset);
 	return 0;
+}
+
+unsigned layout_copies(struct slice encoded, const struct cluster_map *map)
+{
+	unsigned own = encoded.len > 1 && encoded.data[0] == PLACING_VERSION ? encoded.data[1] : 0;
+
+	return own ? MIN(own, COPIES_MAX) : MAX(map->rules.mirrors, 1);
+}
+
+static unsigned count_zones(const struct cluster_map *map, const uint16_t *members, uint32_t count)
+{
+	const char *zones[COPIES_MAX];
+	unsigned found = 0;
+
+	for (uint32_t i = 0; i < count && found < COPIES_MAX; i++) {
+		const char *zone = map->targets[members[i]].zone;
+		unsigned k = 0;
+
+		while (k < found && strcmp(zones[k], zone) != 0)
+			k++;
+		if (k == found)
+			zones[found++] = zone;
+	}
+	return found;
+}
+
+int layout_check_in(const struct layout *l, const struct cluster_map *map, struct fault *f)
+{
+	uint16_t members[TARGETS_MAX];
+	int rc = layout_check(l, map->count, f);
+
+	for (const struct layout_component *c = l->component; rc == 0 && c < l->component + l->count; c++) {
+		uint32_t count = cluster_members(map, c->pool, members);
+		uint64_t pool = cluster_pool_bit(map, c->pool);
+
+		if (c->pool[0] && !pool)
+			rc = fault_set(f, -EINVAL, "there is no pool '%s'; make it with lctl pool_new",
+				       c->pool);
+		else if (pool && (count == 0 || !(map->targets[members[0]].pools & pool)))
+			rc = fault_set(f, -EINVAL,
+				       "the pool '%s' has no active target; add one with lctl pool_add",
+				       c->pool);
+		else if (l->mirrors > MAX(count, 1))
+			rc = fault_set(f, -EINVAL, "%u mirrors need as many targets, and %s has %u",
+				       l->mirrors, pool ? "the pool" : "the file system", count);
+		else if (l->zoned && count_zones(map, members, count) < l->mirrors)
+			rc = fault_set(
+				f, -EINVAL,
+				"%u mirrors with --zones need as many zones, and the targets are in %u; "
+				"give each server a --zone",
+				l->mirrors, count_zones(map, members, count));
+	}
+	return rc;
 }

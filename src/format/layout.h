@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "base/wire.h"
+#include "format/placing.h"
 
 #define LAYOUT_COMPONENTS_MAX 16
 #define LAYOUT_LISTED_MAX 256 /* targets named with -o, over all components */
@@ -20,11 +20,14 @@ struct layout_component {
 	int32_t first_target;  /* -1 to let the file's seed choose */
 	uint16_t listed_start; /* the exact targets, if any, are listed[listed_start...] */
 	uint16_t listed_count;
+	char pool[POOL_NAME_SIZE]; /* empty for none */
 };
 
 struct layout {
 	bool composite; /* made with -E; otherwise one component that ends at LAYOUT_EOF */
 	uint8_t count;
+	uint8_t mirrors; /* 0 for the file system's own number */
+	bool zoned;	 /* each copy in a zone of its own */
 	struct layout_component component[LAYOUT_COMPONENTS_MAX];
 	uint16_t listed[LAYOUT_LISTED_MAX];
 };
@@ -40,6 +43,7 @@ int layout_check(const struct layout *l, uint32_t target_count, struct fault *f)
 struct layout_place {
 	bool on_mdt;
 	uint32_t target;
+	struct placing placing;
 	uint64_t length; /* from the offset to the end of its stripe or component */
 };
 
@@ -47,3 +51,10 @@ struct layout_place {
  * components'. target_count is not 0. -ENODATA past the last component. */
 int layout_place(const struct layout *l, uint32_t seed, uint32_t target_count, uint64_t offset,
 		 struct layout_place *out);
+/* The same over a map that has targets: by its number of mirrors and its pools, on its active targets. */
+int layout_place_in(const struct layout *l, uint32_t seed, const struct cluster_map *map, uint64_t offset,
+		    struct layout_place *out);
+/* How many copies a stored layout asks for, without decoding the rest. */
+unsigned layout_copies(struct slice encoded, const struct cluster_map *map);
+/* -EINVAL if l names a pool that the map lacks or has left empty, or asks for more than it can give. */
+int layout_check_in(const struct layout *l, const struct cluster_map *map, struct fault *f);

@@ -2,9 +2,17 @@
 
 #include "base/hash.h"
 #include "base/mem.h"
-#include "format/cluster.h"
 
 #include <assert.h>
+
+bool copies_same(const struct copies *a, const struct copies *b)
+{
+	bool same = a->count == b->count;
+
+	for (unsigned i = 0; same && i < a->count; i++)
+		same = copies_have(b, a->target[i]);
+	return same;
+}
 
 struct piece piece_cut(const struct piece *p, uint64_t start, uint64_t end)
 {
@@ -111,6 +119,8 @@ void wire_copies(struct wire *w, struct copies *c)
 	for (unsigned i = 0; i < c->count && i < COPIES_MAX; i++) {
 		wire_u16(w, &c->target[i]);
 		wire_require(w, c->target[i] < TARGETS_MAX);
+		for (unsigned k = 0; k < i; k++)
+			wire_require(w, c->target[k] != c->target[i]);
 	}
 }
 

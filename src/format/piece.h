@@ -1,12 +1,11 @@
 /* piece.h: one range of a file, and where its bytes are. What no piece covers is a hole. */
 #pragma once
 
-#include "base/wire.h"
+#include "format/cluster.h"
 #include "format/frame.h"
 
 #define FILE_SIZE_MAX ((uint64_t)INT64_MAX)
 #define PIECE_INLINE_MAX (32u << 10)
-#define COPIES_MAX 4
 
 enum piece_kind { PIECE_INLINE = 1, PIECE_SEGMENT = 2 };
 
@@ -52,6 +51,16 @@ static inline uint64_t piece_end(const struct piece *p)
 	return p->offset + p->length;
 }
 
+static inline bool copies_have(const struct copies *c, uint32_t target)
+{
+	for (unsigned i = 0; i < c->count; i++)
+		if (c->target[i] == target)
+			return true;
+	return false;
+}
+
+/* In whatever order. */
+bool copies_same(const struct copies *a, const struct copies *b);
 /* The part of p inside [start, end), which must overlap it. */
 struct piece piece_cut(const struct piece *p, uint64_t start, uint64_t end);
 /* The blocks of its frame that a PIECE_SEGMENT touches. */

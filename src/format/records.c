@@ -119,6 +119,12 @@ static void wire_segment(struct wire *w, struct segment_record *r)
 	wire_bool(w, &r->doubtful);
 }
 
+void wire_segment_record(struct wire *w, struct segment_record *r)
+{
+	wire_segment(w, r);
+	wire_placing(w, &r->placing);
+}
+
 static void wire_session(struct wire *w, struct session_record *r)
 {
 	wire_u64(w, &r->key_id);
@@ -130,10 +136,12 @@ static void wire_session(struct wire *w, struct session_record *r)
 
 void wire_record(struct wire *w, enum record_table table, struct record *r)
 {
-	uint8_t version = RECORD_VERSION;
+	bool placed = w->out && table == TABLE_SEGMENT && !placing_plain(&r->segment.placing);
+	uint8_t version = placed ? RECORD_VERSION_PLACED : RECORD_VERSION;
 
 	wire_u8(w, &version);
-	wire_require(w, version == RECORD_VERSION);
+	placed = table == TABLE_SEGMENT && version == RECORD_VERSION_PLACED;
+	wire_require(w, placed || version == RECORD_VERSION);
 	wire_u32(w, &r->birth_epoch);
 	switch (table) {
 	case TABLE_MDT:
@@ -154,7 +162,8 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 		wire_xattrs(w, &r->xattrs);
 		break;
 	case TABLE_SEGMENT:
-		wire_segment(w, &r->segment);
+		(placed ? wire_segment_record : wire_segment)(w, &r->segment);
+		wire_require(w, !placed || !placing_plain(&r->segment.placing));
 		break;
 	case TABLE_REFERENCE:
 		wire_u64(w, &r->reference.start);
@@ -163,6 +172,19 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 	case TABLE_GARBAGE:
 		wire_u64(w, &r->garbage.serial);
 		wire_i64(w, &r->garbage.not_before);
+		break;
+	case TABLE_STRAY:
+		wire_u64(w, &r->stray.serial);
+		wire_u8(w, &r->stray.state);
+		wire_i64(w, &r->stray.not_before);
+		wire_require(w, r->stray.state <= STRAY_DELETED);
+		break;
+	case TABLE_JOB:
+		wire_job(w, &r->job);
+		break;
+	case TABLE_CASUALTY:
+		wire_u64(w, &r->casualty.offset);
+		wire_u64(w, &r->casualty.segment);
 		break;
 	case TABLE_SESSION:
 		wire_session(w, &r->session);
@@ -198,6 +220,8 @@ int record_decode(struct slice key, struct slice value, struct record *out)
 		wire_require(&w, name_check(row_key_name(key)) == 0);
 	if (table == TABLE_INODE)
 		wire_require(&w, out->inode.attr.ino == row_key_first(key));
+	if (table == TABLE_JOB)
+		wire_require(&w, out->job.id == row_key_first(key));
 	if (table == TABLE_MAP)
 		wire_require(&w, piece_end(&out->piece) == row_key_second(key));
 	return wire_end(&w) < 0 ? -EIO : 0;

@@ -3,9 +3,11 @@
 
 #include "base/process.h"
 #include "format/attr.h"
-#include "format/piece.h"
+#include "format/job.h"
+#include "format/placing.h"
 
 #define RECORD_VERSION 1
+#define RECORD_VERSION_PLACED 2 /* of a segment whose placing is not plain */
 #define SESSION_LABEL_SIZE 320
 #define CHANGE_INODES_MAX 4
 
@@ -23,6 +25,9 @@ enum record_table {
 	TABLE_REFERENCE = 'r', /* segment, inode */
 	TABLE_UNSEALED = 'w',  /* session, segment */
 	TABLE_GARBAGE = 'q',   /* segment */
+	TABLE_STRAY = 'y',     /* target, segment */
+	TABLE_JOB = 'j',       /* job */
+	TABLE_CASUALTY = 'k',  /* job, inode */
 	TABLE_SESSION = 'c',   /* session */
 	TABLE_ANSWER = 'a',    /* session, request */
 	TABLE_USAGE = 'u'      /* enum usage_kind, id */
@@ -80,6 +85,7 @@ struct segment_record {
 	struct copies copies;
 	int64_t grant_expires;
 	bool doubtful; /* a write may yet arrive, until the grant expires */
+	struct placing placing;
 };
 
 /* The part of an inode in which pieces of a segment have been put. */
@@ -90,6 +96,24 @@ struct reference_record {
 struct garbage_record {
 	uint64_t serial;    /* differs each time that the segment is queued */
 	int64_t not_before; /* seconds since 1970 */
+};
+
+enum stray_state {
+	STRAY_CLAIMED, /* a job is writing it, under the serial as its ticket */
+	STRAY_UNWANTED,
+	STRAY_DELETED /* once, and must be again */
+};
+
+/* A target may have a file of this segment that is none of its copies, or not yet. */
+struct stray_record {
+	uint64_t serial; /* differs each time that the row is made anew */
+	uint8_t state;
+	int64_t not_before; /* a late write may bring it back until then, in seconds since 1970 */
+};
+
+/* Data of a file that a job could read from no copy. */
+struct casualty_record {
+	uint64_t offset, segment;
 };
 
 struct session_record {
@@ -123,12 +147,17 @@ struct record {
 		struct segment_record segment;
 		struct reference_record reference;
 		struct garbage_record garbage;
+		struct stray_record stray;
+		struct job_record job;
+		struct casualty_record casualty;
 		struct session_record session;
 		struct answer_record answer;
 		struct usage_record usage;
 	};
 };
 
+/* As a message has it, with its placing. */
+void wire_segment_record(struct wire *w, struct segment_record *r);
 void wire_record(struct wire *w, enum record_table table, struct record *r);
 /* Slices in *out point into value. 0, or -EIO for bytes that are no such record. */
 int record_decode(struct slice key, struct slice value, struct record *out);

@@ -14,3 +14,7 @@ uint32_t stripe_count(const struct layout_component *c, uint32_t target_count);
  * That component is not on the MDT, and target_count is not 0. */
 uint32_t stripe_target(const struct layout *l, unsigned index, uint32_t seed, uint32_t target_count,
 		       uint64_t stripe);
+/* Both, over a map's pools and active targets. */
+uint32_t stripe_count_in(const struct layout_component *c, const struct cluster_map *map);
+uint32_t stripe_target_in(const struct layout *l, unsigned index, uint32_t seed,
+			  const struct cluster_map *map, uint64_t stripe);

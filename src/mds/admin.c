@@ -2,6 +2,7 @@
 
 #include "mds/channel.h"
 #include "mds/check.h"
+#include "mds/jobs.h"
 #include "mds/leases.h"
 #include "mds/paths.h"
 #include "mds/rows.h"
@@ -169,7 +170,7 @@ static int answer(struct mdt *m, struct request *r)
 	case ADMIN_CHECK:
 		return check_request(m, r);
 	default:
-		return -EOPNOTSUPP;
+		return jobs_admin(m, r);
 	}
 }
 
@@ -179,10 +180,10 @@ int admin_request(struct mdt *m, struct request *r)
 
 	if (r->session->id == MENDER_SESSION)
 		return check_mend(m, r);
-	if (op != ADMIN_HOLDERS && rpc_peer_role(r->session->channel->conn) != KEY_ADMIN)
+	if (!admin_op_public(op) && rpc_peer_role(r->session->channel->conn) != KEY_ADMIN)
 		return -EACCES;
 	/* A new epoch may be waiting for the very client that is to be evicted. */
-	if (m->reclaiming && op != ADMIN_CLIENTS && op != ADMIN_EVICT) {
+	if (m->reclaiming && op != ADMIN_CLIENTS && op != ADMIN_EVICT && op < ADMIN_HEALTH) {
 		list_move(&m->after_grace, &r->in_queue);
 		return PARKED;
 	}

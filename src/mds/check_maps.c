@@ -1,5 +1,6 @@
 /* Checking that each piece lies within its file, is safe from the collector, and can be found. */
 #include "mds/checker.h"
+#include "mds/commit.h"
 #include "mds/filemap.h"
 #include "mds/rows.h"
 #include "rpc/targets.h"
@@ -13,12 +14,13 @@
 struct known_segment {
 	uint64_t id;
 	bool recorded;
-	uint64_t size;	 /* of its shortest copy that could be asked about; 0 if one is missing */
-	uint32_t target; /* which has that copy */
+	uint64_t size;	  /* of its shortest copy that could be asked about; 0 if one is missing */
+	uint32_t target;  /* which has that copy */
+	uint64_t longest; /* or all ones, if one could not be asked about */
 };
 
 /* A file gets one finding of each of these, however many pieces are wrong. */
-enum trouble { NO_INODE, MISPLACED, UNREFERENCED, LOST, TROUBLES };
+enum trouble { NO_INODE, MISPLACED, UNREFERENCED, LOST, EXPOSED, TROUBLES };
 
 struct walk {
 	uint64_t ino, size, reached;
@@ -84,27 +86,57 @@ static void check_reference(struct check *k, struct walk *w, const struct piece 
 			    "its data at offset %" PRIu64 " could be taken for garbage", p->offset);
 }
 
+static void measure_copies(struct check *k, const struct copies *copies, struct known_segment *out)
+{
+	out->size = UINT64_MAX;
+	out->longest = 0;
+	for (unsigned i = 0; i < copies->count; i++) {
+		uint32_t target = copies->target[i];
+		uint64_t size = 0;
+
+		if (!check_target_removed(k, target) && !k->away[target]) {
+			int asked = targets_segment_size(k->source.mdt->targets, target, out->id, &size);
+
+			if (asked < 0 && asked != -ENOENT && asked != -EIO)
+				check_target_failed(k, target, asked);
+		}
+		size = k->away[target] ? UINT64_MAX : size;
+		out->longest = MAX(out->longest, size);
+		if (size < out->size) {
+			out->size = size;
+			out->target = target;
+		}
+	}
+}
+
+/* Returns whether a job has changed them. */
+static bool refresh_copies(struct mdt *m, uint64_t id, struct copies *copies)
+{
+	struct record row;
+
+	lock_take(&m->lock);
+	bool moved = !m->stopping && row_get(m, row_key1(TABLE_SEGMENT, id), &row) == 0 &&
+		     !copies_same(copies, &row.segment.copies);
+
+	if (moved)
+		*copies = row.segment.copies;
+	if (!m->stopping)
+		commit_step(m, 0);
+	lock_drop(&m->lock);
+	return moved;
+}
+
 static void learn_segment(struct check *k, uint64_t id, struct known_segment *out)
 {
 	struct record row;
 	int rc = source_get(&k->source, row_key1(TABLE_SEGMENT, id), &row);
 
 	*out = (struct known_segment){.id = id, .recorded = rc != -ENOENT, .size = UINT64_MAX};
-	for (unsigned i = 0; rc == 0 && i < row.segment.copies.count; i++) {
-		uint32_t target = row.segment.copies.target[i];
-		uint64_t size = 0;
-
-		if (k->away[target])
-			continue;
-		int asked = targets_segment_size(k->source.mdt->targets, target, id, &size);
-
-		if (asked < 0 && asked != -ENOENT && asked != -EIO) {
-			check_target_failed(k, target, asked);
-		} else if (size < out->size) {
-			out->size = size;
-			out->target = target;
-		}
-	}
+	if (rc < 0)
+		return;
+	do
+		measure_copies(k, &row.segment.copies, out);
+	while (out->size == 0 && refresh_copies(k->source.mdt, id, &row.segment.copies));
 }
 
 /* The piece may have been dropped, and its segment freed, since the view was taken. */
@@ -141,11 +173,14 @@ static void check_presence(struct check *k, struct walk *w, const struct piece *
 		check_found(k, f,
 			    "its data at offset %" PRIu64 " is in segment %" PRIx64 ", which has no record",
 			    p->offset, s->id);
-	else if (end > s->size && !w->told[LOST] && still_used(k, w->ino, p) && is_new(k, w, LOST, p))
+	enum trouble t = end > s->longest ? LOST : EXPOSED;
+
+	f.kind = t == LOST ? f.kind : "copy";
+	if (end > s->size && !w->told[t] && still_used(k, w->ino, p) && is_new(k, w, t, p))
 		check_found(k, f,
-			    "its data at offset %" PRIu64 " is lost: segment %" PRIx64
-			    " is %s on target %" PRIu32,
-			    p->offset, s->id, s->size ? "cut short" : "missing", s->target);
+			    "its data at offset %" PRIu64 " %s: segment %" PRIx64 " is %s on target %" PRIu32,
+			    p->offset, t == LOST ? "is lost" : "lacks a copy, which sheen scrub makes", s->id,
+			    s->size ? "cut short" : "missing", s->target);
 }
 
 static void visit_piece(struct check *k, struct slice key, const struct record *row, void *context)

@@ -1,5 +1,7 @@
 /* Checking that no space is leaked: every segment is in use, being written, or known to the collector. */
 #include "mds/checker.h"
+#include "mds/collector.h"
+#include "mds/commit.h"
 #include "mds/rows.h"
 #include "mds/segments.h"
 #include "mds/sessions.h"
@@ -112,7 +114,8 @@ static int mend_next_segment(struct mdt *m, struct request *r, const struct find
 void check_segments(struct check *k)
 {
 	static const enum record_table only_read[] = {TABLE_GARBAGE, TABLE_UNSEALED, TABLE_SESSION,
-						      TABLE_ANSWER};
+						      TABLE_ANSWER,  TABLE_STRAY,    TABLE_JOB,
+						      TABLE_CASUALTY};
 	uint64_t last = 0;
 
 	check_scan(k, TABLE_SEGMENT, visit_segment, &last);
@@ -131,6 +134,41 @@ void check_target_failed(struct check *k, uint32_t target, int error)
 		    error == -EHOSTUNREACH ? "it does not answer" : strerror(-error));
 }
 
+bool check_target_removed(struct check *k, uint32_t target)
+{
+	struct mdt *m = k->source.mdt;
+
+	lock_take(&m->lock);
+	bool removed = collector_target_removed(m, target);
+
+	lock_drop(&m->lock);
+	return removed;
+}
+
+static bool accounted_for(struct mdt *m, uint32_t target, uint64_t id)
+{
+	struct record row;
+
+	lock_take(&m->lock);
+	bool known = m->stopping || row_get(m, row_key2(TABLE_STRAY, target, id), &row) != -ENOENT ||
+		     (row_get(m, row_key1(TABLE_SEGMENT, id), &row) == 0 &&
+		      copies_have(&row.segment.copies, target));
+
+	if (!m->stopping)
+		commit_step(m, 0);
+	lock_drop(&m->lock);
+	return known;
+}
+
+/* A job may have made the file since the view was taken, and the collector deleted it since it was listed. */
+static bool is_in_transit(struct mdt *m, uint32_t target, uint64_t id)
+{
+	uint64_t size;
+
+	return accounted_for(m, target, id) ||
+	       targets_segment_size(m->targets, target, id, &size) == -ENOENT || accounted_for(m, target, id);
+}
+
 static bool ever_named(struct mdt *m, uint64_t segment)
 {
 	lock_take(&m->lock);
@@ -140,14 +178,14 @@ static bool ever_named(struct mdt *m, uint64_t segment)
 	return named;
 }
 
-/* A segment is recorded before it is written and deleted before its record is, so this needs no second look.
- */
 static void check_listed(struct check *k, uint32_t target, uint64_t id)
 {
 	struct finding f = leak(id, target);
 	struct record row;
 	int rc = source_get(&k->source, row_key1(TABLE_SEGMENT, id), &row);
 
+	if ((rc == 0 && copies_have(&row.segment.copies, target)) || is_in_transit(k->source.mdt, target, id))
+		return;
 	if (rc == -ENOENT && id < k->record.next_segment) {
 		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " has no record", id, target);
 		return;
@@ -156,9 +194,6 @@ static void check_listed(struct check *k, uint32_t target, uint64_t id)
 	if (rc == -ENOENT && !ever_named(k->source.mdt, id))
 		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " is newer than the metadata", id,
 			    target);
-	for (unsigned i = 0; rc == 0 && i < row.segment.copies.count; i++)
-		if (row.segment.copies.target[i] == target)
-			return;
 	if (rc == 0)
 		check_found(k, f, "segment %" PRIx64 " is on target %" PRIu32 ", but belongs on target %u",
 			    id, target, row.segment.copies.target[0]);
@@ -172,6 +207,7 @@ void check_targets(struct check *k)
 	for (uint32_t target = 0; target < targets_count(targets); target++) {
 		uint64_t from = 0;
 
+		k->away[target] |= check_target_removed(k, target);
 		for (uint32_t folder = 0; folder < SEGMENT_FOLDERS && !k->away[target] && check_tick(k);) {
 			int count = targets_list(targets, target, (uint8_t)folder, from, ids);
 

@@ -98,5 +98,7 @@ int check_claim(struct mdt *m, struct request *r, uint64_t ino, struct inode_rec
 /* Mends for an inode that has no name, and for rows whose inode is missing (args: mode and size). */
 mender check_adopt, check_revive;
 void check_tally(struct check *k, const struct attr *a);
+/* Takes the lock. */
+bool check_target_removed(struct check *k, uint32_t target);
 /* Notes a target's failure to answer, once. */
 void check_target_failed(struct check *k, uint32_t target, int error);

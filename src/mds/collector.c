@@ -6,6 +6,7 @@
 #include "mds/leases.h"
 #include "mds/rows.h"
 #include "mds/space.h"
+#include "mds/strays.h"
 #include "mds/sweep.h"
 #include "rpc/targets.h"
 
@@ -33,13 +34,35 @@ uint32_t collector_count_targets(struct mdt *m)
 	struct cluster_map map = {0};
 
 	m->config->cluster_map(m->config->context, &map);
-	if (map.version != m->map_version) {
+	if (map.version != m->map.version) {
 		targets_set_map(m->targets, &map, m->config->manager_host);
-		m->map_version = map.version;
+		cluster_map_free(&m->map);
+		m->map = map;
 		collector_note(m);
+	} else {
+		cluster_map_free(&map);
 	}
-	cluster_map_free(&map);
-	return targets_count(m->targets);
+	return m->map.count;
+}
+
+bool collector_target_removed(const struct mdt *m, uint32_t target)
+{
+	return target < m->map.count && m->map.targets[target].state == TARGET_REMOVED;
+}
+
+struct target_watch collector_watch(const struct mdt *m, uint32_t target)
+{
+	if (target >= m->upkeep.polled_count)
+		return (struct target_watch){0};
+	const struct polled_target *p = &m->upkeep.polled[target];
+
+	return (struct target_watch){p->usage, p->away_since ? clock_now() - p->away_since : 0};
+}
+
+void collector_free(struct mdt *m)
+{
+	cluster_map_free(&m->map);
+	free(m->upkeep.polled);
 }
 
 bool collector_current(struct mdt *m)
@@ -117,6 +140,19 @@ static void reap_orphans(struct mdt *m)
 	}
 }
 
+static void note_answers(struct upkeep *u, const struct sweep *known)
+{
+	if (known->target_count > u->polled_count)
+		u->polled = mem_resize(u->polled, known->target_count, sizeof(*u->polled));
+	for (uint32_t i = 0; i < known->target_count; i++) {
+		int64_t since = i < u->polled_count && u->polled[i].away_since ? u->polled[i].away_since
+									       : clock_now();
+
+		u->polled[i] = (struct polled_target){known->usage[i], known->usage[i].reachable ? 0 : since};
+	}
+	u->polled_count = known->target_count;
+}
+
 static void poll_targets(struct mdt *m, struct sweep *known)
 {
 	uint64_t unpolled = m->space.unpolled;
@@ -131,6 +167,7 @@ static void poll_targets(struct mdt *m, struct sweep *known)
 	int rc = engine->ops->space(engine, &room);
 
 	lock_take(&m->lock);
+	note_answers(&m->upkeep, known);
 	space_polled(m, known->usage, known->target_count, unpolled);
 	if (rc == 0)
 		space_engine_polled(m, room);
@@ -158,6 +195,7 @@ void collector_run(void *arg)
 		if (!commit_wait(m))
 			break;
 		sweep_garbage(m, &known);
+		strays_sweep(m, &known);
 		poll_targets(m, &known);
 		m->space.garbage_unsealed = known.unsealed;
 		m->frees_done = noted;

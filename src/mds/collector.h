@@ -11,5 +11,10 @@ void collector_note(struct mdt *m);
 void collector_hurry(struct mdt *m);
 /* Whether everything noted has been freed, and the targets of the present map polled since. */
 bool collector_current(struct mdt *m);
-/* Brings m->targets and m->map_version up to date, and returns how many targets there are. */
+/* Brings m->targets and m->map up to date, and returns how many targets there are. */
 uint32_t collector_count_targets(struct mdt *m);
+/* Whether the map has removed it. */
+bool collector_target_removed(const struct mdt *m, uint32_t target);
+struct target_watch collector_watch(const struct mdt *m, uint32_t target);
+/* Once every thread has ended. */
+void collector_free(struct mdt *m);

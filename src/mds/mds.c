@@ -94,6 +94,7 @@ static void close_mdt(struct mdt *m)
 	table_free(&m->recalls);
 	store_close(m->store);
 	targets_free(m->targets);
+	collector_free(m);
 	grant_signer_free(m->signer);
 	buf_free(&m->scratch);
 	cond_destroy(&m->commit_work);

@@ -10,6 +10,7 @@
 #include "mds/segments.h"
 #include "mds/sessions.h"
 #include "mds/space.h"
+#include "mds/work.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@
 
 static int renew(struct mdt *m, struct request *r)
 {
-	r->reply.map_version = m->map_version;
+	r->reply.map_version = m->map.version;
 	sessions_roster(m, &r->text);
 	r->reply.roster = buf_slice(&r->text);
 	return 0;
@@ -185,7 +186,7 @@ static int dispatch(struct mdt *m, struct channel *ch, const struct rpc_header *
 	if (h->bulk_len)
 		return -EPROTO;
 	if (!s)
-		return open_session(m, ch, h, buf_slice(body));
+		return (h->op == MDS_WORK ? work_request : open_session)(m, ch, h, buf_slice(body));
 	s->renewed = clock_now();
 	switch (h->op) {
 	case MDS_LOG:

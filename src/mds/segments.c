@@ -13,6 +13,29 @@ static int64_t grant_expiry(void)
 	return clock_wall() / SECOND + GRANT_LIFETIME;
 }
 
+/* Once a target is seen to be draining, no new segment can be on it. */
+static int check_targets_take(struct mdt *m, const struct mds_request *args, bool named_already)
+{
+	uint32_t count = collector_count_targets(m);
+	const struct copies *on = &args->copies;
+	/* An old map may lack the pool, or a server that would keep the copies apart. */
+	bool outdated = !placing_plain(&args->placing) && args->map_version < m->map.version;
+
+	for (unsigned i = 0; i < on->count; i++) {
+		if (on->target[i] >= count)
+			return -EINVAL;
+		outdated |= m->map.targets[on->target[i]].state != TARGET_ACTIVE;
+	}
+	return outdated && !named_already ? -EREMCHG : 0;
+}
+
+static void note_placing(struct mdt *m, const struct segment_record *s)
+{
+	m->upkeep.placing_used |= !placing_plain(&s->placing);
+	if (copies_makeshift(&m->map, &s->placing, &s->copies))
+		m->upkeep.makeshifts = ++m->serial;
+}
+
 int segment_create(struct mdt *m, struct request *r)
 {
 	struct row_key answer = row_key2(TABLE_ANSWER, r->session->id, r->id);
@@ -20,17 +43,21 @@ int segment_create(struct mdt *m, struct request *r)
 	struct grant grant = {.rights = GRANT_WRITER, .expires = grant_expiry()};
 	struct segment_record segment = {
 		.writer = r->session->id,
-		.copies = {1, {(uint16_t)r->args.target}},
+		.copies = r->args.copies,
 		.grant_expires = grant.expires,
+		.placing = r->args.placing,
 	};
 
 	if (r->session->record.read_only)
 		return -EROFS;
-	if (r->args.target >= collector_count_targets(m))
+	if (segment.copies.count > placing_copies(&segment.placing))
 		return -EINVAL;
 	/* A segment whose naming was never heard of would stay unsealed for as long as the session. */
 	int rc = row_get(m, answer, &stored);
+	int refusal = check_targets_take(m, &r->args, rc == 0);
 
+	if (refusal < 0)
+		return refusal;
 	if (rc == -ENOENT) {
 		stored = (struct record){.answer = {{m->record.next_segment++}}};
 		mdt_record_save(m);
@@ -42,6 +69,7 @@ int segment_create(struct mdt *m, struct request *r)
 
 	row_put(m, row_key1(TABLE_SEGMENT, id), &(struct record){.segment = segment});
 	row_mark(m, row_key2(TABLE_UNSEALED, r->session->id, id));
+	note_placing(m, &segment);
 	failpoint_staged(STEP_NAME_SEGMENT);
 	grant_sign(m->signer, id, &grant);
 	r->reply.segment = id;
@@ -74,6 +102,7 @@ int segment_seal(struct mdt *m, const struct session *s, uint64_t segment, bool 
 	r.segment.doubtful = doubtful;
 	row_put(m, row_key1(TABLE_SEGMENT, segment), &r);
 	row_erase(m, row_key2(TABLE_UNSEALED, s->id, segment));
+	note_placing(m, &r.segment);
 	failpoint_staged(STEP_SEAL_SEGMENT);
 	segment_queue(m, segment); /* it may hold bytes that never entered a map */
 	return 0;
@@ -92,6 +121,11 @@ int segment_seal_all(struct mdt *m, const struct session *s)
 			return rc;
 	}
 	return rc == -ENOENT ? 0 : rc;
+}
+
+int64_t segment_quiet_from(const struct segment_record *s)
+{
+	return s->doubtful ? s->grant_expires + STRAGGLER_MARGIN : 0;
 }
 
 void segment_queue(struct mdt *m, uint64_t segment)

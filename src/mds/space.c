@@ -37,6 +37,11 @@ void space_engine_polled(struct mdt *m, struct engine_space room)
 		channel_post(m, s->channel, (struct rpc_header){.op = MDS_NEARLY_FULL}, &(struct buf){0}, 0);
 }
 
+static bool takes_data(const struct mdt *m, uint32_t target)
+{
+	return target < m->map.count && m->map.targets[target].state == TARGET_ACTIVE;
+}
+
 void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t count, uint64_t unpolled)
 {
 	struct space *space = &m->space;
@@ -44,6 +49,8 @@ void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t coun
 
 	space->targets_away = false;
 	for (uint32_t i = 0; i < count; i++) {
+		if (!takes_data(m, i))
+			continue;
 		space->targets_away |= !usage[i].reachable;
 		while (usage[i].reachable && limit > FRAME_LIMIT_MIN && limit > usage[i].capacity / 64)
 			limit /= 2;
@@ -53,7 +60,7 @@ void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t coun
 
 	space->available = 0;
 	for (uint32_t i = 0; i < count; i++)
-		if (usage[i].reachable && usage[i].available > slack)
+		if (takes_data(m, i) && usage[i].reachable && usage[i].available > slack)
 			space->available += usage[i].available - slack;
 	space->frame_limit = (uint32_t)limit;
 	space->unpolled -= unpolled;

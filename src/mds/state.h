@@ -32,6 +32,21 @@ struct space {
 	size_t engine_unpolled; /* bytes committed since the committer last asked for that */
 };
 
+struct polled_target {
+	struct target_usage usage;
+	int64_t away_since; /* 0 if it answered, or has not been asked */
+};
+
+/* What the runner of jobs needs, and has told. */
+struct upkeep {
+	struct polled_target *polled; /* by target; it may be shorter than the map */
+	uint32_t polled_count;
+	uint64_t ticket; /* of the one claim that stands, or 0 */
+	uint64_t makeshifts;
+	bool placing_used;
+	struct census census;
+};
+
 struct mdt {
 	struct lock lock;
 	const struct mds_config *config;
@@ -59,7 +74,8 @@ struct mdt {
 	uint64_t serial; /* for recalls and garbage rows; its high bits are the epoch */
 
 	struct space space;
-	uint64_t map_version;
+	struct upkeep upkeep;
+	struct cluster_map map;
 	uint64_t frees_noted, frees_done; /* equal once the collector has nothing left to do */
 	bool collect_now;
 	struct cond collect_work, tick;

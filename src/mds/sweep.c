@@ -4,14 +4,14 @@
 #include "format/ranges.h"
 #include "mds/commit.h"
 #include "mds/rows.h"
+#include "mds/segments.h"
+#include "mds/strays.h"
+#include "mds/users.h"
 #include "rpc/targets.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-
-/* Seconds after its grant expires by which a write has surely landed or been refused. */
-#define STRAGGLER_MARGIN 120
 
 struct survey {
 	uint64_t id;
@@ -19,48 +19,23 @@ struct survey {
 	struct garbage_record queued;
 	struct segment_record segment;
 	struct ranges live;
-	struct buf dead; /* the numbers of inodes that no longer use it */
+	struct copies away; /* that could not be trimmed */
+	struct buf dead;    /* the numbers of inodes that no longer use it */
 };
 
-static int view_seek(struct engine_view *v, struct row_key from, size_t prefix, struct slice *key,
-		     struct record *out)
+static void keep_piece(void *survey, uint64_t ino, const struct piece *p)
 {
-	struct slice value;
-	int rc = v->engine->ops->seek(v, row_key_slice(&from), prefix, key, &value);
+	struct survey *s = survey;
 
-	return rc < 0 ? rc : record_decode(*key, value, out);
-}
-
-static void keep_piece(struct survey *s, const struct piece *p)
-{
+	if (!p) {
+		buf_append(&s->dead, &ino, sizeof(ino));
+		return;
+	}
 	uint64_t payload = p->frame.offset + frame_head_size(p->frame.length);
 
 	ranges_add(&s->live, p->frame.offset, payload);
 	ranges_add(&s->live, payload + (uint64_t)piece_first_block(p) * FRAME_BLOCK,
 		   payload + (uint64_t)piece_end_block(p) * FRAME_BLOCK);
-}
-
-static int survey_inode(struct engine_view *v, struct survey *s, uint64_t ino, struct reference_record where)
-{
-	struct slice key;
-	struct record row;
-	bool used = false;
-
-	for (uint64_t at = where.start; at < where.end; at = piece_end(&row.piece)) {
-		int rc = view_seek(v, row_key2(TABLE_MAP, ino, at + 1), PREFIX_FIRST, &key, &row);
-
-		if (rc == -ENOENT)
-			break;
-		if (rc < 0)
-			return rc;
-		if (row.piece.kind == PIECE_SEGMENT && row.piece.frame.segment == s->id) {
-			keep_piece(s, &row.piece);
-			used = true;
-		}
-	}
-	if (!used)
-		buf_append(&s->dead, &ino, sizeof(ino));
-	return 0;
 }
 
 /* -EBUSY if it is unsealed, -EAGAIN if its time has not come. */
@@ -76,13 +51,7 @@ static int survey_segment(struct engine_view *v, struct survey *s)
 	if (rc < 0)
 		return rc == -ENOENT ? 0 : rc;
 	s->segment = row.segment;
-	if (s->segment.writer)
-		return -EBUSY;
-	for (struct row_key from = row_key1(TABLE_REFERENCE, s->id);
-	     (rc = view_seek(v, from, PREFIX_FIRST, &key, &row)) == 0; from = row_key_after(key))
-		if ((rc = survey_inode(v, s, row_key_second(key), row.reference)) < 0)
-			return rc;
-	return rc == -ENOENT ? 0 : rc;
+	return s->segment.writer ? -EBUSY : users_each(v, s->id, keep_piece, s);
 }
 
 /* Surveys the first queued segment from s->id on. -ENOENT ends the sweep. */
@@ -108,30 +77,48 @@ static int survey_next(struct engine *engine, struct survey *s)
 	return rc;
 }
 
-static int trim_copies(struct targets *targets, struct sweep *sweep, const struct survey *s)
+static int trim_copy(struct targets *targets, struct sweep *sweep, uint32_t target, const struct survey *s)
 {
 	struct segment_range *keep = mem_resize(NULL, s->live.tree.count, sizeof(*keep));
 	size_t count = 0;
-	int rc = 0;
 
 	for (const struct range *r = NULL; (r = ranges_next(&s->live, r));)
 		keep[count++] = (struct segment_range){(uint32_t)r->start, (uint32_t)r->end};
-	for (unsigned i = 0; i < s->segment.copies.count && rc == 0; i++) {
-		uint32_t target = s->segment.copies.target[i];
+	int rc = targets_trim(targets, target, s->id, keep, count);
 
-		if (target >= sweep->target_count || !sweep->usage[target].reachable)
-			rc = -EHOSTUNREACH;
-		else if ((rc = targets_trim(targets, target, s->id, keep, count)) == -EHOSTUNREACH)
-			sweep->usage[target].reachable = false;
-	}
+	if (rc == -EHOSTUNREACH)
+		sweep->usage[target].reachable = false;
 	free(keep);
+	return rc;
+}
+
+/* A copy that is away keeps the segment queued. But a dead one that has others need not wait for it. */
+static int trim_copies(struct targets *targets, struct sweep *sweep, struct survey *s)
+{
+	const struct copies *all = &s->segment.copies;
+	struct copies near = {0};
+	int rc = 0;
+
+	for (unsigned i = 0; i < all->count; i++) {
+		uint16_t target = all->target[i];
+
+		if (sweep_reaches(sweep, target))
+			near.target[near.count++] = target;
+		else if (target >= sweep->target_count ||
+			 targets_address(targets, target, &(struct address){0}))
+			s->away.target[s->away.count++] = target;
+	}
+	if (s->away.count && (s->live.tree.count || all->count == 1))
+		return -EHOSTUNREACH;
+	for (unsigned i = 0; i < near.count && rc == 0; i++)
+		rc = trim_copy(targets, sweep, near.target[i], s);
 	return rc;
 }
 
 static void record_swept(struct mdt *m, const struct survey *s)
 {
 	struct row_key queued = row_key1(TABLE_GARBAGE, s->id);
-	int64_t quiet_from = s->segment.doubtful ? s->segment.grant_expires + STRAGGLER_MARGIN : 0;
+	int64_t quiet_from = segment_quiet_from(&s->segment);
 	struct record row;
 
 	if (row_get(m, queued, &row) < 0 || row.garbage.serial != s->queued.serial)
@@ -142,6 +129,8 @@ static void record_swept(struct mdt *m, const struct survey *s)
 		memcpy(&ino, s->dead.data + at, sizeof(ino));
 		row_erase(m, row_key2(TABLE_REFERENCE, s->id, ino));
 	}
+	for (unsigned i = 0; i < s->away.count; i++)
+		stray_note(m, s->away.target[i], s->id, quiet_from);
 	if (quiet_from > s->began) {
 		row.garbage.not_before = quiet_from;
 		row_put(m, queued, &row);

@@ -18,5 +18,10 @@ struct sweep {
 	bool unsealed;
 };
 
+static inline bool sweep_reaches(const struct sweep *s, uint64_t target)
+{
+	return target < s->target_count && s->usage[target].reachable;
+}
+
 /* Goes once through the queue. Drops the lock for all its reading and freeing. */
 void sweep_garbage(struct mdt *m, struct sweep *s);

@@ -5,8 +5,10 @@
  */
 #include "mgs/mgs.h"
 
+#include "base/failpoint.h"
 #include "base/mem.h"
 #include "base/sys.h"
+#include "mgs/edits.h"
 #include "mgs/join.h"
 #include "mgs/rows.h"
 
@@ -132,6 +134,24 @@ static bool reload(struct mgs *m)
 	return newer;
 }
 
+/* As join_apply, and puts the targets in the server's zone. */
+static int join_in_zone(struct cluster_map *map, struct mgs_join *join, struct fault *f)
+{
+	uint64_t version = map->version;
+	int changed = join_apply(map, join, f);
+
+	if (changed < 0)
+		return changed;
+	for (uint32_t i = 0; i < join->count; i++) {
+		char *zone = map->targets[join->targets[i].index].zone;
+
+		changed |= strcmp(zone, join->zone) != 0;
+		memcpy(zone, join->zone, ZONE_NAME_SIZE);
+	}
+	map->version = version + (unsigned)changed;
+	return changed;
+}
+
 /* Leaves join alone unless it succeeds. */
 static int try_join(struct mgs *m, struct mgs_join *join, struct fault *f)
 {
@@ -140,7 +160,7 @@ static int try_join(struct mgs *m, struct mgs_join *join, struct fault *f)
 
 	filled.targets = mem_copy(join->targets, join->count * sizeof(*join->targets));
 	cluster_map_copy(&next, &m->map);
-	int rc = join_apply(&next, &filled, f);
+	int rc = join_in_zone(&next, &filled, f);
 	if (rc > 0) {
 		rc = rows_store_map(m->engine, &m->map, &next);
 		if (rc < 0)
@@ -186,6 +206,65 @@ static int answer_join(struct mgs *m, struct rpc_conn *c, struct slice request, 
 	return rc;
 }
 
+static int require_feature(struct engine *e, uint64_t feature)
+{
+	struct superblock sb;
+	int rc = rows_load_superblock(e, &sb);
+
+	if (rc < 0 || (sb.features & feature))
+		return rc;
+	sb.features |= feature;
+	return rows_store_superblock(e, &sb);
+}
+
+static int try_edit(struct mgs *m, const struct map_edit *edit, struct fault *f)
+{
+	struct cluster_map next;
+
+	cluster_map_copy(&next, &m->map);
+	int rc = edit_apply(&next, edit, f);
+
+	if (rc <= 0) {
+		cluster_map_free(&next);
+		return rc;
+	}
+	failpoint_before(STEP_EDIT_MAP);
+	if ((rc = require_feature(m->engine, FEATURE_PLACING)) < 0 ||
+	    (rc = rows_store_map(m->engine, &m->map, &next)) < 0) {
+		cluster_map_free(&next);
+		return fault_set(f, rc, "the manager cannot store its map: %s", strerror(-rc));
+	}
+	failpoint_after(STEP_EDIT_MAP);
+	publish(m, &next);
+	return 0;
+}
+
+int mgs_edit(struct mgs *m, const struct map_edit *edit, struct fault *f)
+{
+	int attempts = 0, rc;
+
+	lock_take(&m->joining);
+	reload(m); /* or an edit that seems to change nothing would be dropped */
+	do
+		rc = try_edit(m, edit, f);
+	while (rc < 0 && reload(m) && ++attempts < JOIN_ATTEMPTS);
+	lock_drop(&m->joining);
+	return rc;
+}
+
+static int answer_edit(struct mgs *m, struct rpc_conn *c, struct slice request, struct fault *f)
+{
+	struct wire w = wire_reader(request);
+	struct map_edit edit = {0};
+
+	wire_map_edit(&w, &edit);
+	if (wire_end(&w) < 0)
+		return fault_set(f, -EPROTO, "malformed request");
+	if (rpc_peer_role(c) != KEY_ADMIN)
+		return fault_set(f, -EACCES, "changing targets and pools needs the admin key");
+	return mgs_edit(m, &edit, f);
+}
+
 static void answer_map(struct mgs *m, struct wire *reply)
 {
 	lock_take(&m->lock);
@@ -208,6 +287,8 @@ void mgs_serve(void *context, struct rpc_conn *c)
 			answer_map(context, &w);
 		else if (h.op == MGS_JOIN)
 			h.status = answer_join(context, c, buf_slice(&request), &w, &reason);
+		else if (h.op == MGS_EDIT)
+			h.status = answer_edit(context, c, buf_slice(&request), &reason);
 		else
 			h.status = fault_set(&reason, -EOPNOTSUPP, "the manager is too old for this request");
 		if (h.status < 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "rpc/mgs_messages.h"
 #include "rpc/server.h"
 
 struct mgs;
@@ -17,5 +18,7 @@ int mgs_note_journal(struct engine *e, bool needed);
 void mgs_close(struct mgs *m);
 /* An rpc_handler for RPC_MGS, whose context is the mgs. */
 void mgs_serve(void *context, struct rpc_conn *c);
+/* Durable on 0. An edit that changes nothing commits nothing. */
+int mgs_edit(struct mgs *m, const struct map_edit *edit, struct fault *f);
 /* The caller frees *out. */
 void mgs_map(struct mgs *m, struct cluster_map *out);

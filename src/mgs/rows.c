@@ -8,6 +8,8 @@
 #define SUPERBLOCK_KEY "Fsuper"
 #define MAP_KEY "Fmap" /* absent until a target joins */
 
+#define RULES_KEY "Frules" /* absent until they are in use */
+
 /* 'T', then the index with its high byte first, so that rows sort by index. */
 struct target_key {
 	uint8_t bytes[5];
@@ -32,6 +34,14 @@ static void wire_map_row(struct wire *w, struct cluster_map *m)
 	wire_u64(w, &m->version);
 	wire_u32(w, &m->count);
 	wire_require(w, m->version > 0 && m->count <= TARGETS_MAX);
+}
+
+/* An active target in no pool is stored as it was before there were others. */
+static void wire_target_row(struct wire *w, struct cluster_target *t)
+{
+	wire_target_place(w, t);
+	if (w->out ? t->state != TARGET_ACTIVE || t->pools : wire_more(w))
+		wire_target_duties(w, t);
 }
 
 static int put_superblock(struct engine *e, const struct superblock *sb, struct slice guard_key)
@@ -100,11 +110,15 @@ static int load_map(struct engine_view *v, struct cluster_map *m)
 		if (rc < 0)
 			return rc == -ENOENT ? -EBADMSG : rc;
 		w = wire_reader(value);
-		wire_cluster_target(&w, &m->targets[i]);
+		wire_target_row(&w, &m->targets[i]);
 		if (wire_end(&w) < 0)
 			return -EBADMSG;
 	}
-	return 0;
+	if ((rc = ops->get(v, slice_of(RULES_KEY), &value)) < 0)
+		return rc == -ENOENT ? 0 : rc;
+	w = wire_reader(value);
+	wire_cluster_rules(&w, &m->rules);
+	return wire_end(&w);
 }
 
 int rows_load_map(struct engine *e, struct cluster_map *out)
@@ -124,8 +138,8 @@ int rows_load_map(struct engine *e, struct cluster_map *out)
 
 static bool same_target(const struct cluster_target *a, const struct cluster_target *b)
 {
-	return memcmp(a->id, b->id, sizeof(a->id)) == 0 && a->address.port == b->address.port &&
-	       strcmp(a->address.host, b->address.host) == 0 && strcmp(a->zone, b->zone) == 0;
+	return memcmp(a->id, b->id, sizeof(a->id)) == 0 && cluster_same_server(a, b) &&
+	       strcmp(a->zone, b->zone) == 0 && a->state == b->state && a->pools == b->pools;
 }
 
 int rows_store_map(struct engine *e, const struct cluster_map *old, const struct cluster_map *next)
@@ -134,8 +148,8 @@ int rows_store_map(struct engine *e, const struct cluster_map *old, const struct
 		struct target_key key;
 		struct buf value;
 	} *rows = mem_zalloc(next->count * sizeof(*rows));
-	struct engine_write *writes = mem_zalloc((next->count + 1) * sizeof(*writes));
-	struct buf before = {0}, after = {0};
+	struct engine_write *writes = mem_zalloc((next->count + 2) * sizeof(*writes));
+	struct buf before = {0}, after = {0}, rules = {0};
 	struct wire w = wire_writer(&before);
 	size_t count = 0;
 
@@ -144,11 +158,16 @@ int rows_store_map(struct engine *e, const struct cluster_map *old, const struct
 	w = wire_writer(&after);
 	wire_map_row(&w, (struct cluster_map *)next);
 	writes[count++] = (struct engine_write){.key = slice_of(MAP_KEY), .value = buf_slice(&after)};
+	w = wire_writer(&rules);
+	wire_cluster_rules(&w, (struct cluster_rules *)&next->rules);
+	if (next->rules.in_use)
+		writes[count++] =
+			(struct engine_write){.key = slice_of(RULES_KEY), .value = buf_slice(&rules)};
 	for (uint32_t i = 0; i < next->count; i++) {
 		if (i < old->count && same_target(&old->targets[i], &next->targets[i]))
 			continue;
 		w = wire_writer(&rows[i].value);
-		wire_cluster_target(&w, &next->targets[i]);
+		wire_target_row(&w, &next->targets[i]);
 		writes[count].key = target_key(&rows[i].key, i);
 		writes[count++].value = buf_slice(&rows[i].value);
 	}
@@ -158,6 +177,7 @@ int rows_store_map(struct engine *e, const struct cluster_map *old, const struct
 		buf_free(&rows[i].value);
 	buf_free(&before);
 	buf_free(&after);
+	buf_free(&rules);
 	free(writes);
 	free(rows);
 	return rc;

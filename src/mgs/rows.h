@@ -6,7 +6,8 @@
 
 #define SUPERBLOCK_VERSION 1
 #define FEATURE_JOURNAL UINT64_C(1) /* the latest rows may be only in the engine's journal */
-#define FEATURES_KNOWN FEATURE_JOURNAL
+#define FEATURE_PLACING UINT64_C(4) /* mirrors, pools, or targets that take no data */
+#define FEATURES_KNOWN (FEATURE_JOURNAL | FEATURE_PLACING)
 
 struct superblock {
 	uint32_t version;
@@ -22,6 +23,6 @@ int rows_store_superblock(struct engine *e, const struct superblock *sb);
 int rows_load_superblock(struct engine *e, struct superblock *out);
 /* On 0 the caller frees *out. */
 int rows_load_map(struct engine *e, struct cluster_map *out);
-/* Stores next's version, and those of its targets that differ from old's.
+/* Stores next's version and rules, and those of its targets that differ from old's.
  * -ESTALE if the stored map's version is not old's. */
 int rows_store_map(struct engine *e, const struct cluster_map *old, const struct cluster_map *next);

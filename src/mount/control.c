@@ -65,11 +65,9 @@ static int answer_get_layout(struct client *c, uint64_t ino, struct buf *body)
 	return 0;
 }
 
-static int answer_set_layout(struct client *c, const struct control_caller *caller, struct slice encoded,
-			     struct fault *f)
+static int check_may_place(struct client *c, const struct control_caller *caller, struct fault *f)
 {
 	struct client_layout now = {0};
-	struct layout wanted;
 	int rc = client_get_layout(c, caller->ino, &now);
 
 	if (rc < 0)
@@ -78,10 +76,51 @@ static int answer_set_layout(struct client *c, const struct control_caller *call
 	buf_free(&now.fs_default);
 	if (caller->uid != 0 && caller->uid != now.attr.uid)
 		return fault_set(f, -EPERM, "only its owner or root may set its layout");
+	return 0;
+}
+
+static int answer_set_layout(struct client *c, const struct control_caller *caller,
+			     const struct control_request *r, struct fault *f)
+{
+	struct slice encoded = r->layout;
+	struct layout wanted;
+	int rc = check_may_place(c, caller, f);
+
+	if (rc < 0)
+		return rc;
 	if (layout_decode(encoded, &wanted) < 0)
 		return fault_set(f, -EINVAL, "the layout is malformed");
-	rc = layout_check(&wanted, now.target_count, f);
-	return rc < 0 ? rc : client_set_layout(c, caller->ino, encoded);
+	if ((rc = client_check_layout(c, &wanted, f)) < 0)
+		return rc;
+	return (r->op == CONTROL_SET_LAYOUT ? client_set_layout : client_change_layout)(c, caller->ino,
+											encoded);
+}
+
+static int answer_rewrite(struct client *c, const struct control_caller *caller, struct advised_range *range,
+			  struct buf *body, struct fault *f)
+{
+	struct wire w = wire_writer(body);
+	int rc = check_may_place(c, caller, f);
+
+	if (rc == 0)
+		rc = client_rewrite(c, caller->ino, range);
+	wire_control_range(&w, range);
+	if (rc == -EHOSTUNREACH)
+		return fault_set(f, rc,
+				 "a target that has its data is away; try again once sheen status shows it");
+	return rc == -EBUSY ? fault_set(f, rc, "other mounts keep writing it; try again once they pause")
+			    : rc;
+}
+
+static int answer_verify(struct client *c, uint64_t ino, struct advised_range *range, struct buf *body)
+{
+	struct wire w = wire_writer(body);
+	struct copy_trouble trouble = {0};
+	int rc = client_verify(c, ino, range, &trouble);
+
+	wire_control_range(&w, range);
+	wire_control_trouble(&w, &trouble);
+	return rc;
 }
 
 static int check_owner(const struct control_caller *caller, struct fault *f)
@@ -113,10 +152,11 @@ static int answer_advice(struct client *c, uint64_t ino, struct advised_range *r
 static int answer_admin(struct client *c, const struct control_caller *caller, struct admin_request *request,
 			struct buf *body, struct fault *f)
 {
-	if (request->op != ADMIN_HOLDERS && check_owner(caller, f) < 0)
+	if (!admin_op_public(request->op) && check_owner(caller, f) < 0)
 		return -EPERM;
 	request->ino = caller->ino;
-	int rc = client_admin(c, request, body);
+	int rc = request->op == ADMIN_EDIT_MAP ? client_edit_map(c, &request->edit, f)
+					       : client_admin(c, request, body);
 
 	if (rc == -EACCES)
 		return fault_set(f, rc,
@@ -157,7 +197,12 @@ static int answer(struct client *c, const struct control_caller *caller, struct 
 	case CONTROL_GET_LAYOUT:
 		return answer_get_layout(c, caller->ino, body);
 	case CONTROL_SET_LAYOUT:
-		return answer_set_layout(c, caller, r.layout, f);
+	case CONTROL_CHANGE_LAYOUT:
+		return answer_set_layout(c, caller, &r, f);
+	case CONTROL_REWRITE:
+		return answer_rewrite(c, caller, &r.range, body, f);
+	case CONTROL_VERIFY:
+		return answer_verify(c, caller->ino, &r.range, body);
 	case CONTROL_SYNC:
 		return client_sync(c);
 	case CONTROL_PROBE:

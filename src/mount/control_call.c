@@ -116,6 +116,7 @@ int control_get_layout(const char *path, struct control_stripes *out, struct fau
 	out->attr = l.attr;
 	out->own = l.own.len > 0;
 	out->target_count = l.target_count;
+	out->map = NULL;
 	/* A file took its layout at birth, so a later default on the root does not reach it. */
 	if (wire_end(&w) < 0 ||
 	    layout_decode(out->own || !S_ISDIR(l.attr.mode) ? l.own : l.fs_default, &out->layout) < 0)
@@ -123,9 +124,9 @@ int control_get_layout(const char *path, struct control_stripes *out, struct fau
 	return 0;
 }
 
-int control_set_layout(int fd, const struct layout *l, struct fault *f)
+static int send_layout(int fd, enum control_op op, const struct layout *l, struct fault *f)
 {
-	struct control_request request = {.op = CONTROL_SET_LAYOUT};
+	struct control_request request = {.op = op};
 	struct buf encoded = {0};
 	struct call call;
 
@@ -137,6 +138,16 @@ int control_set_layout(int fd, const struct layout *l, struct fault *f)
 
 	buf_free(&encoded);
 	return rc;
+}
+
+int control_set_layout(int fd, const struct layout *l, struct fault *f)
+{
+	return send_layout(fd, CONTROL_SET_LAYOUT, l, f);
+}
+
+int control_change_layout(int fd, const struct layout *l, struct fault *f)
+{
+	return send_layout(fd, CONTROL_CHANGE_LAYOUT, l, f);
 }
 
 int control_sync(const char *path, struct fault *f)
@@ -201,6 +212,22 @@ int control_advise(int fd, struct advised_range *range, struct fault *f)
 	struct wire w = wire_reader(call.body);
 
 	wire_control_range(&w, range);
+	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
+}
+
+int control_go_through(int fd, struct advised_range *range, struct copy_trouble *trouble, struct fault *f)
+{
+	struct control_request request = {.op = trouble ? CONTROL_VERIFY : CONTROL_REWRITE, .range = *range};
+	struct call call;
+	int rc = call_fd(fd, &request, &call, f);
+
+	if (rc < 0)
+		return rc;
+	struct wire w = wire_reader(call.body);
+
+	wire_control_range(&w, range);
+	if (trouble)
+		wire_control_trouble(&w, trouble);
 	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
 }
 

@@ -14,6 +14,7 @@ struct control_stripes {
 	bool own;	      /* the inode has a layout of its own */
 	struct layout layout; /* the one that applies to it */
 	uint32_t target_count;
+	const struct cluster_map *map; /* NULL, unless the caller puts one here */
 };
 
 /* The mount that holds path, which may be of any type. -ENOTTY unless that mount is Sheen's. */
@@ -25,6 +26,10 @@ int control_space(const char *path, struct client_space *out, struct fault *f);
 int control_get_layout(const char *path, struct control_stripes *out, struct fault *f);
 /* On an open file or directory. A NULL layout removes a directory's default. */
 int control_set_layout(int fd, const struct layout *l, struct fault *f);
+/* The same, for a file that may have data. */
+int control_change_layout(int fd, const struct layout *l, struct fault *f);
+/* As client_rewrite, or as client_verify if trouble is not NULL, on an open file. */
+int control_go_through(int fd, struct advised_range *range, struct copy_trouble *trouble, struct fault *f);
 /* On 0, everything written through the mount so far is durable. Waits while a server is away. */
 int control_sync(const char *path, struct fault *f);
 /* Has the mount probe its targets for that long, or as long as a probe may last. Gives bytes per second. */

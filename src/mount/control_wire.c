@@ -18,6 +18,16 @@ void wire_control_range(struct wire *w, struct advised_range *r)
 	wire_require(w, r->advice < ADVICES && r->start <= r->end && r->end <= FILE_SIZE_MAX);
 }
 
+void wire_control_trouble(struct wire *w, struct copy_trouble *t)
+{
+	wire_u64(w, &t->offset);
+	wire_i32(w, &t->error);
+	wire_u32(w, &t->target);
+	wire_u8(w, &t->copies);
+	wire_u8(w, &t->wanted);
+	wire_require(w, t->error <= 0 && t->error >= -ERRNO_MAX);
+}
+
 static void wire_request(struct wire *w, struct control_request *r)
 {
 	wire_u16(w, &r->op);
@@ -25,7 +35,7 @@ static void wire_request(struct wire *w, struct control_request *r)
 	wire_slice(w, &r->layout, LAYOUT_ENCODED_MAX);
 	if (r->op == CONTROL_ADMIN)
 		wire_admin_request(w, &r->admin);
-	if (r->op == CONTROL_ADVISE)
+	if (r->op == CONTROL_ADVISE || r->op == CONTROL_REWRITE || r->op == CONTROL_VERIFY)
 		wire_control_range(w, &r->range);
 	if (r->op == CONTROL_TUNE) {
 		wire_u8(w, &r->tunable);

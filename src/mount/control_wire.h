@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "client/tuning.h"
+#include "client/upkeep.h"
 #include "rpc/probe.h"
 
 #include <limits.h>
@@ -28,13 +28,16 @@ enum control_op {
 	CONTROL_TUNING,
 	CONTROL_TUNE,
 	CONTROL_DROP_CACHES,
-	CONTROL_ADVISE
+	CONTROL_ADVISE,
+	CONTROL_CHANGE_LAYOUT,
+	CONTROL_REWRITE, /* whose reply is what is left of the range */
+	CONTROL_VERIFY	 /* likewise, and then a copy_trouble */
 };
 
 struct control_request {
 	uint16_t op;
 	uint32_t first_target;	    /* CONTROL_SPACE: where the page starts */
-	struct slice layout;	    /* CONTROL_SET_LAYOUT */
+	struct slice layout;	    /* CONTROL_SET_LAYOUT, CONTROL_CHANGE_LAYOUT */
 	struct admin_request admin; /* CONTROL_ADMIN, whose reply is a page */
 	uint8_t tunable;	    /* CONTROL_TUNE, whose reply is that of CONTROL_TUNING */
 	uint64_t value;
@@ -78,6 +81,7 @@ void wire_control_reply(struct wire *w, struct control_reply *r);
 void wire_control_status(struct wire *w, struct control_status *s);
 void wire_control_tuning(struct wire *w, struct client_tuning *t);
 void wire_control_range(struct wire *w, struct advised_range *r);
+void wire_control_trouble(struct wire *w, struct copy_trouble *t);
 void wire_control_layout(struct wire *w, struct control_layout *l);
 /* Fills the empty body with the totals, and as many targets from first on as fit. */
 void control_put_space(const struct client_space *s, uint32_t first, struct buf *body);

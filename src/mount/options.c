@@ -134,13 +134,21 @@ static int apply(struct mount_options *o, const char *word, bool sloppy, struct 
 		return set_size(&o->max_memory, word, CLIENT_MEMORY_MIN, CLIENT_MEMORY_MAX, f);
 	if ((value = after(word, "timeout=")))
 		return set_timeout(o, value, f);
+	if ((value = after(word, "zone="))) {
+		if (!fs_name_valid(value))
+			return fault_set(
+				f, -EINVAL,
+				"'%s' is not valid; a zone's name is 1 to 32 letters, digits, - and _", word);
+		snprintf(o->zone, sizeof(o->zone), "%s", value);
+		return 0;
+	}
 	if ((value = after(word, "port="))) {
 		if (!source_parse_port(value, &o->port) || o->port == 0)
 			return fault_set(f, -EINVAL, "'%s' is not a port; give port=N, from 1 to 65535",
 					 word);
 		return 0;
 	}
-	if (among(word, " keyfile log port timeout cache_dir cache_size max_memory "))
+	if (among(word, " keyfile log port timeout cache_dir cache_size max_memory zone "))
 		return fault_set(f, -EINVAL, "the mount option '%s' needs a value; write %s=...", word, word);
 	/* Cloud providers put this in the fstab lines that they hand out. */
 	if (strcmp(word, "relatime") == 0) {

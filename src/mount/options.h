@@ -11,6 +11,7 @@ struct mount_options {
 	uint16_t port;
 	unsigned timeout;					    /* in seconds; 0 for none */
 	uint64_t max_memory, cache_size;			    /* 0 if not given */
+	char zone[ZONE_NAME_SIZE];				    /* empty if not given */
 	char keyfile[PATH_MAX], log[PATH_MAX], cache_dir[PATH_MAX]; /* empty if not given */
 	char words[PATH_MAX];	   /* a list that sets all the above but keyfile and log */
 	char cache_path[PATH_MAX]; /* cache_dir, once resolved */

@@ -65,6 +65,7 @@ static void configure(struct process *p)
 		.memory = r->options.max_memory,
 		.cache_dir = r->options.cache_path[0] ? r->options.cache_path : NULL,
 		.cache_size = r->options.cache_size,
+		.zone = r->options.zone,
 		.label = r->point,
 		.process = p->charter.supervisor,
 	};

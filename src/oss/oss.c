@@ -4,6 +4,7 @@
 #include "rpc/manager.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -21,8 +22,25 @@ static unsigned open_segments_allowed(void)
 	return (unsigned)MIN(limit.rlim_cur / 8, OPEN_SEGMENTS_MAX);
 }
 
-int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const struct key *admin,
-		struct oss **out, struct fault *f)
+static int open_next(struct oss *o, const char *dir, struct fault *f)
+{
+	if (o->opened == o->room)
+		return fault_set(f, -ENOSPC, "this server has as many targets as it can; start another");
+	int rc = target_open(o->targets, o->opened, dir, &o->admin, o->disk, o->open_max, f);
+
+	o->opened += rc == 0;
+	return rc;
+}
+
+/* As opposed to what is wrong with this process, or would be mended by running another. */
+static bool is_unsound(int rc)
+{
+	return rc == -ENOENT || rc == -ENOTDIR || rc == -EBADMSG || rc == -EKEYREJECTED || rc == -EINVAL ||
+	       rc == -EIO || rc == -EUCLEAN;
+}
+
+static int open_all(struct disk *disk, const char *const *dirs, size_t count, size_t spare, bool forgiving,
+		    const struct key *admin, struct oss **out, struct fault *f)
 {
 	if (admin->role != KEY_ADMIN)
 		return fault_set(f, -EPERM, "a storage server needs the admin key, not a client key");
@@ -32,21 +50,40 @@ int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const 
 	struct oss *o = mem_zalloc(sizeof(*o));
 	o->admin = *admin;
 	o->process = random_u64();
-	o->targets = mem_zalloc(count * sizeof(*o->targets));
+	o->disk = disk;
+	o->room = count + spare;
+	o->open_max = open_segments_allowed() / (unsigned)MAX(count, 1);
+	o->targets = mem_resize(NULL, o->room, sizeof(*o->targets));
 	buffers_init(&o->buffers);
+	lock_init(&o->joining);
 	lock_init(&o->lock);
 	cond_init(&o->closed);
-	for (; o->count < count; o->count++) {
-		unsigned open_max = open_segments_allowed() / (unsigned)count;
-		int rc = target_open(o->targets, o->count, dirs[o->count], admin, disk, open_max, f);
+	for (size_t i = 0; i < count; i++) {
+		struct fault why;
+		int rc = open_next(o, dirs[i], &why);
 
-		if (rc < 0) {
+		if (rc < 0 && forgiving && is_unsound(rc)) {
+			log_warn("starting without a target: %s", why.text);
+		} else if (rc < 0) {
 			oss_close(o);
-			return rc;
+			return fault_set(f, rc, "%s", why.text);
 		}
 	}
+	o->count = o->opened;
 	*out = o;
 	return 0;
+}
+
+int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const struct key *admin,
+		struct oss **out, struct fault *f)
+{
+	return open_all(disk, dirs, count, 0, false, admin, out, f);
+}
+
+int oss_open_sound(struct disk *disk, const char *const *dirs, size_t count, size_t spare,
+		   const struct key *admin, struct oss **out, struct fault *f)
+{
+	return open_all(disk, dirs, count, spare, true, admin, out, f);
 }
 
 int oss_open(const char *const *dirs, size_t count, const struct key *admin, struct oss **out,
@@ -65,14 +102,29 @@ void oss_close(struct oss *o)
 	lock_drop(&o->lock);
 	thread_join(o->keeper);
 
-	for (size_t i = 0; i < o->count; i++)
+	for (size_t i = 0; i < o->opened; i++)
 		target_close(&o->targets[i]);
 	buffers_destroy(&o->buffers);
 	cond_destroy(&o->closed);
 	lock_destroy(&o->lock);
+	lock_destroy(&o->joining);
 	explicit_bzero(&o->admin, sizeof(o->admin));
 	free(o->targets);
 	free(o);
+}
+
+void oss_set_zone(struct oss *o, const char *zone)
+{
+	snprintf(o->zone, sizeof(o->zone), "%s", zone);
+}
+
+struct target *oss_find_target(struct oss *o, uint32_t index)
+{
+	for (size_t i = 0, count = o->joined ? o->count : 0; i < count; i++) {
+		if (o->targets[i].identity.index == index)
+			return &o->targets[i];
+	}
+	return NULL;
 }
 
 uint64_t oss_target_size(const struct oss *o, size_t i)
@@ -85,17 +137,18 @@ int64_t oss_clock(struct oss *o)
 	return (int64_t)(((uint64_t)clock_now() + (uint64_t)o->clock_offset) / SECOND);
 }
 
-static int announce(struct oss *o, int64_t timeout, struct fault *f)
+static int announce_opened(struct oss *o, int64_t timeout, struct fault *f)
 {
-	struct mgs_join join = {.count = (uint32_t)o->count};
+	struct mgs_join join = {.count = (uint32_t)o->opened};
 
+	memcpy(join.zone, o->zone, sizeof(join.zone));
 	lock_take(&o->lock);
 	struct managers managers = o->managers;
 	join.address = o->self;
 	lock_drop(&o->lock);
 
-	join.targets = mem_resize(NULL, o->count, sizeof(*join.targets));
-	for (size_t i = 0; i < o->count; i++) {
+	join.targets = mem_resize(NULL, o->opened, sizeof(*join.targets));
+	for (size_t i = 0; i < o->opened; i++) {
 		memcpy(join.targets[i].id, o->targets[i].identity.target_id, FS_ID_SIZE);
 		join.targets[i].index = o->targets[i].identity.index;
 	}
@@ -106,9 +159,37 @@ static int announce(struct oss *o, int64_t timeout, struct fault *f)
 	lock_drop(&o->lock);
 	if (rc == 0)
 		o->clock_offset = join.clock - clock_now();
-	for (size_t i = 0; rc == 0 && i < o->count; i++)
+	for (size_t i = 0; rc == 0 && i < o->opened; i++)
 		rc = target_set_index(&o->targets[i], join.targets[i].index, f);
+	if (rc == 0)
+		o->count = o->opened;
 	free(join.targets);
+	return rc;
+}
+
+static int announce(struct oss *o, int64_t timeout, struct fault *f)
+{
+	lock_take(&o->joining);
+	int rc = announce_opened(o, timeout, f);
+
+	lock_drop(&o->joining);
+	return rc;
+}
+
+int oss_add_target(struct oss *o, const char *dir, struct fault *f)
+{
+	size_t i = 0;
+
+	lock_take(&o->joining);
+	while (i < o->opened && strcmp(o->targets[i].path, dir) != 0)
+		i++;
+	int rc = i < o->opened ? 0 : open_next(o, dir, f);
+
+	if (rc == 0 && (rc = announce_opened(o, FIRST_JOIN_TIMEOUT, f)) == 0) {
+		rc = (int)o->targets[i].identity.index;
+		log_info("serving %s as target %d", dir, rc);
+	}
+	lock_drop(&o->joining);
 	return rc;
 }
 

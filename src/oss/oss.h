@@ -18,6 +18,12 @@ int oss_open(const char *const *dirs, size_t count, const struct key *admin, str
 /* As oss_open, reaching segments through disk, which it borrows. */
 int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const struct key *admin,
 		struct oss **out, struct fault *f);
+/* As oss_open_on, but passes over a directory that is missing, empty, damaged, another file system's or a
+ * copy of an earlier one, with a warning in the log. Leaves room for spare more. */
+int oss_open_sound(struct disk *disk, const char *const *dirs, size_t count, size_t spare,
+		   const struct key *admin, struct oss **out, struct fault *f);
+/* Before the first join. */
+void oss_set_zone(struct oss *o, const char *zone);
 /* The limit that the i-th directory was made with. */
 uint64_t oss_target_size(const struct oss *o, size_t i);
 /* An rpc_handler for RPC_OSS, whose context is the oss. */

@@ -132,26 +132,34 @@ static int make_durable(struct target *t, struct handle *h)
 	return rc;
 }
 
-static int write_bytes(struct target *t, struct handle *h, const struct oss_write *m, const uint8_t *bytes)
+static int write_range(struct target *t, struct handle *h, const uint8_t *bytes, uint32_t size,
+		       uint64_t offset, bool keep_warm)
 {
 	const struct disk_ops *ops = t->disk->ops;
-	uint32_t size = frame_size(m->frame.length);
 	int rc;
 
-	if (m->keep_warm) {
+	if (keep_warm) {
 		lock_take(&h->lock);
 		h->warm = true;
 		lock_drop(&h->lock);
 	} else if (h->direct_fd >= 0) {
-		rc = ops->write(t->disk, h->direct_fd, bytes, size, m->frame.offset);
+		rc = ops->write(t->disk, h->direct_fd, bytes, size, offset);
 		if (rc != -EINVAL)
 			return rc;
 	}
 	/* Allocating first keeps ENOSPC out of the sync, and XFS from allocating ahead past the limit. */
-	rc = ops->allocate(t->disk, h->fd, 0, m->frame.offset, size);
+	rc = ops->allocate(t->disk, h->fd, 0, offset, size);
 	if (rc < 0 && rc != -EOPNOTSUPP)
 		return rc;
-	return ops->write(t->disk, h->fd, bytes, size, m->frame.offset);
+	return ops->write(t->disk, h->fd, bytes, size, offset);
+}
+
+/* rc is what the writing gave. */
+static int finish_write(struct target *t, struct handle *h, int rc)
+{
+	rc = rc < 0 ? disk_error(t, h->segment, "write", rc) : make_durable(t, h);
+	int counted = recount(t, h); /* a failed write can take space too */
+	return rc == 0 && counted < 0 ? disk_error(t, h->segment, "write", counted) : rc;
 }
 
 static int store_frame(struct target *t, struct handle *h, const struct oss_write *m, const uint8_t *bytes)
@@ -161,11 +169,9 @@ static int store_frame(struct target *t, struct handle *h, const struct oss_writ
 	if (rc < 0)
 		return rc;
 	failpoint_before(STEP_WRITE_FRAME);
-	rc = write_bytes(t, h, m, bytes);
+	rc = write_range(t, h, bytes, frame_size(m->frame.length), m->frame.offset, m->keep_warm);
 	failpoint_after(STEP_WRITE_FRAME);
-	rc = rc < 0 ? disk_error(t, h->segment, "write", rc) : make_durable(t, h);
-	int counted = recount(t, h); /* a failed write can take space too */
-	return rc == 0 && counted < 0 ? disk_error(t, h->segment, "write", counted) : rc;
+	return finish_write(t, h, rc);
 }
 
 /* Whether this frame has been written before, and so needs no more space. */
@@ -288,6 +294,96 @@ static int punch_gaps(struct target *t, struct handle *h, const struct oss_trim 
 	}
 	recount(t, h);
 	return rc < 0 ? disk_error(t, h->segment, "punch", rc) : 0;
+}
+
+uint32_t segment_mends(struct target *t, uint64_t segment)
+{
+	return t->mends[segment % TARGET_MENDS];
+}
+
+int segment_discard(struct target *t, uint64_t segment, uint64_t mends, int64_t now)
+{
+	fences_raise(&t->fences, segment, now);
+	struct handle *h = handle_take(&t->handles, segment, true);
+	int rc = mends == segment_mends(t, segment) ? open_file(t, h, false) : -ESTALE;
+
+	failpoint_before(STEP_DISCARD_COPY);
+	if (rc == 0)
+		rc = delete_file(t, h);
+	failpoint_after(STEP_DISCARD_COPY);
+	handle_drop(&t->handles, h);
+	return rc == -ENOENT ? 0 : rc;
+}
+
+/* Someone may have deleted the file, under the descriptors that we keep. */
+static void forget_if_deleted(struct target *t, uint64_t segment)
+{
+	struct handle *h = handle_take(&t->handles, segment, true);
+
+	if (open_file(t, h, false) == 0 && recount(t, h) == -ENOENT) {
+		lock_take(&h->lock);
+		handle_close(h);
+		h->failed = false;
+		space_charge(&t->account, (struct charge){.data = -h->allocated, .segments = -1});
+		lock_drop(&h->lock);
+	}
+	handle_drop(&t->handles, h);
+}
+
+static uint64_t span_offset(const struct span *s)
+{
+	return s->frame.offset + frame_head_size(s->frame.length) + (uint64_t)s->first * FRAME_BLOCK;
+}
+
+static bool spans_allocated(struct target *t, struct handle *h, const struct span *spans, size_t count)
+{
+	bool all = open_file(t, h, false) == 0;
+
+	for (const struct span *s = spans; all && s < spans + count; s++)
+		all = lseek(h->fd, (off_t)span_offset(s), SEEK_HOLE) >=
+		      (off_t)(span_offset(s) + (uint64_t)s->count * FRAME_BLOCK);
+	return all;
+}
+
+static int store_spans(struct target *t, struct handle *h, const struct span *spans, size_t count,
+		       const uint8_t *bytes)
+{
+	uint32_t size = frame_head_size(spans->frame.length);
+	int rc = open_file(t, h, true);
+
+	if (rc < 0)
+		return rc;
+	failpoint_before(STEP_MEND_FRAME);
+	rc = write_range(t, h, bytes, size, spans->frame.offset, false);
+	for (const struct span *s = spans; rc == 0 && s < spans + count; s++) {
+		bytes += size;
+		size = s->count * FRAME_BLOCK;
+		rc = write_range(t, h, bytes, size, span_offset(s), false);
+	}
+	failpoint_after(STEP_MEND_FRAME);
+	return finish_write(t, h, rc);
+}
+
+int segment_mend(struct target *t, const struct span *spans, size_t count, const uint8_t *bytes)
+{
+	uint64_t segment = spans->frame.segment;
+	uint64_t size = frame_head_size(spans->frame.length) + spans_blocks(spans, count) * FRAME_BLOCK;
+
+	forget_if_deleted(t, segment);
+	struct handle *h = handle_take(&t->handles, segment, false);
+	int reserved = space_reserve(&t->account, size), rc;
+
+	t->mends[segment % TARGET_MENDS]++;
+	if (handle_flag(h, &h->failed))
+		rc = -EIO;
+	else if (reserved == 0 || (reserved == -ENOSPC && spans_allocated(t, h, spans, count)))
+		rc = store_spans(t, h, spans, count, bytes);
+	else
+		rc = disk_error(t, segment, "find space for", reserved);
+	if (reserved == 0)
+		space_release(&t->account, size);
+	handle_drop(&t->handles, h);
+	return rc;
 }
 
 int segment_trim(struct target *t, const struct oss_trim *m, int64_t now)

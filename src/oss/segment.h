@@ -25,3 +25,9 @@ int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_
 void segment_warm(struct target *t, uint64_t segment, uint64_t offset, size_t len);
 /* Durable on 0. now is the manager's clock, in seconds. */
 int segment_trim(struct target *t, const struct oss_trim *m, int64_t now);
+/* Stores a frame's head and some of its blocks, all checked, over whatever is there. Durable on 0. */
+int segment_mend(struct target *t, const struct span *spans, size_t count, const uint8_t *bytes);
+/* Changes with each mend of that segment, and with those of a few others. */
+uint32_t segment_mends(struct target *t, uint64_t segment);
+/* Deletes it, durably; or gives -ESTALE if segment_mends is no longer as given. */
+int segment_discard(struct target *t, uint64_t segment, uint64_t mends, int64_t now);

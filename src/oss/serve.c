@@ -7,6 +7,7 @@
 #include "oss/listing.h"
 #include "oss/probe.h"
 #include "oss/segment.h"
+#include "oss/upkeep.h"
 
 #include <errno.h>
 
@@ -38,15 +39,6 @@ static int send_reply(struct caller *c, int status, const struct iovec *bulk)
 	return rc;
 }
 
-static struct target *find_target(struct oss *o, uint32_t index)
-{
-	for (size_t i = 0; o->joined && i < o->count; i++) {
-		if (o->targets[i].identity.index == index)
-			return &o->targets[i];
-	}
-	return NULL;
-}
-
 static int check_grant(struct caller *c, uint64_t segment, const struct grant *g, bool covers)
 {
 	if (!covers || !grant_genuine(c->signer, segment, g))
@@ -74,7 +66,7 @@ static int serve_write(struct caller *c, struct wire *w)
 	wire_oss_write(w, &m);
 	if (wire_end(w) < 0 || c->header.bulk_len != frame_size(m.frame.length))
 		return -EPROTO;
-	struct target *t = find_target(c->oss, m.target);
+	struct target *t = oss_find_target(c->oss, m.target);
 	int status =
 		t ? check_grant(c, m.frame.segment, &m.grant, m.grant.rights & GRANT_WRITER) : -EHOSTUNREACH;
 	if (status < 0)
@@ -174,7 +166,7 @@ static int serve_read(struct caller *c, struct wire *w)
 	wire_oss_read(w, &m);
 	if (wire_end(w) < 0)
 		return -EPROTO;
-	struct target *t = find_target(c->oss, m.target);
+	struct target *t = oss_find_target(c->oss, m.target);
 	int status = t ? check_grant(c, m.frame.segment, &m.grant, grant_covers(&m)) : -EHOSTUNREACH;
 	if (status < 0)
 		return send_reply(c, status, NULL);
@@ -210,7 +202,7 @@ static int serve_usage(struct caller *c, struct wire *w)
 	wire_oss_usage(w, &m);
 	if (wire_end(w) < 0)
 		return -EPROTO;
-	struct target *t = find_target(c->oss, m.target);
+	struct target *t = oss_find_target(c->oss, m.target);
 	if (!t)
 		return send_reply(c, -EHOSTUNREACH, NULL);
 	if (space_usage(&t->account, &usage) < 0)
@@ -222,7 +214,7 @@ static int serve_usage(struct caller *c, struct wire *w)
 
 static int trim(struct caller *c, const struct oss_trim *m)
 {
-	struct target *t = find_target(c->oss, m->target);
+	struct target *t = oss_find_target(c->oss, m->target);
 
 	if (rpc_peer_role(c->conn) != KEY_ADMIN)
 		return -EPERM;
@@ -248,7 +240,7 @@ static int serve_listing(struct caller *c, struct wire *w)
 	wire_oss_listing(w, &m);
 	if (wire_end(w) < 0)
 		return -EPROTO;
-	struct target *t = find_target(c->oss, m.target);
+	struct target *t = oss_find_target(c->oss, m.target);
 	int status = rpc_peer_role(c->conn) != KEY_ADMIN ? -EPERM : t ? 0 : -EHOSTUNREACH;
 
 	if (status == 0 && c->header.op == OSS_LIST)
@@ -297,7 +289,7 @@ static int serve_probe(struct caller *c, struct wire *w)
 	wire_oss_probe(w, &m);
 	if (wire_end(w) < 0)
 		return -EPROTO;
-	struct target *t = find_target(c->oss, m.target);
+	struct target *t = oss_find_target(c->oss, m.target);
 	int64_t deadline = clock_after(m.probe.milliseconds * MILLISECOND);
 
 	if (!t)
@@ -319,6 +311,8 @@ static int serve_request(struct caller *c)
 {
 	struct wire w = wire_reader(buf_slice(&c->request));
 
+	if (c->header.op >= OSS_VERIFY && c->header.op <= OSS_ADD)
+		return upkeep_serve(c->oss, c->conn, &c->header, &w);
 	if (c->header.op != OSS_WRITE && c->header.bulk_len > 0)
 		return -EPROTO;
 	switch (c->header.op) {

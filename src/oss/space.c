@@ -30,7 +30,16 @@ void volume_destroy(struct volume *v)
 void account_init(struct account *a, struct volume *v, uint64_t limit)
 {
 	*a = (struct account){.volume = v, .limit = limit};
+	lock_take(&v->lock);
 	list_append(&v->accounts, &a->member);
+	lock_drop(&v->lock);
+}
+
+void account_destroy(struct account *a)
+{
+	lock_take(&a->volume->lock);
+	list_remove(&a->member);
+	lock_drop(&a->volume->lock);
 }
 
 static int volume_room(struct volume *v, uint64_t *out)

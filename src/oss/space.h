@@ -40,6 +40,8 @@ void volume_init(struct volume *v, struct disk *disk, int fd);
 void volume_destroy(struct volume *v);
 /* a must stay in place for as long as v is used. */
 void account_init(struct account *a, struct volume *v, uint64_t limit);
+/* Takes a out of its volume, which may be in use. */
+void account_destroy(struct account *a);
 
 /* 0 or -ENOSPC. When the answer depends on writes in progress, waits for them. */
 int space_reserve(struct account *a, uint64_t bytes);

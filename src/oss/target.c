@@ -150,7 +150,7 @@ int target_open(struct target *all, size_t index, const char *path, const struct
 	fences_init(&t->fences);
 	rc = folders_init(&t->folders, disk, fd, &t->account);
 	if (rc < 0) {
-		list_remove(&t->account.member);
+		account_destroy(&t->account);
 		target_close(t);
 		return fault_set(f, rc, "cannot list the segments in %s: %s", path, strerror(-rc));
 	}

@@ -8,6 +8,8 @@
 #include "oss/identity.h"
 #include "rpc/key.h"
 
+#define TARGET_MENDS 251
+
 struct target {
 	char *path;
 	int dirfd; /* holds the lock on the directory */
@@ -19,6 +21,7 @@ struct target {
 	struct handles handles;
 	struct fences fences;
 	struct heat heat;
+	_Atomic uint32_t mends[TARGET_MENDS]; /* counted by segment, modulo that */
 };
 
 /* Opens path as all[index], after those before it. Changes nothing on disk. On 0 it must be closed,

@@ -7,6 +7,10 @@ void wire_admin_request(struct wire *w, struct admin_request *r)
 	wire_u64(w, &r->from);
 	wire_u64(w, &r->id);
 	wire_bool(w, &r->force);
+	if (r->op == ADMIN_START)
+		wire_u8(w, &r->job_kind);
+	if (r->op == ADMIN_EDIT_MAP)
+		wire_map_edit(w, &r->edit);
 }
 
 void wire_admin_client(struct wire *w, struct admin_client *c)
@@ -54,4 +58,26 @@ void wire_admin_finding(struct wire *w, struct admin_finding *f)
 	wire_u64(w, &f->ino);
 	wire_slice(w, &f->path, ADMIN_PATH_MAX);
 	wire_text(w, f->text, sizeof(f->text));
+}
+
+void wire_admin_health(struct wire *w, struct admin_health *h)
+{
+	wire_cluster_rules(w, &h->rules);
+	wire_census(w, &h->census);
+	wire_bool(w, &h->census_behind);
+	wire_u64(w, &h->rot_job);
+}
+
+void wire_admin_target(struct wire *w, struct admin_target *t)
+{
+	wire_cluster_target(w, &t->place);
+	wire_target_watch(w, &t->watch);
+}
+
+void wire_admin_casualty(struct wire *w, struct admin_casualty *c)
+{
+	wire_u64(w, &c->ino);
+	wire_u64(w, &c->where.offset);
+	wire_u64(w, &c->where.segment);
+	wire_slice(w, &c->path, ADMIN_PATH_MAX);
 }

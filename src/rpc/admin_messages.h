@@ -7,6 +7,8 @@
 
 #include "format/lockset.h"
 #include "format/records.h"
+#include "rpc/mgs_messages.h"
+#include "rpc/work_messages.h"
 
 #define ADMIN_PAGE_MAX 7168
 #define ADMIN_PATH_MAX 4096
@@ -19,8 +21,22 @@ enum admin_op {
 	ADMIN_LOCKS_BELOW, /* a run of admin_holding: the locks on ino and on all that is under it */
 	ADMIN_CLIENTS,	   /* a run of admin_client */
 	ADMIN_EVICT,	   /* empty. -EINPROGRESS until the client has gone, and then -ENOENT */
-	ADMIN_CHECK	   /* admin_progress; once done, a run of admin_finding. -EBUSY while another runs */
+	ADMIN_CHECK,	   /* admin_progress; once done, a run of admin_finding. -EBUSY while another runs */
+	/* These three need only a client key. */
+	ADMIN_HEALTH = 32, /* admin_health */
+	ADMIN_TARGETS,	   /* a run of admin_target */
+	ADMIN_JOBS,	   /* a run of job_record: that of id, or else those from the id `from` on */
+	ADMIN_CASUALTIES,  /* a run of admin_casualty, of job id, from the inode `from` on */
+	ADMIN_START,	   /* the job's id. A scrub is of ino; a drain or removal, of target id */
+	ADMIN_CANCEL,	   /* empty. -ENOENT, or -EALREADY if job id has ended */
+	ADMIN_EDIT_MAP	   /* empty. The mount takes it to the manager */
 };
+
+/* Whether anyone may ask that. */
+static inline bool admin_op_public(uint8_t op)
+{
+	return op == ADMIN_HOLDERS || (op >= ADMIN_HEALTH && op <= ADMIN_JOBS);
+}
 
 struct admin_request {
 	uint8_t op;
@@ -29,6 +45,27 @@ struct admin_request {
 	uint64_t id; /* EVICT: the session. CHECK: the caller's name for the check, which starts if it is new
 		      */
 	bool force;  /* EVICT: do not wait for the client to stop using its caches. CHECK: repair */
+	uint8_t job_kind;     /* START */
+	struct map_edit edit; /* EDIT_MAP */
+};
+
+struct admin_health {
+	struct cluster_rules rules;
+	struct census census;
+	bool census_behind; /* it may have missed something */
+	uint64_t rot_job; /* a scrub that found data of a file beyond mending, which the file still has; or 0
+			   */
+};
+
+struct admin_target {
+	struct cluster_target place;
+	struct target_watch watch;
+};
+
+struct admin_casualty {
+	uint64_t ino;
+	struct casualty_record where;
+	struct slice path; /* from the file system's root */
 };
 
 struct admin_client {
@@ -76,3 +113,6 @@ void wire_admin_client(struct wire *w, struct admin_client *c);
 void wire_admin_holding(struct wire *w, struct admin_holding *h);
 void wire_admin_progress(struct wire *w, struct admin_progress *p);
 void wire_admin_finding(struct wire *w, struct admin_finding *f);
+void wire_admin_health(struct wire *w, struct admin_health *h);
+void wire_admin_target(struct wire *w, struct admin_target *t);
+void wire_admin_casualty(struct wire *w, struct admin_casualty *c);

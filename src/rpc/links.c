@@ -30,11 +30,10 @@ struct peer {
 	uint64_t generation; /* links from an earlier one are presumed dead */
 	uint64_t failed_dials;
 	int64_t dialed_at;
-	bool reported;
-	_Atomic bool silent, optional;
+	_Atomic bool reported, silent, optional;
 	_Atomic unsigned lent;
 	_Atomic int64_t cost; /* how long a MiB takes, divided by the number of transfers under way */
-	_Atomic int64_t measured_at, failed_at;
+	_Atomic int64_t measured_at, failed_at, heard_at;
 };
 
 struct links {
@@ -143,6 +142,38 @@ int64_t peer_outlook(const struct peer *p, bool trial)
 	if (trial && !p->lent && (!cost || now - p->measured_at > MAX(MEASURE_EVERY, TRIAL_SHARE * cost)))
 		return 0;
 	return (cost ? cost : UNKNOWN_COST) * (p->lent + 1);
+}
+
+bool peer_down(const struct peer *p)
+{
+	return p->silent || p->reported;
+}
+
+int64_t peer_heard(const struct peer *p)
+{
+	return p->heard_at;
+}
+
+int64_t peer_cost(const struct peer *p)
+{
+	int64_t cost = p->cost;
+
+	return clock_now() - p->measured_at > MAX(MEASURE_EVERY, TRIAL_SHARE * cost) ? 0 : cost;
+}
+
+void peer_give_up(struct peer *p, bool cut)
+{
+	lock_take(&p->lock);
+	p->silent = true;
+	p->failed_at = clock_now();
+	if (cut) {
+		p->generation++;
+		close_idle(p, NEVER);
+		LIST_EACH(link, &p->borrowed, struct link, member)
+			rpc_shutdown(link->conn);
+	}
+	cond_wake_all(&p->changed);
+	lock_drop(&p->lock);
 }
 
 void links_tidy(struct links *l)
@@ -275,6 +306,7 @@ void link_return(struct link *link)
 	if (link->generation == p->generation) {
 		p->silent = link->misled && p->optional;
 		make_idle(p, link);
+		p->heard_at = link->since;
 	} else {
 		link_close(link);
 	}

@@ -38,6 +38,14 @@ void peer_set_optional(struct peer *p);
 /* A rank, lower for a peer with which a transfer should end sooner. With trial, an idle peer that has
  * not been measured lately comes first. */
 int64_t peer_outlook(const struct peer *p, bool trial);
+/* Whether it is silent, or the last dial failed. */
+bool peer_down(const struct peer *p);
+/* When it last finished an exchange. */
+int64_t peer_heard(const struct peer *p);
+/* How long a MiB has lately taken; 0 if that is not known. The slower it is, the longer that is believed. */
+int64_t peer_cost(const struct peer *p);
+/* Takes it for silent. With cut, the calls that are waiting for it fail too. */
+void peer_give_up(struct peer *p, bool cut);
 /* Closes connections idle for 30 seconds. */
 void links_tidy(struct links *l);
 /* Breaks borrowed links, and makes link_borrow fail with -ESHUTDOWN. */

@@ -158,7 +158,9 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		break;
 	case MDS_SEGMENT:
 		wire_u64(w, &r->oldest);
-		wire_u32(w, &r->target);
+		wire_copies(w, &r->copies);
+		wire_placing(w, &r->placing);
+		wire_u64(w, &r->map_version);
 		break;
 	case MDS_SPACE:
 		wire_u64(w, &r->held);

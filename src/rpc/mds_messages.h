@@ -22,7 +22,7 @@ enum lease {
 
 enum mds_op {
 	/* Requests, each answered by an MDS_REPLY with its id. */
-	MDS_OPEN = 1, /* begins or resumes a session; first on every connection */
+	MDS_OPEN = 1, /* begins or resumes a session; first on a client's connection */
 	MDS_CLOSE,
 	MDS_RENEW,
 	MDS_LOOKUP,
@@ -46,6 +46,8 @@ enum mds_op {
 	/* In place of MDS_OPEN, with no body. Its reply, and a standby's to anything, has this op and the
 	   roster. */
 	MDS_ROSTER = 96,
+	/* From a runner of jobs, which has no session: see work_messages.h. */
+	MDS_WORK = 100,
 	/* From the server. */
 	MDS_REPLY = 128,
 	MDS_LOG_DONE,
@@ -124,7 +126,9 @@ struct mds_request {
 	struct write_forecast forecast; /* ACQUIRE: wanted too, as far as nobody else has them */
 	struct change change;
 	uint64_t oldest;	   /* CHANGE, SEGMENT: no earlier request will be sent again */
-	uint32_t target;	   /* SEGMENT */
+	struct copies copies;	   /* SEGMENT */
+	struct placing placing;	   /* SEGMENT */
+	uint64_t map_version;	   /* SEGMENT: by which they were chosen */
 	uint64_t held, need, want; /* SPACE: bytes still counted on; the least and most to add */
 	struct file_lock lock;
 	uint8_t action;

@@ -20,6 +20,16 @@ void wire_mgs_join(struct wire *w, struct mgs_join *m)
 		wire_u32(w, &t->index);
 		wire_require(w, t->index < TARGETS_MAX || t->index == TARGET_INDEX_NONE);
 	}
+	wire_text(w, m->zone, sizeof(m->zone));
+	wire_require(w, !m->zone[0] || fs_name_valid(m->zone));
+}
+
+void wire_map_edit(struct wire *w, struct map_edit *e)
+{
+	wire_u8(w, &e->kind);
+	wire_u8(w, &e->value);
+	wire_u32(w, &e->target);
+	wire_pool_name(w, e->pool);
 }
 
 void wire_mgs_refusal(struct wire *w, struct fault *reason)

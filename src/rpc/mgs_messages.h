@@ -10,8 +10,9 @@
 #include "format/cluster.h"
 
 enum mgs_op {
-	MGS_MAP = 1, /* empty. The reply is a cluster_map. */
-	MGS_JOIN = 2 /* mgs_join, with the admin key. The reply is the same, filled in. */
+	MGS_MAP = 1,  /* empty. The reply is a cluster_map. */
+	MGS_JOIN = 2, /* mgs_join, with the admin key. The reply is the same, filled in. */
+	MGS_EDIT = 8  /* map_edit, with the admin key. The reply is empty. */
 };
 
 #define TARGET_INDEX_NONE UINT32_MAX
@@ -26,8 +27,27 @@ struct mgs_join {
 	int64_t clock;		/* in a reply: the manager's clock_wall() */
 	uint32_t count;
 	struct joining_target *targets;
+	char zone[ZONE_NAME_SIZE];
+};
+
+enum map_edit_kind {
+	MAP_USE_RULES = 1, /* changes nothing else */
+	MAP_SET_MIRRORS,
+	MAP_SET_STATE,
+	MAP_POOL_NEW,
+	MAP_POOL_DESTROY,
+	MAP_POOL_ADD,
+	MAP_POOL_REMOVE
+};
+
+struct map_edit {
+	uint8_t kind;
+	uint8_t value; /* the mirrors, or the state */
+	uint32_t target;
+	char pool[POOL_NAME_SIZE];
 };
 
 /* Decoded targets must be freed, even if the reader went bad. */
 void wire_mgs_join(struct wire *w, struct mgs_join *m);
+void wire_map_edit(struct wire *w, struct map_edit *e);
 void wire_mgs_refusal(struct wire *w, struct fault *reason);

@@ -88,3 +88,19 @@ void wire_oss_probe(struct wire *w, struct oss_probe *m)
 	wire_u32(w, &m->target);
 	wire_probe(w, &m->probe);
 }
+
+void wire_oss_spans(struct wire *w, struct oss_spans *m)
+{
+	wire_u32(w, &m->target);
+	wire_spans(w, &m->spans);
+	size_t count = spans_count(&m->spans);
+
+	wire_require(w, count > 0 && spans_in_frame(spans_first(&m->spans), count) == count);
+}
+
+void wire_oss_discard(struct wire *w, struct oss_discard *m)
+{
+	wire_u32(w, &m->target);
+	wire_u64(w, &m->segment);
+	wire_u64(w, &m->token);
+}

@@ -28,7 +28,18 @@ enum oss_op {
 	OSS_ADDRESSES = 7,
 	/* oss_probe. For the time asked, the server reads its disk or sends replies with zeros as bulk.
 	 * A last reply without bulk has the count of bytes. */
-	OSS_PROBE = 8
+	OSS_PROBE = 8,
+	/* The rest need the admin key. oss_spans. The reply is empty if the disk has those blocks sound. */
+	OSS_VERIFY = 9,
+	/* oss_spans, with the frame's head and then those blocks as bulk. The reply is empty. */
+	OSS_MEND = 10,
+	/* oss_discard. The reply is a token, which the next OSS_MEND of that segment, or a restart, makes
+	   stale. */
+	OSS_TOKEN = 11,
+	/* oss_discard: deletes the segment, unless the token is stale. The reply is empty. */
+	OSS_DISCARD = 12,
+	/* The path of a new target's directory, as a text. The reply is its index, or else the reason. */
+	OSS_ADD = 13
 };
 
 #define OSS_KEEP_MAX (SEGMENT_MAX / FRAME_BLOCK)
@@ -82,6 +93,17 @@ struct oss_probe {
 	struct probe probe;
 };
 
+/* Of one frame. */
+struct oss_spans {
+	uint32_t target;
+	struct buf spans;
+};
+
+struct oss_discard {
+	uint32_t target;
+	uint64_t segment, token;
+};
+
 /* Each rejects values that are out of range, when encoding too. */
 void wire_oss_write(struct wire *w, struct oss_write *m);
 void wire_oss_read(struct wire *w, struct oss_read *m);
@@ -90,6 +112,9 @@ void wire_oss_usage(struct wire *w, struct oss_usage *m);
 void wire_oss_listing(struct wire *w, struct oss_listing *m);
 void wire_oss_addresses(struct wire *w, struct oss_addresses *m);
 void wire_oss_probe(struct wire *w, struct oss_probe *m);
+void wire_oss_discard(struct wire *w, struct oss_discard *m);
+/* Decoded spans must be freed, even if the reader went bad. */
+void wire_oss_spans(struct wire *w, struct oss_spans *m);
 /* Leaves reachable alone. */
 void wire_target_usage(struct wire *w, struct target_usage *m);
 /* A decoded keep must be freed, even if the reader went bad. */

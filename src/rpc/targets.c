@@ -10,6 +10,7 @@
 #define REPLY_WAIT (30 * SECOND)
 #define ERRNO_MAX 4095
 #define SURVEYORS 16
+#define COPIERS 256
 
 struct targets *targets_new(const struct key *key)
 {
@@ -17,6 +18,7 @@ struct targets *targets_new(const struct key *key)
 
 	t->links = links_new(key);
 	t->surveyors = crew_new("survey", SURVEYORS);
+	t->copiers = crew_new("mirror", COPIERS);
 	t->table = mem_zalloc(sizeof(struct target_table));
 	lock_init(&t->lock);
 	list_init(&t->servers);
@@ -29,9 +31,11 @@ void targets_free(struct targets *t)
 		return;
 	links_shutdown(t->links);
 	crew_free(t->surveyors);
+	crew_free(t->copiers);
 	links_free(t->links);
 	for (struct target_table *table = t->table, *older; table; table = older) {
 		older = table->older;
+		free(table->moods);
 		free(table);
 	}
 	LIST_EACH(r, &t->servers, struct rails, member)
@@ -70,11 +74,37 @@ void targets_set_map(struct targets *t, const struct cluster_map *map, const cha
 			snprintf(at.host, sizeof(at.host), "%s", manager_host);
 		table->servers[i] = server_at(t, &at);
 	}
-	if (table->count == table->older->count && memcmp(table->servers, table->older->servers, size) == 0)
+	if (table->count == table->older->count && memcmp(table->servers, table->older->servers, size) == 0) {
 		free(table);
-	else
-		t->table = table;
+		table = t->table;
+	} else {
+		table->moods = mem_zalloc(map->count * sizeof(*table->moods));
+	}
+	for (uint32_t i = 0; i < map->count; i++) {
+		table->moods[i].near = t->zone[0] && strcmp(t->zone, map->targets[i].zone) == 0;
+		table->moods[i].removed = map->targets[i].state == TARGET_REMOVED;
+	}
+	t->table = table;
 	lock_drop(&t->lock);
+}
+
+void targets_set_zone(struct targets *t, const char *zone)
+{
+	snprintf(t->zone, sizeof(t->zone), "%s", zone);
+}
+
+struct target_mood *targets_mood(struct targets *t, uint32_t target)
+{
+	const struct target_table *table = t->table;
+
+	return target < table->count ? &table->moods[target] : NULL;
+}
+
+static struct rails *server_of(struct targets *t, uint32_t target)
+{
+	const struct target_table *table = t->table;
+
+	return target < table->count && !table->moods[target].removed ? table->servers[target] : NULL;
 }
 
 uint32_t targets_count(struct targets *t)
@@ -84,16 +114,16 @@ uint32_t targets_count(struct targets *t)
 
 struct peer *targets_peer(struct targets *t, uint32_t target)
 {
-	const struct target_table *table = t->table;
+	struct rails *server = server_of(t, target);
 
-	return target < table->count ? table->servers[target]->first : NULL;
+	return server ? server->first : NULL;
 }
 
 struct peer *targets_route(struct targets *t, uint32_t target, size_t bytes)
 {
-	const struct target_table *table = t->table;
+	struct rails *server = server_of(t, target);
 
-	return target < table->count ? rails_choose(table->servers[target], bytes) : NULL;
+	return server ? rails_choose(server, bytes) : NULL;
 }
 
 bool targets_address(struct targets *t, uint32_t target, struct address *out)
@@ -166,18 +196,23 @@ free_request:
 	return rc;
 }
 
-int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
-		  const struct frame_ref *frame, const uint8_t *head, const uint8_t *payload, bool keep_warm)
+int targets_write_by(struct targets *t, struct peer *p, uint32_t target, const struct frame_write *what)
 {
-	struct oss_write m = {target, *grant, *frame, keep_warm};
-	struct iovec bulk[] = {{(void *)head, frame_head_size(frame->length)},
-			       {(void *)payload, (size_t)frame_blocks(frame->length) * FRAME_BLOCK}};
+	struct oss_write m = {target, what->grant, what->frame, what->keep_warm};
+	struct iovec bulk[] = {{(void *)what->head, frame_head_size(m.frame.length)},
+			       {(void *)what->payload, (size_t)frame_blocks(m.frame.length) * FRAME_BLOCK}};
 	struct buf request = {0};
 	struct wire w = wire_writer(&request);
 
 	wire_oss_write(&w, &m);
-	return targets_call(t, targets_route(t, target, frame->length), OSS_WRITE, &w, bulk, COUNT_OF(bulk),
-			    NULL);
+	return targets_call(t, p, OSS_WRITE, &w, bulk, COUNT_OF(bulk), NULL);
+}
+
+int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
+		  const struct frame_ref *frame, const uint8_t *head, const uint8_t *payload, bool keep_warm)
+{
+	return targets_write_by(t, targets_route(t, target, frame->length), target,
+				&(struct frame_write){*grant, *frame, head, payload, keep_warm});
 }
 
 int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,

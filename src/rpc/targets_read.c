@@ -30,7 +30,7 @@ struct lane {
 	/* Indexes of reads: the oldest unanswered, the first unsent and the last. */
 	size_t oldest, unsent, last;
 	unsigned outstanding;
-	bool retried;
+	bool retried, hasty;
 };
 
 struct batch {
@@ -39,6 +39,7 @@ struct batch {
 	size_t *next; /* by read: the one after it in its lane */
 	struct lane *lanes;
 	size_t lane_count;
+	int64_t dial_by; /* for hasty lanes */
 };
 
 static int encode(const struct target_read *r, bool settled, struct buf *out)
@@ -59,7 +60,7 @@ static struct lane *choose_lane(struct batch *b, const struct target_read *r)
 	unsigned found = 0;
 
 	for (struct lane *l = b->lanes; l < b->lanes + b->lane_count; l++) {
-		if (l->target != target)
+		if (l->target != target || l->hasty != r->hasty)
 			continue;
 		found++;
 		if (!lightest || l->load < lightest->load)
@@ -71,6 +72,7 @@ static struct lane *choose_lane(struct batch *b, const struct target_read *r)
 	*added =
 		(struct lane){.peer = targets_route(b->targets, target, (size_t)r->block_count * FRAME_BLOCK),
 			      .target = target,
+			      .hasty = r->hasty,
 			      .oldest = NONE};
 	return added;
 }
@@ -165,10 +167,17 @@ static void lane_start(struct batch *b, struct lane *l)
 	int rc;
 
 	do {
-		if (!l->peer || link_borrow(b->targets->links, l->peer, NEVER, &l->link) < 0) {
+		if (l->hasty && !b->dial_by)
+			b->dial_by = clock_now() + HASTE;
+		if (!l->peer ||
+		    link_borrow(b->targets->links, l->peer, l->hasty ? b->dial_by : NEVER, &l->link) < 0) {
+			if (l->peer && l->hasty && clock_now() >= b->dial_by)
+				peer_give_up(l->peer, false);
 			lane_give_up(b, l);
 			return;
 		}
+		if (l->hasty)
+			rpc_set_patience(l->link->conn, HASTE);
 		l->unsent = l->oldest;
 		l->outstanding = 0;
 		rc = lane_send(b, l);
@@ -193,16 +202,22 @@ static int receive_part(struct link *link, struct target_read *r, uint32_t done,
 	int rc = rpc_recv_bulk(link->conn, into, (size_t)count * FRAME_BLOCK);
 	if (rc == 0 && r->result == 0)
 		r->result = frame_check(&r->frame, head, first, count, into);
+	if (rc == 0 && r->result == 0 && r->head) {
+		memcpy(r->head, part.header.data, part.header.len);
+		memcpy(r->head + table_start, part.checksums.data, part.checksums.len);
+	}
 	return rc;
 }
 
 /* Sets r->result, unless the link fails. */
 static int receive_read(struct link *link, struct target_read *r, size_t id)
 {
+	int64_t wait = r->hasty ? HASTE : r->from_disk ? REREAD_WAIT : READ_WAIT;
+
 	r->result = 0;
 	for (uint32_t done = 0; done < r->block_count;) {
 		struct rpc_header h;
-		int rc = targets_receive(link, OSS_READ, id, r->from_disk ? REREAD_WAIT : READ_WAIT, &h);
+		int rc = targets_receive(link, OSS_READ, id, wait, &h);
 
 		if (rc < 0)
 			return rc;
@@ -238,6 +253,8 @@ static void lane_step(struct batch *b, struct lane *l)
 		if (lane_break(b, l, rc))
 			lane_start(b, l);
 	} else if (l->oldest == NONE) {
+		if (l->hasty)
+			rpc_set_patience(l->link->conn, USUAL_PATIENCE);
 		link_return(l->link);
 		l->link = NULL;
 	}

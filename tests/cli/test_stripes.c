@@ -31,12 +31,12 @@ static struct control_stripes file_with(const char *arguments, uint64_t size)
 {
 	struct attr attr = {.ino = 42, .mode = S_IFREG, .size = size, .seed = 1u << 16 | 3};
 
-	return (struct control_stripes){attr, true, layout_of(arguments), 4};
+	return (struct control_stripes){attr, true, layout_of(arguments), .target_count = 4};
 }
 
 static struct control_stripes directory_with(const char *arguments)
 {
-	return (struct control_stripes){{.mode = S_IFDIR}, true, layout_of(arguments), 4};
+	return (struct control_stripes){{.mode = S_IFDIR}, true, layout_of(arguments), .target_count = 4};
 }
 
 static void expect_text(struct control_stripes s, struct stripe_style style, const char *expected)
@@ -110,8 +110,9 @@ static void bad_syntax_and_impossible_layouts_are_told_apart(void **state)
 		{"-o 1,", "'1,'", -EINVAL},
 		{"-L released", "'released'", -EINVAL},
 		{"-d -c 2", "-d", -EINVAL},
-		{"--pool flash", "'--pool'", -EINVAL},
-		{"-N2", "'-N'", -EINVAL},
+		{"--pool a/b", "invalid pool", -EINVAL},
+		{"-N -c 2 -N -c 4", "options of their own", -EINVAL},
+		{"-z 1M", "'-z'", -EINVAL},
 		{"-S 4", "64K", -ERANGE},
 		{"-S 4G", "under 4G", -ERANGE},
 		{"-L mdt", "-E", -ERANGE},
@@ -215,9 +216,10 @@ static void json_survives_a_name_that_is_not_utf8(void **state)
 
 	(void)state;
 	assert_string_equal(text, "{\"path\":\"\\u00E9\\uFFFD\\\"\\uFFFD\\uFFFD\",\"directory\":false,"
-				  "\"composite\":false,\"components\":[{\"start\":0,\"end\":null,"
+				  "\"composite\":false,\"mirror_count\":1,\"zones\":false,"
+				  "\"components\":[{\"start\":0,\"end\":null,"
 				  "\"pattern\":\"raid0\",\"stripe_count\":4,\"stripe_size\":1048576,"
-				  "\"stripe_offset\":3,\"targets\":[3,0,1,2]}]}");
+				  "\"stripe_offset\":3,\"targets\":[3,0,1,2],\"pool\":null}]}");
 	free(text);
 	json_decref(report);
 }

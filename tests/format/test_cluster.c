@@ -5,14 +5,15 @@
 #include <errno.h>
 #include <string.h>
 
-static struct cluster_target targets[] = {{{1}, {"", 9988}, ""}, {{2, 3}, {"fe80::1", 1}, "west"}};
+static struct cluster_target targets[] = {{{1}, {"", 9988}, .zone = ""},
+					  {{2, 3}, {"fe80::1", 1}, "west", TARGET_DRAINING, 5}};
 
 static struct buf encoded(void)
 {
 	struct buf bytes = {0};
 	struct wire w = wire_writer(&bytes);
 
-	wire_cluster_map(&w, &(struct cluster_map){42, COUNT_OF(targets), targets});
+	wire_cluster_map(&w, &(struct cluster_map){42, COUNT_OF(targets), .targets = targets});
 	return bytes;
 }
 
@@ -52,6 +53,8 @@ static void a_map_survives_the_wire_and_a_copy(void **state)
 		assert_string_equal(copy.targets[i].address.host, targets[i].address.host);
 		assert_int_equal(copy.targets[i].address.port, targets[i].address.port);
 		assert_string_equal(copy.targets[i].zone, targets[i].zone);
+		assert_true(copy.targets[i].state == targets[i].state &&
+			    copy.targets[i].pools == targets[i].pools);
 	}
 	cluster_map_free(&copy);
 	buf_free(&bytes);

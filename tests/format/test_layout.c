@@ -7,7 +7,7 @@
 
 static struct layout_component raid0(uint64_t end, uint32_t size, int32_t count, int32_t first)
 {
-	return (struct layout_component){end, LAYOUT_RAID0, size, count, first, 0, 0};
+	return (struct layout_component){end, LAYOUT_RAID0, size, count, first, 0, 0, ""};
 }
 
 static struct layout plain(uint32_t size, int32_t count, int32_t first)

@@ -119,7 +119,7 @@ static struct change draw_change(struct rig *g, const struct peer *p, unsigned k
 
 static void draw_request(struct rig *g, const struct peer *p, enum mds_op op, struct wire *w)
 {
-	struct mds_request r = {.ino = draw_ino(g)};
+	struct mds_request r = {.ino = draw_ino(g), .copies.count = 1};
 	unsigned bits = draw(g, 256);
 
 	r.name = draw_name(g);

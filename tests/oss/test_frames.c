@@ -180,14 +180,14 @@ static void a_malformed_request_costs_only_its_connection(void **state)
 	struct storage_rig *r = rig_with_targets(state, 0);
 	struct buf body = {0};
 
-	for (int op = OSS_WRITE; op <= OSS_PROBE + 1; op++) {
+	for (int op = OSS_WRITE; op <= OSS_ADD + 1; op++) {
 		struct rpc_header h = {.op = op};
 		struct rpc_conn *c;
 
 		assert_int_equal(rpc_connect(&r->storage, RPC_OSS, &r->client, 10 * SECOND, &c, NULL), 0);
 		assert_int_equal(rpc_send(c, &h, slice_of("nonsense"), NULL, 0), 0);
-		assert_int_equal(rpc_recv(c, 10 * SECOND, &h, &body), op > OSS_PROBE ? 0 : -ECONNRESET);
-		assert_int_equal(h.status, op > OSS_PROBE ? -EOPNOTSUPP : 0);
+		assert_int_equal(rpc_recv(c, 10 * SECOND, &h, &body), op > OSS_ADD ? 0 : -ECONNRESET);
+		assert_int_equal(h.status, op > OSS_ADD ? -EOPNOTSUPP : 0);
 		rpc_close(c);
 	}
 	assert_int_equal(rig_put(r, 0, 1, 0, 100), 0);

@@ -35,7 +35,7 @@ static const struct sample {
 	{29, REQUEST(MDS_ACQUIRE, .ino = 1, .start = 2, .end = FILE_SIZE_MAX)},
 	{43, REQUEST(MDS_CHANGE, .oldest = 1, .change = {.kind = CHANGE_LINK, .name = TEXT("a")})},
 	{0, REQUEST(MDS_INOS, 0)},
-	{12, REQUEST(MDS_SEGMENT, .oldest = 1, .target = 1)},
+	{25, REQUEST(MDS_SEGMENT, .oldest = 1, .copies = {1, {1}})},
 	{24, REQUEST(MDS_SPACE, .held = 1, .need = 2, .want = 2)},
 	{0, REQUEST(MDS_STATFS, 0)},
 	{8, REQUEST(MDS_PATH, .ino = 1)},

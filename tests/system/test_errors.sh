@@ -120,7 +120,9 @@ test_a_missing_target() {
 	up
 	down
 	mv "$FS/ost1" away
-	refuses 1 'ost1.*disk is mounted' up
+	up
+	matches "$(cat "$FS/server.log")" 'without a target.*ost1.*disk is mounted'
+	equal "$(status_of "$A" '[.healthy, .targets[1].reachable] | any')" false
 }
 
 test_help_takes_a_command() {

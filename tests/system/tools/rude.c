@@ -77,7 +77,7 @@ static struct mds_reply ask(struct line l, enum mds_op op)
 	struct mds_reply reply = {0};
 	struct rpc_header h;
 
-	wire_mds_request(&w, op, &(struct mds_request){0});
+	wire_mds_request(&w, op, &(struct mds_request){.copies.count = 1});
 	send_raw(l, envelope_for(op, 0));
 	CHECK(rpc_recv(l.conn, AMPLE, &h, &body) == 0 && h.op == MDS_REPLY && h.status == 0);
 	w = wire_reader(buf_slice(&body));

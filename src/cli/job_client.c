@@ -1,0 +1,210 @@
+#include "cli/job_client.h"
+
+#include "base/sys.h"
+#include "base/units.h"
+#include "cli/cli.h"
+#include "cli/progress.h"
+#include "cli/report.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define ASK_EVERY (100 * MILLISECOND)
+
+static int garbled(struct fault *f)
+{
+	return fault_set(f, -EBADMSG, "the server's answer makes no sense; use its version");
+}
+
+static int no_such_job(uint64_t id, struct fault *f)
+{
+	return fault_set(f, -ENOENT, "there is no job %" PRIu64 "; sheen job list shows the latest", id);
+}
+
+int job_fetch_all(const char *path, struct buf *out, struct fault *f)
+{
+	struct admin_request request = {.op = ADMIN_JOBS};
+	struct buf page = {0};
+	int rc = 0;
+
+	while (rc == 0 && (rc = control_admin(path, &request, &page, f)) == 0 && page.len) {
+		for (struct wire w = wire_reader(buf_slice(&page)); rc == 0 && wire_more(&w);) {
+			struct job_record j = {0};
+
+			wire_job(&w, &j);
+			rc = w.bad || j.id < request.from || j.id == UINT64_MAX ? garbled(f) : 0;
+			request.from = j.id + 1;
+			buf_append(out, &j, sizeof(j));
+		}
+	}
+	buf_free(&page);
+	return rc;
+}
+
+int job_fetch(const char *path, uint64_t id, struct job_record *out, struct fault *f)
+{
+	struct buf page = {0};
+	int rc = control_admin(path, &(struct admin_request){.op = ADMIN_JOBS, .id = id}, &page, f);
+	struct wire w = wire_reader(buf_slice(&page));
+
+	*out = (struct job_record){0};
+	wire_job(&w, out);
+	if (rc == 0 && wire_end(&w) < 0)
+		rc = page.len ? garbled(f) : no_such_job(id, f);
+	buf_free(&page);
+	return rc;
+}
+
+int job_cancel(const char *path, uint64_t id, struct fault *f)
+{
+	int rc = control_admin(path, &(struct admin_request){.op = ADMIN_CANCEL, .id = id}, NULL, f);
+
+	if (rc == -EALREADY)
+		return fault_set(f, rc, "job %" PRIu64 " has ended already", id);
+	return rc == -ENOENT ? no_such_job(id, f) : rc;
+}
+
+static bool is_of_target(const struct job_record *j)
+{
+	return j->kind == JOB_DRAIN || j->kind == JOB_REMOVE;
+}
+
+static unsigned percent_of(const struct job_record *j)
+{
+	return progress_percent(j->progress.cursor, j->progress.end);
+}
+
+json_t *job_report(const struct job_record *j)
+{
+	const struct job_progress *p = &j->progress;
+
+	return json_pack("{so ss ss sb so so sI so si so so so so so so}", "id", report_count(j->id), "kind",
+			 job_kind_name(j->kind), "state", job_state_name(p->state), "unasked", j->unasked,
+			 "target", is_of_target(j) ? report_count(j->subject) : json_null(), "inode",
+			 j->kind == JOB_SCRUB ? report_count(j->subject) : json_null(), "started",
+			 (json_int_t)j->started, "ended", j->ended ? json_integer(j->ended) : json_null(),
+			 "percent", (int)percent_of(j), "segments", report_count(p->items), "bytes",
+			 report_count(p->bytes), "copies_made", report_count(p->mended), "segments_missed",
+			 report_count(p->missed), "files_hurt", report_count(j->casualties), "note",
+			 p->note[0] ? report_text(p->note) : json_null());
+}
+
+void job_print_summary(const struct job_record *j)
+{
+	const struct job_progress *p = &j->progress;
+	char size[UNITS_TEXT_SIZE];
+
+	fputs(job_kind_name(j->kind), stdout);
+	if (is_of_target(j))
+		printf(" target %" PRIu64, j->subject);
+	printf(": %s", job_state_name(p->state));
+	if (p->state == JOB_RUNNING)
+		printf(", %u%%", percent_of(j));
+	printf(", %" PRIu64 " segments, %s, %" PRIu64 " %s %s", p->items, units_round(p->bytes, 1024, size),
+	       p->mended, p->mended == 1 ? "copy" : "copies", j->kind == JOB_SCRUB ? "mended" : "made");
+	if (j->casualties)
+		printf(", %" PRIu64 " file%s hurt", j->casualties, j->casualties == 1 ? "" : "s");
+	if (p->note[0]) {
+		fputs("; ", stdout);
+		report_print_name(slice_of(p->note));
+	}
+	putchar('\n');
+}
+
+/* Each goes into list, or else on standard error. */
+static int tell_casualties(const char *path, uint64_t id, json_t *list, struct fault *f)
+{
+	struct admin_request request = {.op = ADMIN_CASUALTIES, .id = id};
+	struct buf page = {0};
+	int rc = 0;
+
+	while (rc == 0 && (rc = control_admin(path, &request, &page, f)) == 0 && page.len) {
+		for (struct wire w = wire_reader(buf_slice(&page)); rc == 0 && wire_more(&w);) {
+			struct admin_casualty c = {0};
+
+			wire_admin_casualty(&w, &c);
+			if (w.bad || c.ino < request.from || c.ino == UINT64_MAX)
+				rc = garbled(f);
+			else if (list)
+				json_array_append_new(list,
+						      json_pack("{so so so}", "path", report_bytes(c.path),
+								"inode", report_count(c.ino), "offset",
+								report_count(c.where.offset)));
+			else
+				cli_fail(0,
+					 "%.*s (inode %" PRIu64
+					 "): no copy could give its data near offset %" PRIu64,
+					 (int)c.path.len, c.path.data, c.ino, c.where.offset);
+			request.from = c.ino + 1;
+		}
+	}
+	buf_free(&page);
+	/* Their names are not for every user. */
+	return rc == -EPERM || rc == -EACCES ? 0 : rc;
+}
+
+static int print_job(const char *path, const struct job_record *j, bool json, struct fault *f)
+{
+	json_t *files = json ? json_array() : NULL;
+
+	if (!json) {
+		printf("Job %" PRIu64 ", ", j->id);
+		job_print_summary(j);
+		fflush(stdout);
+	}
+	int rc = j->casualties ? tell_casualties(path, j->id, files, f) : 0;
+
+	if (json) {
+		json_t *report = job_report(j);
+
+		json_object_set_new(report, "files", files);
+		report_print(report, true);
+	}
+	return rc;
+}
+
+int job_show(const char *path, uint64_t id, bool wait, bool json)
+{
+	struct job_record j;
+	struct fault f;
+	int rc;
+
+	while ((rc = job_fetch(path, id, &j, &f)) == 0 && wait && j.progress.state == JOB_RUNNING) {
+		progress_show(job_kind_name(j.kind), j.progress.cursor, j.progress.end, j.progress.note);
+		clock_sleep(ASK_EVERY);
+	}
+	if (wait)
+		progress_clear();
+	if (rc < 0 || print_job(path, &j, json, &f) < 0)
+		return cli_fail(CLI_FAILED, "%s", f.text);
+	if (!wait || j.progress.state == JOB_DONE)
+		return 0;
+	if (j.progress.state == JOB_CANCELLED)
+		return cli_fail(CLI_FAILED, "job %" PRIu64 " was cancelled", id);
+	return cli_fail(CLI_FAILED, "job %" PRIu64 " failed: %s", id,
+			j.progress.note[0] ? j.progress.note : "some files are hurt; restore or delete them");
+}
+
+int job_launch(const char *path, enum job_kind kind, uint32_t target, bool wait, bool json)
+{
+	struct admin_request request = {.op = ADMIN_START, .job_kind = kind, .id = target};
+	struct mountinfo mount;
+	struct buf page = {0};
+	struct fault f;
+	uint64_t id = 0;
+	int rc = control_find_mount(path, &mount, &f);
+
+	if (rc == 0 && (rc = control_admin(path, &request, &page, &f)) == -EMFILE)
+		fault_set(&f, rc, "too many jobs are running; wait for one, or cancel it");
+	struct wire w = wire_reader(buf_slice(&page));
+
+	wire_u64(&w, &id);
+	buf_free(&page);
+	if (rc < 0 || (wire_end(&w) < 0 && garbled(&f) < 0))
+		return cli_fail(CLI_FAILED, "%s: %s", path, f.text);
+	if (wait || json)
+		return job_show(mount.point, id, wait, json);
+	printf("Job %" PRIu64 " has begun; follow it with: sheen job wait %s %" PRIu64 "\n", id, mount.point,
+	       id);
+	return 0;
+}

@@ -1,0 +1,198 @@
+/* The subcommands that go through the data of files: lfs migrate, and lfs mirror. */
+#include "base/mem.h"
+#include "cli/lfs.h"
+#include "cli/overview.h"
+#include "cli/progress.h"
+#include "cli/stripe_flags.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char migrate_help[] =
+	"Usage: lfs migrate [OPTIONS OF lfs setstripe] FILE...\n"
+	"\n"
+	"Gives each file that layout, and writes its data again by it. The inode, contents and modification\n"
+	"time stay, and programs may go on reading and writing. The stripes stay as they are if only -N is\n"
+	"given, and the mirrors if it is not. If it is cut short, run it again. For the owner or root.\n"
+	"\n"
+	"Example:\n"
+	"  lfs migrate -c -1 -p flash /mnt/sheen/model.bin\n";
+
+static const char mirror_help[] =
+	"Usage: lfs mirror create -N COUNT [--zones] [OPTIONS OF lfs setstripe] PATH...\n"
+	"       lfs mirror extend -N[COUNT] [--zones] FILE...\n"
+	"       lfs mirror verify FILE...\n"
+	"\n"
+	"Every write goes to all of a file's mirrors, so none is ever stale, and there is no resync.\n"
+	"\n"
+	"  create  make an empty file with that many copies, or set a directory's default\n"
+	"  extend  give a file COUNT more (1), by writing it again as lfs migrate does\n"
+	"  verify  read every copy from its disk, and fail if one is bad or missing; sheen scrub mends it\n"
+	"\n"
+	"Example:\n"
+	"  lfs mirror extend -N /mnt/sheen/model.bin\n";
+
+typedef int file_action(const char *path, int fd, const struct stripe_flags *flags, struct fault *f);
+
+static int explain(const struct copy_trouble *t, struct fault *f)
+{
+	if (t->error == -ENODATA)
+		return fault_set(f, -EIO,
+				 "its data at offset %" PRIu64
+				 " has %u of %u copies; see sheen status, or run lfs migrate",
+				 t->offset, t->copies, t->wanted);
+	if (t->error == -EHOSTUNREACH)
+		return fault_set(f, t->error,
+				 "its copy at offset %" PRIu64 " is on target %u, which does not answer",
+				 t->offset, t->target);
+	return fault_set(f, -EIO, "its copy at offset %" PRIu64 " on target %u is bad (%s); run sheen scrub",
+			 t->offset, t->target,
+			 t->error == -EBADMSG  ? "checksum mismatch"
+			 : t->error == -ENOENT ? "missing"
+					       : strerror(-t->error));
+}
+
+/* What is written past the present end meanwhile has the layout already. */
+static int go_through(int fd, bool verifying, struct fault *f)
+{
+	struct copy_trouble trouble = {0};
+	struct advised_range range = {0};
+	struct stat st;
+	int rc = 0;
+
+	if (fstat(fd, &st) < 0)
+		return fault_set(f, -errno, "%m");
+	range.end = (uint64_t)st.st_size;
+	while (rc == 0 && range.start < range.end && !trouble.error) {
+		progress_show(verifying ? "verify" : "rewrite", range.start, range.end, "");
+		rc = control_go_through(fd, &range, verifying ? &trouble : NULL, f);
+	}
+	progress_clear();
+	return rc == 0 && trouble.error ? explain(&trouble, f) : rc;
+}
+
+static int verify(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
+{
+	(void)path, (void)flags;
+	return go_through(fd, true, f);
+}
+
+static int rewrite(int fd, const struct layout *l, struct fault *f)
+{
+	int rc = layout_check(l, TARGETS_MAX, f);
+
+	return rc < 0 || (rc = control_change_layout(fd, l, f)) < 0 ? rc : go_through(fd, false, f);
+}
+
+static int migrate(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
+{
+	struct control_stripes now;
+	int rc = control_get_layout(path, &now, f);
+
+	if (rc < 0)
+		return rc;
+	if (!flags->striped && !flags->layout.mirrors)
+		return go_through(fd, false, f);
+	struct layout wanted = flags->striped ? flags->layout : now.layout;
+	const struct layout *mirrored = flags->layout.mirrors ? &flags->layout : &now.layout;
+
+	wanted.mirrors = mirrored->mirrors;
+	wanted.zoned = mirrored->zoned;
+	return rewrite(fd, &wanted, f);
+}
+
+static int extend(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
+{
+	struct control_stripes now;
+	struct overview o;
+	int rc = overview_fetch(path, &o, f);
+	unsigned usual = MAX(o.map.rules.mirrors, 1);
+
+	overview_free(&o);
+	if (rc < 0 || (rc = control_get_layout(path, &now, f)) < 0)
+		return rc;
+	now.layout.mirrors =
+		(uint8_t)((now.layout.mirrors ? now.layout.mirrors : usual) + flags->layout.mirrors);
+	now.layout.zoned |= flags->layout.zoned;
+	if ((rc = layout_check(&now.layout, TARGETS_MAX, f)) < 0 ||
+	    (rc = control_change_layout(fd, &now.layout, f)) < 0)
+		return rc;
+	/* Running this again would add yet more. */
+	return (rc = go_through(fd, false, f)) < 0
+		       ? fault_set(f, rc, "%s; then lfs migrate finishes the work", f->text)
+		       : 0;
+}
+
+static int act_on(const char *path, file_action *act, const struct stripe_flags *flags, struct fault *f)
+{
+	struct mountinfo mount;
+	struct stat st;
+	int rc = control_find_mount(path, &mount, f);
+
+	if (rc < 0)
+		return rc;
+	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode))
+		return fault_set(f, S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL,
+				 "only a regular file has data; for a tree, use find -type f -exec");
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+	if (fd < 0)
+		return fault_set(f, -errno, "%m");
+	rc = act(path, fd, flags, f);
+	close(fd);
+	return rc;
+}
+
+static int run(int argc, char **argv, file_action *act, const char *help)
+{
+	struct stripe_flags flags;
+	struct fault f;
+	int rc = stripe_flags_parse(argc, argv, &flags, &f), status = 0;
+
+	if (flags.help)
+		return cli_help(help);
+	if (rc < 0)
+		return cli_fail(rc == -ERANGE ? EINVAL : LFS_USAGE, "%s", f.text);
+	if (flags.remove || (act != migrate && flags.striped) || (act == verify && flags.layout.mirrors))
+		return cli_fail(LFS_USAGE,
+				"that option is for lfs setstripe; --help lists those that go here");
+	if (act == extend && !flags.layout.mirrors)
+		return cli_fail(LFS_USAGE, "give the number of mirrors to add, as in -N1");
+	if (optind == argc)
+		return cli_fail(LFS_USAGE, "give a file; --help has an example");
+	cli_warn(&flags.warning);
+	for (int i = optind; i < argc; i++)
+		if ((rc = act_on(argv[i], act, &flags, &f)) < 0)
+			status = cli_fail(status ? status : -rc, "%s: %s", argv[i], f.text);
+	return status;
+}
+
+int lfs_migrate(int argc, char **argv)
+{
+	return run(argc, argv, migrate, migrate_help);
+}
+
+int lfs_mirror(int argc, char **argv)
+{
+	const char *action = argc > 1 ? argv[1] : "";
+
+	if (strcmp(action, "--help") == 0 || strcmp(action, "-h") == 0)
+		return cli_help(mirror_help);
+	if (strcmp(action, "create") == 0)
+		return lfs_set_mirrored(argc - 1, argv + 1, mirror_help);
+	if (strcmp(action, "extend") == 0 || strcmp(action, "verify") == 0)
+		return run(argc - 1, argv + 1, action[0] == 'e' ? extend : verify, mirror_help);
+	if (strcmp(action, "resync") == 0)
+		return cli_fail(LFS_UNKNOWN_COMMAND,
+				"resync is not supported, as no mirror is ever stale; leave it out");
+	if (argc < 2)
+		return cli_fail(LFS_USAGE, "give create, extend or verify; see lfs mirror --help");
+	return cli_fail(
+		LFS_UNKNOWN_COMMAND,
+		"'%s' is unknown or not supported; Sheen has create, extend and verify, and lfs migrate -N sets the count",
+		action);
+}

@@ -1,0 +1,27 @@
+#include "cli/progress.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define WIDTH 25
+#define CLEAR_LINE "\r\033[K"
+
+unsigned progress_percent(uint64_t done, uint64_t total)
+{
+	return !total ? 0 : done >= total ? 100 : (unsigned)((unsigned __int128)done * 100 / total);
+}
+
+void progress_show(const char *what, uint64_t done, uint64_t total, const char *note)
+{
+	unsigned percent = progress_percent(done, total);
+
+	if (isatty(STDERR_FILENO))
+		fprintf(stderr, CLEAR_LINE "%s [%-*.*s] %3u%% %.36s", what, WIDTH,
+			(int)(percent * WIDTH / 100), "#########################", percent, note);
+}
+
+void progress_clear(void)
+{
+	if (isatty(STDERR_FILENO))
+		fputs(CLEAR_LINE, stderr);
+}

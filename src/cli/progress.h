@@ -1,0 +1,9 @@
+/* progress.h: a bar on standard error, if that is a terminal. */
+#pragma once
+
+#include <stdint.h>
+
+/* note may be empty. */
+void progress_show(const char *what, uint64_t done, uint64_t total, const char *note);
+void progress_clear(void);
+unsigned progress_percent(uint64_t done, uint64_t total);

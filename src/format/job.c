@@ -1,0 +1,46 @@
+#include "format/job.h"
+
+const char *job_kind_name(uint8_t kind)
+{
+	static const char *const names[JOB_KINDS] = {
+		[JOB_REPAIR] = "repair", [JOB_SCRUB] = "scrub",		[JOB_DRAIN] = "drain",
+		[JOB_REMOVE] = "remove", [JOB_REBALANCE] = "rebalance",
+	};
+
+	return kind < JOB_KINDS && names[kind] ? names[kind] : "unknown";
+}
+
+const char *job_state_name(uint8_t state)
+{
+	static const char *const names[] = {"running", "done", "failed", "cancelled"};
+
+	return names[state];
+}
+
+static void wire_progress(struct wire *w, struct job_progress *p)
+{
+	wire_u8(w, &p->state);
+	wire_u64(w, &p->cursor);
+	wire_u64(w, &p->end);
+	wire_u64(w, &p->items);
+	wire_u64(w, &p->bytes);
+	wire_u64(w, &p->mended);
+	wire_u64(w, &p->missed);
+	wire_text(w, p->note, sizeof(p->note));
+	wire_require(w, p->state <= JOB_CANCELLED);
+	if (w->bad && !w->out)
+		p->state = JOB_FAILED;
+}
+
+void wire_job(struct wire *w, struct job_record *j)
+{
+	wire_u64(w, &j->id);
+	wire_u8(w, &j->kind);
+	wire_bool(w, &j->unasked);
+	wire_u64(w, &j->subject);
+	wire_i64(w, &j->started);
+	wire_i64(w, &j->ended);
+	wire_u64(w, &j->casualties);
+	wire_progress(w, &j->progress);
+	wire_require(w, j->started >= 0 && j->ended >= 0);
+}

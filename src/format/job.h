@@ -1,0 +1,34 @@
+/* job.h: the stored record of a piece of long work. See docs/formats/jobs.md. */
+#pragma once
+
+#include "base/wire.h"
+
+#define JOB_NOTE_SIZE 160
+
+/* A kind that this program does not know is listed, and left to one that does. */
+enum job_kind { JOB_REPAIR = 1, JOB_SCRUB, JOB_DRAIN, JOB_REMOVE, JOB_REBALANCE, JOB_KINDS };
+enum job_state { JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
+
+/* What its runner changes. A job that is run again from any saved progress must come to the same end. */
+struct job_progress {
+	uint8_t state;
+	uint64_t cursor, end;	  /* how far it has come, and where it ends; 0 before it has begun */
+	uint64_t items, bytes;	  /* that it has dealt with */
+	uint64_t mended;	  /* copies that it has made or mended */
+	uint64_t missed;	  /* items that it has given up on */
+	char note[JOB_NOTE_SIZE]; /* why it is waiting, or has failed */
+};
+
+struct job_record {
+	uint64_t id;
+	uint8_t kind;
+	bool unasked;
+	uint64_t subject;	/* SCRUB: an inode. DRAIN, REMOVE: a target */
+	int64_t started, ended; /* seconds since 1970 */
+	uint64_t casualties;	/* files with data that it could not read */
+	struct job_progress progress;
+};
+
+const char *job_kind_name(uint8_t kind);
+const char *job_state_name(uint8_t state);
+void wire_job(struct wire *w, struct job_record *j);

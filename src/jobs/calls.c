@@ -1,0 +1,155 @@
+/* The runner's connection to its metadata server, and what it keeps there about a job. */
+#include "jobs/runner.h"
+
+#include "rpc/mds_messages.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define CONNECT_TIMEOUT SECOND
+#define REPLY_WAIT (60 * SECOND)
+#define SAVE_EVERY SECOND
+#define BURST (100 * MILLISECOND)
+
+/* Takes over conn. False if the runner is stopping. */
+static bool replace_connection(struct runner *r, struct rpc_conn *conn)
+{
+	lock_take(&r->lock);
+	rpc_close(r->conn);
+	r->conn = conn;
+	bool running = !r->stopping;
+
+	lock_drop(&r->lock);
+	return running;
+}
+
+static int exchange(struct runner *r, struct buf *body, struct rpc_header *h)
+{
+	struct rpc_conn *conn;
+	int rc = 0;
+
+	if (!r->conn && runner_rest(r, 0) &&
+	    (rc = rpc_connect(&r->config.server, RPC_MDS, &r->config.admin, CONNECT_TIMEOUT, &conn, NULL)) ==
+		    0 &&
+	    !replace_connection(r, conn))
+		rc = -ESHUTDOWN;
+	if (rc < 0 || !r->conn)
+		return -ENOTCONN;
+	if ((rc = rpc_send(r->conn, h, buf_slice(body), NULL, 0)) == 0)
+		rc = rpc_recv(r->conn, REPLY_WAIT, h, body);
+	return rc == 0 && (h->op != MDS_WORK || h->status > 0 || h->bulk_len) ? -EPROTO : rc;
+}
+
+int runner_call(struct runner *r, const struct work_request *request, struct work_reply *reply)
+{
+	struct rpc_header h = {.op = MDS_WORK};
+	struct buf body = {0};
+	struct wire w = wire_writer(&body);
+
+	*reply = (struct work_reply){0};
+	wire_work_request(&w, (struct work_request *)request);
+	int rc = exchange(r, &body, &h);
+
+	if (rc == 0 && h.status == 0) {
+		w = wire_reader(buf_slice(&body));
+		wire_work_reply(&w, request->op, reply);
+		rc = wire_end(&w);
+	}
+	buf_free(&body);
+	if (rc == 0)
+		return h.status;
+	replace_connection(r, NULL);
+	/* Anything may happen before we are back. */
+	r->inspection.shown.taken = r->inspection.under_way = false;
+	return -ENOTCONN;
+}
+
+int runner_ask(struct runner *r, const struct work_request *request, uint64_t *number)
+{
+	struct work_reply reply;
+	int rc = runner_call(r, request, &reply);
+
+	if (number)
+		*number = reply.number;
+	work_reply_free(&reply);
+	return rc;
+}
+
+bool runner_rest(struct runner *r, int64_t until)
+{
+	lock_take(&r->lock);
+	while (!r->stopping && clock_now() < until)
+		cond_wait_until(&r->wake, &r->lock, until);
+	bool running = !r->stopping;
+
+	lock_drop(&r->lock);
+	return running;
+}
+
+int job_start(struct runner *r, enum job_kind kind, uint64_t subject)
+{
+	return runner_ask(r,
+			  &(struct work_request){.op = WORK_START,
+						 .job = {.kind = kind, .unasked = true, .subject = subject}},
+			  NULL);
+}
+
+int job_save(struct runner *r, struct job *j)
+{
+	j->saved_at = clock_now();
+	return runner_ask(r, &(struct work_request){.op = WORK_SAVE, .job = j->record}, NULL);
+}
+
+int job_pay(struct runner *r, struct job *j, uint64_t bytes)
+{
+	int rc = 0;
+
+	j->record.progress.bytes += bytes;
+	r->paid_until = MAX(r->paid_until, clock_now() - BURST) + (int64_t)(bytes * SECOND / r->config.rate);
+	do {
+		if (!runner_rest(r, MIN(r->paid_until, j->saved_at + SAVE_EVERY)))
+			rc = -ESHUTDOWN;
+		else if (clock_now() >= j->saved_at + SAVE_EVERY)
+			rc = job_save(r, j);
+	} while (rc == 0 && clock_now() < r->paid_until);
+	return rc;
+}
+
+bool job_interrupted(int rc)
+{
+	return rc == -ENOTCONN || rc == -ECANCELED || rc == -ESHUTDOWN;
+}
+
+int job_wait(struct job *j, const char *format, ...)
+{
+	struct job_progress *p = &j->record.progress;
+	va_list args;
+
+	va_start(args, format);
+	if (!p->missed) /* that matters more */
+		(void)vsnprintf(p->note, sizeof(p->note), format, args);
+	va_end(args);
+	return -EBUSY;
+}
+
+int job_miss(struct job *j, const char *format, ...)
+{
+	struct job_progress *p = &j->record.progress;
+	va_list args;
+
+	va_start(args, format);
+	if (p->missed++ == 0)
+		(void)vsnprintf(p->note, sizeof(p->note), format, args);
+	va_end(args);
+	return 0;
+}
+
+void job_end(struct job *j)
+{
+	struct job_progress *p = &j->record.progress;
+
+	p->state = p->missed ? JOB_FAILED : JOB_DONE;
+	p->cursor = p->end;
+}

@@ -1,0 +1,312 @@
+#include "mds/jobs.h"
+
+#include "base/failpoint.h"
+#include "mds/collector.h"
+#include "mds/filemap.h"
+#include "mds/paths.h"
+#include "mds/rows.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define ENDED_KEPT 64
+#define REPAIRS_KEPT 16
+
+#define EACH_JOB(job, array) \
+	for (const struct job_record *job = \
+		     (const void *)(array)->data; /* NOLINT(bugprone-macro-parentheses) */ \
+	     (job) && (const uint8_t *)(job) < (array)->data + (array)->len; (job)++)
+
+int jobs_load(struct mdt *m, struct buf *out)
+{
+	struct slice key;
+	struct record row;
+	int rc;
+
+	for (struct row_key from = row_key1(TABLE_JOB, 0);
+	     (rc = row_seek(m, from, PREFIX_TABLE, &key, &row)) == 0; from = row_key_after(key))
+		buf_append(out, &row.job, sizeof(row.job));
+	return rc == -ENOENT ? 0 : rc;
+}
+
+static void put_job(struct mdt *m, const struct job_record *job)
+{
+	row_put(m, row_key1(TABLE_JOB, job->id), &(struct record){.job = *job});
+	failpoint_staged(STEP_SAVE_JOB);
+}
+
+static int erase_job(struct mdt *m, uint64_t id)
+{
+	struct slice key;
+	struct record row;
+	int rc;
+
+	row_erase(m, row_key1(TABLE_JOB, id));
+	for (struct row_key from = row_key1(TABLE_CASUALTY, id);
+	     (rc = row_seek(m, from, PREFIX_FIRST, &key, &row)) == 0;) {
+		from = row_key_after(key);
+		row_erase(m, row_key2(TABLE_CASUALTY, id, row_key_second(key)));
+	}
+	return rc == -ENOENT ? 0 : rc;
+}
+
+/* The newest scrub that found rot, unless a later one has been over the same files and found none. */
+static uint64_t rot_job(const struct buf *all)
+{
+	const struct job_record *found = NULL;
+
+	EACH_JOB(j, all)
+	{
+		if (j->kind == JOB_SCRUB && j->casualties)
+			found = j;
+		else if (j->kind == JOB_SCRUB && found && j->progress.state == JOB_DONE &&
+			 (j->subject == INO_ROOT || j->subject == found->subject))
+			found = NULL;
+	}
+	return found ? found->id : 0;
+}
+
+/* Keeps the scrubs that the schedule and the file system's health rest on. */
+static int forget_oldest(struct mdt *m, const struct buf *all)
+{
+	uint64_t scheduled = 0, rot = rot_job(all);
+	unsigned ended = 0, repairs = 0;
+
+	EACH_JOB(j, all)
+	{
+		scheduled = j->kind == JOB_SCRUB && j->unasked ? j->id : scheduled;
+		ended += j->progress.state != JOB_RUNNING;
+		repairs += j->progress.state != JOB_RUNNING && j->kind == JOB_REPAIR;
+	}
+	EACH_JOB(j, all)
+	if (j->progress.state != JOB_RUNNING && j->id != scheduled && j->id != rot &&
+	    (repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT))
+		return erase_job(m, j->id);
+	return 0;
+}
+
+static int start_among(struct mdt *m, const struct buf *all, struct job_record *job)
+{
+	unsigned running = 0;
+
+	EACH_JOB(j, all)
+	{
+		job->id = j->id;
+		if (j->progress.state != JOB_RUNNING)
+			continue;
+		/* A scrub that is under way has passed over what was written or damaged since it began. */
+		if (j->kind == job->kind && j->subject == job->subject && j->unasked == job->unasked &&
+		    (j->kind != JOB_SCRUB || j->unasked || !j->progress.end))
+			return 0;
+		running++;
+	}
+	if (running >= JOBS_RUNNING_MAX && !job->unasked)
+		return -EMFILE;
+	job->id++;
+	put_job(m, job);
+	log_info("job %" PRIu64 " begins: %s", job->id, job_kind_name(job->kind));
+	return forget_oldest(m, all);
+}
+
+int jobs_start(struct mdt *m, const struct job_record *wish, uint64_t *id)
+{
+	struct job_record job = {.kind = wish->kind,
+				 .unasked = wish->unasked,
+				 .subject = wish->subject,
+				 .started = MAX(clock_wall() / SECOND, 0)};
+	struct buf all = {0};
+	int rc = jobs_load(m, &all);
+
+	if (rc == 0)
+		rc = start_among(m, &all, &job);
+	*id = job.id;
+	buf_free(&all);
+	return rc;
+}
+
+static int get_running(struct mdt *m, uint64_t id, struct record *out)
+{
+	int rc = row_get(m, row_key1(TABLE_JOB, id), out);
+
+	return rc == -ENOENT || (rc == 0 && out->job.progress.state != JOB_RUNNING) ? -ECANCELED : rc;
+}
+
+int jobs_save(struct mdt *m, uint64_t id, const struct job_progress *progress)
+{
+	struct record row;
+	int rc = get_running(m, id, &row);
+
+	if (rc < 0)
+		return rc;
+	row.job.progress = *progress;
+	if (progress->state == JOB_DONE && row.job.casualties)
+		row.job.progress.state = JOB_FAILED;
+	if (progress->state != JOB_RUNNING) {
+		row.job.ended = MAX(clock_wall() / SECOND, 0);
+		log_info("job %" PRIu64 " (%s) ends: %s%s%s", id, job_kind_name(row.job.kind),
+			 job_state_name(row.job.progress.state), progress->note[0] ? ", " : "",
+			 progress->note);
+	}
+	put_job(m, &row.job);
+	return 0;
+}
+
+int jobs_blame(struct mdt *m, uint64_t id, uint64_t ino, struct casualty_record where)
+{
+	struct row_key key = row_key2(TABLE_CASUALTY, id, ino);
+	struct path_text path;
+	struct record row;
+	int rc = row_get(m, key, &row);
+
+	if (rc != -ENOENT || (rc = get_running(m, id, &row)) < 0 || row.job.casualties == CASUALTIES_MAX)
+		return rc;
+	row.job.casualties++;
+	put_job(m, &row.job);
+	row_put(m, key, &(struct record){.casualty = where});
+	path_trace(path_seek_store, m, ino, 0, &path);
+	log_error("job %" PRIu64 " finds no sound copy of %.*s (inode %" PRIu64 ") near offset %" PRIu64, id,
+		  (int)path_slice(&path).len, path_slice(&path).data, ino, where.offset);
+	return 0;
+}
+
+static bool still_hurt(struct mdt *m, uint64_t job)
+{
+	struct slice key;
+	struct record row;
+	struct piece p;
+
+	for (struct row_key from = row_key1(TABLE_CASUALTY, job);
+	     row_seek(m, from, PREFIX_FIRST, &key, &row) == 0; from = row_key_after(key))
+		if (filemap_next(m, row_key_second(key), row.casualty.offset, &p) == 0 &&
+		    p.kind == PIECE_SEGMENT && p.frame.segment == row.casualty.segment)
+			return true;
+	return false;
+}
+
+static int tell_health(struct mdt *m, struct wire *page)
+{
+	const struct census *census = &m->upkeep.census;
+	struct admin_health h = {m->map.rules, .census = *census};
+	struct buf all = {0};
+	int rc = jobs_load(m, &all);
+
+	h.census_behind = !census->taken || census->makeshifts != m->upkeep.makeshifts ||
+			  census->map_version != m->map.version;
+	h.rot_job = rot_job(&all);
+	if (h.rot_job && !still_hurt(m, h.rot_job))
+		h.rot_job = 0;
+	wire_admin_health(page, &h);
+	buf_free(&all);
+	return rc;
+}
+
+/* Takes back the item that began at that length, if it does not fit. */
+static bool fits(struct wire *page, size_t before)
+{
+	if (page->out->len <= ADMIN_PAGE_MAX)
+		return true;
+	page->out->len = before;
+	return false;
+}
+
+static void list_targets(struct mdt *m, uint64_t from, struct wire *page)
+{
+	for (size_t before = 0; fits(page, before) && from < m->map.count; from++) {
+		before = page->out->len;
+		wire_admin_target(page, &(struct admin_target){m->map.targets[from],
+							       collector_watch(m, (uint32_t)from)});
+	}
+}
+
+static int list_jobs(struct mdt *m, const struct admin_request *args, struct wire *page)
+{
+	struct row_key from = row_key1(TABLE_JOB, args->id ? args->id : args->from);
+	struct slice key;
+	struct record row;
+	int rc = 0;
+
+	for (size_t before = 0;
+	     fits(page, before) &&
+	     (rc = row_seek(m, from, args->id ? PREFIX_FIRST : PREFIX_TABLE, &key, &row)) == 0;
+	     from = row_key_after(key)) {
+		before = page->out->len;
+		wire_job(page, &row.job);
+	}
+	return rc == -ENOENT ? 0 : rc;
+}
+
+static int list_casualties(struct mdt *m, const struct admin_request *args, struct wire *page)
+{
+	struct row_key from = row_key2(TABLE_CASUALTY, args->id, args->from);
+	struct path_text path;
+	struct slice key;
+	struct record row;
+	int rc = 0;
+
+	for (size_t before = 0; fits(page, before) && (rc = row_seek(m, from, PREFIX_FIRST, &key, &row)) == 0;
+	     from = row_key_after(key)) {
+		before = page->out->len;
+		path_trace(path_seek_store, m, row_key_second(key), 0, &path);
+		wire_admin_casualty(
+			page, &(struct admin_casualty){row_key_second(key), row.casualty, path_slice(&path)});
+	}
+	return rc == -ENOENT ? 0 : rc;
+}
+
+static int start_asked(struct mdt *m, const struct admin_request *args, struct wire *page)
+{
+	bool of_target = args->job_kind == JOB_DRAIN || args->job_kind == JOB_REMOVE;
+	struct job_record wish = {.kind = args->job_kind,
+				  .subject = of_target			   ? args->id
+					     : args->job_kind == JOB_SCRUB ? args->ino
+									   : 0};
+	uint64_t id;
+
+	if (wish.kind < JOB_SCRUB || wish.kind >= JOB_KINDS)
+		return -EOPNOTSUPP;
+	if (of_target && wish.subject >= m->map.count)
+		return -ENODEV;
+	int rc = jobs_start(m, &wish, &id);
+
+	wire_u64(page, &id);
+	return rc;
+}
+
+static int cancel(struct mdt *m, uint64_t id)
+{
+	struct record row;
+	int rc = row_get(m, row_key1(TABLE_JOB, id), &row);
+
+	if (rc < 0 || row.job.progress.state == JOB_CANCELLED)
+		return rc;
+	if (row.job.progress.state != JOB_RUNNING)
+		return -EALREADY;
+	row.job.progress.state = JOB_CANCELLED;
+	row.job.progress.note[0] = '\0';
+	return jobs_save(m, id, &row.job.progress);
+}
+
+int jobs_admin(struct mdt *m, struct request *r)
+{
+	const struct admin_request *args = &r->args.admin;
+	struct wire page = wire_writer(&r->text);
+
+	collector_count_targets(m);
+	switch (args->op) {
+	case ADMIN_HEALTH:
+		return tell_health(m, &page);
+	case ADMIN_TARGETS:
+		list_targets(m, args->from, &page);
+		return 0;
+	case ADMIN_JOBS:
+		return list_jobs(m, args, &page);
+	case ADMIN_CASUALTIES:
+		return list_casualties(m, args, &page);
+	case ADMIN_START:
+		return r->session->record.read_only ? -EROFS : start_asked(m, args, &page);
+	case ADMIN_CANCEL:
+		return r->session->record.read_only ? -EROFS : cancel(m, args->id);
+	default:
+		return -EOPNOTSUPP;
+	}
+}

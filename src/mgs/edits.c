@@ -1,0 +1,110 @@
+#include "mgs/edits.h"
+
+#include <errno.h>
+#include <string.h>
+
+static int check_target(const struct cluster_map *map, uint32_t target, struct fault *f)
+{
+	if (target >= map->count)
+		return fault_set(f, -ENODEV, "there is no target %u; sheen target list shows them", target);
+	if (map->targets[target].state == TARGET_REMOVED)
+		return fault_set(f, -ENODEV, "target %u has been removed; sheen target add makes a new one",
+				 target);
+	return 0;
+}
+
+static bool has_other_active(const struct cluster_map *map, uint32_t target)
+{
+	for (uint32_t i = 0; i < map->count; i++)
+		if (i != target && map->targets[i].state == TARGET_ACTIVE)
+			return true;
+	return false;
+}
+
+static int set_state(struct cluster_map *map, const struct map_edit *e, struct fault *f)
+{
+	if (e->target < map->count && map->targets[e->target].state == e->value)
+		return 0;
+	if (check_target(map, e->target, f) < 0)
+		return -ENODEV;
+	if (e->value > TARGET_REMOVED)
+		return fault_set(f, -EINVAL, "a target has no state %u", e->value);
+	if (e->value != TARGET_ACTIVE && !has_other_active(map, e->target))
+		return fault_set(f, -EBUSY, "target %u is the last that takes data; add another first",
+				 e->target);
+	map->targets[e->target].state = e->value;
+	if (e->value == TARGET_REMOVED)
+		map->targets[e->target].pools = 0;
+	return 1;
+}
+
+static int new_pool(struct cluster_map *map, const char *name, struct fault *f)
+{
+	if (!pool_name_valid(name))
+		return fault_set(f, -EINVAL, "a pool's name is 1 to 15 letters, digits, - and _");
+	if (cluster_pool_bit(map, name))
+		return fault_set(f, -EEXIST, "the pool '%s' exists already", name);
+	for (unsigned i = 0; i < POOLS_MAX; i++) {
+		if (!map->rules.pools[i][0]) {
+			memcpy(map->rules.pools[i], name, POOL_NAME_SIZE);
+			return 1;
+		}
+	}
+	return fault_set(f, -ENOSPC, "a file system has at most %d pools; destroy one", POOLS_MAX);
+}
+
+static int edit_pool(struct cluster_map *map, const struct map_edit *e, struct fault *f)
+{
+	uint64_t bit = cluster_pool_bit(map, e->pool);
+
+	if (!bit)
+		return fault_set(f, -ENOENT, "there is no pool '%s'; lctl pool_list shows them", e->pool);
+	if (e->kind == MAP_POOL_DESTROY) {
+		for (uint32_t i = 0; i < map->count; i++)
+			map->targets[i].pools &= ~bit;
+		memset(map->rules.pools[__builtin_ctzll(bit)], 0, POOL_NAME_SIZE);
+		return 1;
+	}
+	if (check_target(map, e->target, f) < 0)
+		return -ENODEV;
+	uint64_t *pools = &map->targets[e->target].pools, before = *pools;
+
+	*pools = e->kind == MAP_POOL_ADD ? before | bit : before & ~bit;
+	return *pools != before;
+}
+
+static int apply(struct cluster_map *map, const struct map_edit *e, struct fault *f)
+{
+	switch (e->kind) {
+	case MAP_USE_RULES:
+		return !map->rules.in_use;
+	case MAP_SET_MIRRORS:
+		if (e->value > COPIES_MAX)
+			return fault_set(f, -EINVAL, "a file has at most %d mirrors", COPIES_MAX);
+		if (map->rules.mirrors == e->value)
+			return 0;
+		map->rules.mirrors = e->value;
+		return 1;
+	case MAP_SET_STATE:
+		return set_state(map, e, f);
+	case MAP_POOL_NEW:
+		return new_pool(map, e->pool, f);
+	case MAP_POOL_DESTROY:
+	case MAP_POOL_ADD:
+	case MAP_POOL_REMOVE:
+		return edit_pool(map, e, f);
+	default:
+		return fault_set(f, -EOPNOTSUPP, "the manager is too old for this change; upgrade it");
+	}
+}
+
+int edit_apply(struct cluster_map *map, const struct map_edit *e, struct fault *f)
+{
+	int rc = apply(map, e, f);
+
+	if (rc > 0) {
+		map->rules.in_use = true;
+		map->version++;
+	}
+	return rc;
+}
