@@ -1,5 +1,6 @@
 #include "sim/servers.h"
 
+#include "jobs/jobs.h"
 #include "mds/duty.h"
 #include "mgs/mgs.h"
 #include "oss/oss.h"
@@ -58,10 +59,21 @@ static struct rpc_server *bind_server(const struct server *s)
 
 static void serve_until_stopped(struct server *s, struct rpc_server *rpc)
 {
+	struct jobs_config config = {.server = address_of(s),
+				     .admin = world.admin,
+				     .repair_after = SECOND / 2 + roll_scale(LEASE_TERM),
+				     .rate = one_in(2) ? 64 * KIB : 0,
+				     .poll_every = SECOND};
+	struct runner *jobs = NULL;
+	struct fault f;
+
+	if (world.mirrored && !s->disk)
+		require(jobs_run(&config, &jobs, &f), &f);
 	s->up = true;
 	fiber_wake_all(&s->changed);
 	while (!s->stopping)
 		fiber_wait(&s->changed, NEVER);
+	jobs_stop(jobs);
 	rpc_server_stop(rpc);
 }
 
@@ -161,7 +173,7 @@ static void run_storage(void *arg)
 	struct oss *oss;
 	struct fault f;
 
-	require(oss_open_on(s->disk, s->dirs, s->dir_count, &world.admin, &oss, &f), &f);
+	require(oss_open_sound(s->disk, s->dirs, s->dir_count, 0, &world.admin, &oss, &f), &f);
 	rpc_server_offer(rpc, RPC_OSS, oss_serve, oss);
 	rpc_server_start(rpc, &world.admin);
 	while (oss_join(oss, &manager, &self, &f) < 0)
@@ -188,12 +200,24 @@ static void supervise(void *arg)
 	}
 }
 
+static void ask_for_mirrors(void)
+{
+	struct mgs *mgs;
+	struct fault f;
+
+	require(mgs_open(sim_engine(), &world.admin, &mgs, &f), &f);
+	require(mgs_edit(mgs, &(struct map_edit){.kind = MAP_SET_MIRRORS, .value = 2}, &f), &f);
+	mgs_close(mgs);
+}
+
 void servers_start(void)
 {
 	unsigned targets = 0;
 	struct fault f;
 
 	require(mgs_format(sim_engine(), &world.admin, &f), &f);
+	if (world.mirrored)
+		ask_for_mirrors();
 	for (struct server *s = servers; s < servers + SERVERS + world.shared; s++) {
 		for (size_t i = 0; i < s->dir_count; i++) {
 			char name[16];
@@ -233,6 +257,17 @@ void server_end(unsigned index, enum ending how)
 	}
 	if (how == POWERED_OFF && s->disk)
 		sim_disk_lose_power(s->disk);
+}
+
+void server_lose_target(unsigned target)
+{
+	struct server *s = &servers[1];
+
+	for (; target >= s->dir_count; s++)
+		target -= (unsigned)s->dir_count;
+	server_end((unsigned)(s - servers), KILLED);
+	if (rename(s->dirs[target], scratch_path(world.scratch, "lost")) < 0)
+		sim_fail("cannot take a target away");
 }
 
 unsigned servers_segment_files(void)

@@ -4,6 +4,7 @@
 #include "sim/world.h"
 
 #define SERVERS 3
+#define TARGETS 3
 #define STANDBY SERVERS /* the index of a second metadata server, if the engine is shared */
 #define MANAGER_HOST "mds"
 #define STANDBY_HOST "mds2" /* to be cut off from the first is to be cut off from both */
@@ -17,5 +18,7 @@ unsigned server_active(void);
 /* Server 0 is the first metadata server. */
 struct node *server_node(unsigned index);
 void server_end(unsigned index, enum ending how);
+/* Kills the target's server, which comes back without it. */
+void server_lose_target(unsigned target);
 /* On all the targets. */
 unsigned servers_segment_files(void);

@@ -55,6 +55,10 @@ static const char *const event_names[EVENTS] = {
 	[TAKEOVERS] = "takeovers",
 	[FAILOVERS] = "failovers",
 	[PLOTS] = "plots",
+	[LOST_TARGETS] = "lost targets",
+	[ROTTEN_BLOCKS] = "rotten blocks",
+	[DRAINS] = "drains",
+	[COPIES_MADE] = "copies made by jobs",
 	[UNDECIDED] = "searches undecided",
 };
 

@@ -2,6 +2,7 @@
 #include "sim/world.h"
 
 #include "rpc/grant.h"
+#include "sim/copies.h"
 #include "sim/engine.h"
 #include "sim/faults.h"
 #include "sim/plots.h"
@@ -34,8 +35,9 @@ static void choose_world(void)
 	world.calm = one_in(4);
 	world.plotting = !world.calm && one_in(3);
 	world.shared = !world.plotting && one_in(world.calm ? 8 : 2);
-	sim_trace("kernel %d, cramped %d, calm %d, shared %d, %u threads", world.kernel, world.cramped,
-		  world.calm, world.shared, world.threads);
+	world.mirrored = !world.plotting && one_in(world.cramped ? 8 : 4);
+	sim_trace("kernel %d, cramped %d, calm %d, shared %d, mirrored %d, %u threads", world.kernel,
+		  world.cramped, world.calm, world.shared, world.mirrored, world.threads);
 }
 
 static void watch(void *arg)
@@ -69,9 +71,11 @@ static void run_workload(void)
 		workload_begin();
 	else
 		mount_all();
+	copies_begin();
 	faults_run();
 	workload_await(UINT_MAX);
 	world.cut = world.bad_commit = 0;
+	copies_end();
 	for (unsigned i = 0; i < MOUNTS; i++)
 		workload_run_on(i, workload_read_all);
 }
@@ -86,7 +90,7 @@ static void check_nothing_is_left(void)
 {
 	static const enum record_table emptied[] = {TABLE_ENTRY,    TABLE_PARENT,  TABLE_MAP,
 						    TABLE_ORPHAN,   TABLE_SEGMENT, TABLE_REFERENCE,
-						    TABLE_UNSEALED, TABLE_GARBAGE};
+						    TABLE_UNSEALED, TABLE_GARBAGE, TABLE_STRAY};
 
 	/* By then every server is back, and every client that was to be evicted has rejoined. */
 	clock_sleep(world.calm ? 0 : 4 * LEASE_TERM);
@@ -96,7 +100,7 @@ static void check_nothing_is_left(void)
 	workload_run_on(roll(MOUNTS), workload_remove_all);
 	clock_sleep(LEASE_TERM);
 	/* A write that was given up may land for as long as its grant lasts. */
-	if (!world.calm) {
+	if (!world.calm || world.mirrored) {
 		world.wall_offset += 2 * GRANT_LIFETIME * SECOND;
 		clock_sleep(LEASE_TERM);
 	}

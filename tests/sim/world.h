@@ -17,6 +17,7 @@ struct world {
 	bool kernel; /* mounts have a caching front */
 	bool shared; /* two metadata servers take turns at the engine */
 	bool cramped;
+	bool mirrored; /* files have two copies, and jobs run */
 	uint64_t target_size;
 	unsigned threads, names;
 	int64_t latency, disk_latency, pause; /* the most, for a message, a disk and between system calls */
@@ -47,6 +48,10 @@ enum event {
 	TAKEOVERS,
 	FAILOVERS,
 	PLOTS,
+	LOST_TARGETS,
+	ROTTEN_BLOCKS,
+	DRAINS,
+	COPIES_MADE,
 	UNDECIDED, /* searches that ran out of memory to explore; the only event that need not happen */
 	EVENTS
 };
