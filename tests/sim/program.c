@@ -1,4 +1,5 @@
 /* One thread of the workload. Each has a working directory, a few open files, and habits of its own. */
+#include "sim/tuning.h"
 #include "sim/workload.h"
 
 #include <stdio.h>
@@ -6,6 +7,7 @@
 #define HANDLES 2
 #define RECORD 1024
 #define WALK_DEPTH 3
+#define STRIDES 7
 /* A file's first mebibyte is packed with others', and the rest is not. */
 #define FAR_OFFSET (MIB - 40 * KIB)
 
@@ -247,6 +249,40 @@ static void act_read(struct program *p, struct vnode *dir)
 		sys_read(p->mount, h, offset, one_in(8) ? 600 * KIB : 64 * KIB);
 }
 
+/* Records a fixed distance apart, forwards or backwards, which the client then fetches ahead. */
+static void act_stride(struct program *p, struct vnode *dir)
+{
+	const struct handle *h = some_handle(p, dir);
+	uint64_t distance = 12 * KIB + roll_words(40 * KIB);
+	bool backwards = one_in(3);
+
+	for (unsigned i = 0; h && i < STRIDES; i++) {
+		sys_read_directly(p->mount, h, (backwards ? STRIDES - i : i) * distance, RECORD);
+		clock_sleep(roll_scale(world.pause / 4));
+	}
+}
+
+static void act_tune(struct program *p, struct vnode *dir)
+{
+	(void)dir;
+	if (one_in(6))
+		sys_drop_caches(p->mount);
+	else
+		sys_tune(p->mount);
+}
+
+/* The read that follows finds what was brought in, unless the file has changed. */
+static void act_advise(struct program *p, struct vnode *dir)
+{
+	const struct handle *h = p->mount->config.cache_dir ? some_handle(p, dir) : NULL;
+
+	if (!h)
+		return;
+	sys_advise(p->mount, h, !one_in(3), one_in(2) ? 0 : roll_offset(), 2 * MIB);
+	clock_sleep(roll_scale(world.pause));
+	sys_read_directly(p->mount, h, 0, 256 * KIB);
+}
+
 static void act_sync(struct program *p, struct vnode *dir)
 {
 	struct handle of_dir = {0}, *h = &p->handles[roll(HANDLES)];
@@ -330,7 +366,7 @@ static const struct action {
 	       {act_rename, 7},	  {act_link, 2},     {act_list, 3},  {act_write, 16}, {act_read, 14},
 	       {act_sync, 3},	  {act_on_name, 10}, {act_lock, 3},  {act_evict, 2},  {act_publish, 2},
 	       {act_allocate, 2}, {act_scatter, 1},  {act_churn, 2}, {act_walk, 2},   {act_clone, 5},
-	       {act_on_xattr, 4}};
+	       {act_on_xattr, 4}, {act_stride, 1}, {act_tune, 1}, {act_advise, 2}};
 
 /* Each seed stresses some actions and all but leaves out others. */
 static const struct action *choose(void)

@@ -1,6 +1,7 @@
 #include "sim/workload.h"
 
 #include "client/state.h"
+#include "sim/cache_disk.h"
 #include "sim/net.h"
 #include "sim/servers.h"
 
@@ -66,6 +67,7 @@ static void run_mount(void *arg)
 		.server_count = 1 + world.shared,
 		.label = m->node->name};
 	key_derive_client(&world.admin, m->index + 1, &m->config.key);
+	cache_disk_attach(m);
 	m->slab = mmap(NULL, LEDGER_SLAB_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (open_ledger(m); client_open(&m->config, &client, &f) < 0; open_ledger(m)) {
 		if (world.calm)
@@ -139,6 +141,8 @@ void workload_kill(unsigned index, bool with_its_machine)
 	m->client = NULL;
 	m->node->local = !with_its_machine && one_in(2);
 	net_kill(m->node, with_its_machine);
+	if (with_its_machine)
+		cache_disk_lose_power(index);
 }
 
 void workload_crash(unsigned index)
