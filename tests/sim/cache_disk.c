@@ -4,6 +4,7 @@
 #include "client/tuning.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define ZONES_MAX 2
@@ -32,7 +33,7 @@ void cache_disk_attach(struct mount *m)
 		choice = one_in(3) ? WITH : WITHOUT;
 	if (choice == WITHOUT)
 		return;
-	strcpy(disk->dir, m->node->name);
+	snprintf(disk->dir, sizeof(disk->dir), "%s", m->node->name);
 	disk->zones = 1 + roll(ZONES_MAX);
 	disk->zones_written = MIN(disk->zones_written, disk->zones);
 	disk->trouble = world.calm || one_in(4) ? 0 : 8U << roll(4);
@@ -79,14 +80,15 @@ static void take_time(const struct cache_disk *disk)
 {
 	if (*fiber_locks())
 		sim_fail("the cache disk is used under a lock");
-	clock_sleep(suffers(disk, 8, "hangs") ? (int64_t)roll(3 * LEASE_TERM)
+	clock_sleep(suffers(disk, 4, "hangs") ? (int64_t)roll(3 * LEASE_TERM)
 					      : roll_scale(world.disk_latency));
 }
 
 static struct block *blocks_at(struct cache_disk *disk, uint32_t zone, uint32_t offset, size_t length)
 {
 	if (zone >= disk->zones || offset + length > ZONE_SIZE || (offset | length) % FRAME_BLOCK)
-		sim_fail("%zu bytes at %u in zone %u are not whole blocks of the cache", length, offset, zone);
+		sim_fail("%zu bytes at %u in zone %u are not whole blocks of the cache", length, offset,
+			 zone);
 	return &disk->blocks[zone * ZONE_BLOCKS + offset / FRAME_BLOCK];
 }
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #define LINE 1024
+#define LAST_RECORD (10 * LINE)
 #define TRUNCATES 1000
 #define RACES 60
 #define SCATTERED_WRITES 24
@@ -606,6 +607,35 @@ static void truncate_under_a_glimpse(void)
 	crew_resize(mounts[1]->client->recallers, RECALLERS);
 }
 
+static void write_last_record(void *mount)
+{
+	sys_write(mount, handle_of(mount), LAST_RECORD, LINE);
+}
+
+static void stride_to_last_record(void *mount)
+{
+	for (uint64_t at = 0; at <= LAST_RECORD; at += 2 * LINE)
+		sys_write(mount, handle_of(mount), at, LINE);
+	sync_file(mount);
+}
+
+static void read_last_record(void *mount)
+{
+	sync_file(mount);
+	sys_read(mount, handle_of(mount), LAST_RECORD, LINE);
+}
+
+/* A writer's stride leads to a record that another has written, and has not yet stored. */
+static void stride_into_a_lease(void)
+{
+	world.latency = world.disk_latency = 50 * MICROSECOND;
+	open_on_two();
+	workload_run_on(0, write_first_line);
+	workload_run_on(1, write_last_record);
+	workload_run_on(0, stride_to_last_record);
+	workload_run_on(1, read_last_record);
+}
+
 void plot_run(void)
 {
 	static void (*const plots[])(void) = {lose_an_eviction,
@@ -622,6 +652,7 @@ void plot_run(void)
 					      carry_a_name_past_a_recall,
 					      recall_under_a_defragmenter,
 					      outgrow_the_cache,
+					      stride_into_a_lease,
 					      truncate_under_a_glimpse};
 	size_t chosen = roll(COUNT_OF(plots));
 

@@ -31,6 +31,16 @@ soak_the_simulation_notices_each_mutation() {
 
 	mutate "a directory's readers are not recalled" mds/barriers.c barrier_clear_inode \
 		's/if \(lease_home\(a\) && /if (false \&\& /'
+	mutate "a cell of the disk cache is not checked" client/diskcache_read.c read_cells \
+		's/!cell_holds/false \&\& &/'
+	mutate "a cell's seal leaves out its address" format/zone.c cell_seal \
+		's/\*at\)/(struct block_address){0})/'
+	SHEEN_SEEDS=4000 mutate "a late read of the disk cache is a hit" client/diskcache_read.c diskcache_read \
+		's/in_time && /(in_time || true) \&\& /'
+	mutate "a range is leased ahead over another writer's" mds/queries.c lease_forecast \
+		's/held->session != r->session/false/'
+	mutate "what is fetched ahead of a stride is spoilt" client/slices.c deliver \
+		's/a->done = true;/& if (a->unread == 1) __builtin_memset(a->read.into, 0, FRAME_BLOCK);/'
 	mutate "a segment is not synced" oss/segment.c make_durable \
 		's/t->disk->ops->sync\(t->disk, h->fd\)/0/'
 	mutate "fsync does not wait for the commit" client/handles.c sync_file \
