@@ -1,19 +1,20 @@
 /*
- * differ SEED STEPS LOCAL MOUNT...
+ * differ [--tours] SEED STEPS LOCAL MOUNT...
  *
  * Does random operations in a local directory and in one directory seen through several mounts, and
  * compares every result. At the end, or at once if STEPS is 0, it compares the trees through each mount.
  *
  * It works in scenes, each in a new directory that its maker owns until another mount looks in.
- * Open files outlive their scene, and its removal.
+ * Open files outlive their scene, and its removal. With --tours, each step is one of differ_tours.h.
  */
-#include "differ_ops.h"
+#include "differ_tours.h"
 
 #include <signal.h>
 
 #define MOUNTS_MAX 8
 #define KEPT_PER_MOUNT 3
 #define SCENE_STEPS 400
+#define TOURS_KEPT 40
 #define HISTORY 80
 #define NOISE_SIZE (LENGTH_MAX + MIB)
 #define STEP_SECONDS 60
@@ -32,6 +33,21 @@ static unsigned long calls, worked[COUNT_OF(operations)];
 static uint32_t roll(uint32_t sides)
 {
 	return (uint32_t)(erand48(dice) * sides);
+}
+
+static unsigned any_mount(void)
+{
+	return roll(mount_count);
+}
+
+static unsigned mount_after(unsigned mount)
+{
+	return (mount + 1) % mount_count;
+}
+
+static const uint8_t *some_noise(void)
+{
+	return noise + roll(MIB);
 }
 
 /* Safe in a signal handler. */
@@ -126,13 +142,18 @@ static long perform(const struct operation *op, const struct step *step, unsigne
 	return result[LOCAL];
 }
 
-static long perform_named(const char *name, const struct step *step, unsigned mount)
+static long perform_in_slot(const char *name, const struct step *step, unsigned mount, int slot)
 {
 	const struct operation *op = operations;
 
 	while (strcmp(op->name, name) != 0)
 		CHECK(++op < operations + COUNT_OF(operations));
-	return perform(op, step, mount, -1);
+	return perform(op, step, mount, slot);
+}
+
+static long perform_named(const char *name, const struct step *step, unsigned mount)
+{
+	return perform_in_slot(name, step, mount, -1);
 }
 
 /* There are few names, so that operations meet. */
@@ -182,7 +203,7 @@ static void take_step(unsigned scene, unsigned mount)
 	step.offset = roll(3) == 0 ? 0 : draw_size(roll(2));
 	step.offset += roll(40) == 0 ? 4 * MIB : 0;
 	step.length = draw_size(roll(op->run == op_read ? 2 : 6) == 0);
-	step.data = noise + roll(MIB);
+	step.data = some_noise();
 	step.choice = roll(UINT32_MAX);
 	if ((op->flags & O_DIRECT) && roll(2)) {
 		step.offset &= ~(4 * KIB - 1);
@@ -250,6 +271,19 @@ static void play_scene(unsigned scene)
 	}
 }
 
+static void make_tour(unsigned long tour)
+{
+	struct step step = {0};
+
+	if (tour >= TOURS_KEPT) {
+		snprintf(step.path, sizeof(step.path), "tour%lu", tour - TOURS_KEPT);
+		walk(step.path, any_mount(), true);
+	}
+	snprintf(step.path, sizeof(step.path), "tour%lu", tour);
+	CHECK(perform_named("mkdir", &step, any_mount()) == 0);
+	tours[tour % COUNT_OF(tours)](step.path);
+}
+
 static void set_up(unsigned long seed)
 {
 	struct sigaction action = {.sa_handler = on_signal};
@@ -267,8 +301,11 @@ static void set_up(unsigned long seed)
 
 int main(int argc, char **argv)
 {
+	bool touring = argc > 1 && strcmp(argv[1], "--tours") == 0;
+
+	argc -= touring, argv += touring;
 	if (argc < 5 || argc > 4 + MOUNTS_MAX) {
-		fprintf(stderr, "usage: %s SEED STEPS LOCAL MOUNT...\n", argv[0]);
+		fprintf(stderr, "usage: differ [--tours] SEED STEPS LOCAL MOUNT...\n");
 		return 2;
 	}
 	unsigned long steps = strtoul(argv[2], NULL, 10);
@@ -277,7 +314,9 @@ int main(int argc, char **argv)
 	local_root = open_in(AT_FDCWD, argv[3], O_DIRECTORY);
 	for (int i = 4; i < argc; i++)
 		mount_roots[mount_count++] = open_in(AT_FDCWD, argv[i], O_DIRECTORY);
-	for (unsigned scene = 0; (unsigned long)scene * SCENE_STEPS < steps; scene++)
+	for (unsigned long tour = 0; touring && tour < steps; tour++)
+		make_tour(tour);
+	for (unsigned scene = 0; !touring && (unsigned long)scene * SCENE_STEPS < steps; scene++)
 		play_scene(scene);
 	for (unsigned mount = 0; mount < mount_count; mount++) {
 		for (int slot = 0; slot < KEPT_PER_MOUNT; slot++)
@@ -286,7 +325,7 @@ int main(int argc, char **argv)
 		walk(".", mount, false);
 	}
 	/* Two sides that refuse everything would agree too. */
-	for (size_t i = 0; steps >= 10UL * SCENE_STEPS && i < COUNT_OF(operations); i++)
+	for (size_t i = 0; !touring && steps >= 10UL * SCENE_STEPS && i < COUNT_OF(operations); i++)
 		check(worked[i] > 0, operations[i].name, __FILE__, __LINE__);
 	printf("%lu operations agree\n", calls);
 	return 0;
