@@ -24,6 +24,8 @@ int cmd_target(int argc, char **argv);
 int cmd_job(int argc, char **argv);
 int cmd_scrub(int argc, char **argv);
 int cmd_rebalance(int argc, char **argv);
+int cmd_backup(int argc, char **argv);
+int cmd_restore(int argc, char **argv);
 int cmd_bench(int argc, char **argv);
 int cmd_lfs(int argc, char **argv);
 int cmd_lctl(int argc, char **argv);

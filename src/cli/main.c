@@ -25,6 +25,8 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  scrub    find rotten data, and mend it from its mirrors\n"
 			   "  rebalance  even out how full the targets are\n"
 			   "  job      list, show, wait for and cancel long work\n"
+			   "  backup   write the metadata to a file, and keep the data that it names\n"
+			   "  restore  load such a file, or move it to another engine\n"
 			   "  bench    tell whether a file system can feed your GPUs\n"
 			   "  lfs      setstripe, getstripe, mirror, migrate, df and ladvise, as in Lustre\n"
 			   "  lctl     show and change a mount's tunables, and pools, as in Lustre\n"
@@ -50,6 +52,8 @@ static const struct {
 	{"scrub", "sheen scrub", cmd_scrub},
 	{"rebalance", "sheen rebalance", cmd_rebalance},
 	{"job", "sheen job", cmd_job},
+	{"backup", "sheen backup", cmd_backup},
+	{"restore", "sheen restore", cmd_restore},
 	{"bench", "sheen bench", cmd_bench},
 	{"lfs", "lfs", cmd_lfs},
 	{"lctl", "lctl", cmd_lctl},

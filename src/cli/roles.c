@@ -14,6 +14,11 @@ static void current_map(void *mgs, struct cluster_map *out)
 	mgs_map(mgs, out);
 }
 
+static int note_backups(void *mgs)
+{
+	return mgs_note_backups(mgs);
+}
+
 static int open_metadata(struct roles *r, struct mds_turn *turn, struct fault *f)
 {
 	struct address local = settings_local_address(r->settings);
@@ -25,6 +30,7 @@ static int open_metadata(struct roles *r, struct mds_turn *turn, struct fault *f
 		.root_gid = getegid(),
 		.lease_term = r->settings->lease_term,
 		.cluster_map = current_map,
+		.note_backups = note_backups,
 		.context = r->mgs,
 	};
 	struct map_edit mirrors = {.kind = MAP_SET_MIRRORS, .value = r->settings->data.mirrors};

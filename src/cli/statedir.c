@@ -153,6 +153,11 @@ static int remove_tree(const char *path)
 												   : -errno;
 }
 
+int statedir_remove(const struct statedir *d, const char *name)
+{
+	return remove_tree(statedir_file(d, name).path);
+}
+
 /* Only for a directory marked incomplete. Removes our files by name, and touches nothing else. */
 static int clear(const struct statedir *d, struct fault *f)
 {

@@ -50,6 +50,8 @@ int statedir_examine(const struct statedir *d, struct settings *out, struct faul
 int statedir_save(const struct statedir *d, const struct settings *s, struct fault *f);
 /* Makes the keys, metadata and targets, in place of a half-made attempt, and marks s complete. */
 int statedir_create(const struct statedir *d, struct settings *s, const struct key *admin, struct fault *f);
+/* Removes one file or tree in d. A missing one is no error. */
+int statedir_remove(const struct statedir *d, const char *name);
 /* Takes back a creation that nobody has used, the lock files included. */
 void statedir_uncreate(const struct statedir *d, const struct settings *s);
 

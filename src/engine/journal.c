@@ -13,7 +13,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define CYCLE_KEY "Fjournal"
 /* A checkpoint may need a few new pages for each key, so without room for that the journal is not used. */
 #define KEYS_MAX 4096
 #define ROOM_MIN (256 * MIB)
@@ -46,7 +45,7 @@ static struct journal *journal_of(struct engine *e)
 static int read_cycle(struct engine_view *base, uint64_t *out)
 {
 	struct slice value;
-	int rc = base->engine->ops->get(base, slice_of(CYCLE_KEY), &value);
+	int rc = base->engine->ops->get(base, slice_of(JOURNAL_CYCLE_KEY), &value);
 
 	*out = 0;
 	if (rc < 0)
@@ -206,7 +205,7 @@ static int checkpoint(struct journal *j, const struct engine_batch *batch, uint6
 	if (count > recent)
 		memcpy(writes + recent, batch->writes, batch->count * sizeof(*writes));
 	wire_u64(&w, &cycle);
-	writes[count] = (struct engine_write){slice_of(CYCLE_KEY), buf_slice(&value), cycle == 0};
+	writes[count] = (struct engine_write){slice_of(JOURNAL_CYCLE_KEY), buf_slice(&value), cycle == 0};
 	failpoint_before(STEP_CHECKPOINT);
 	rc = j->base->ops->commit(j->base, &(struct engine_batch){.writes = writes, .count = count + 1});
 

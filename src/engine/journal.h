@@ -9,6 +9,8 @@
 
 #include "engine/engine.h"
 
+#define JOURNAL_CYCLE_KEY "Fjournal"
+
 /* Durably notes in base that a program must know of the journal to open it, or need no longer. */
 typedef int journal_notice(struct engine *base, bool needed);
 

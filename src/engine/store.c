@@ -385,6 +385,14 @@ static struct slice encode_owner(struct store_owner o, uint8_t storage[OWNER_SIZ
 	return buf_slice(&out);
 }
 
+void store_encode_owner(const struct store_owner *o, struct buf *out)
+{
+	uint8_t storage[OWNER_SIZE];
+	struct slice value = encode_owner(*o, storage);
+
+	buf_append(out, value.data, value.len);
+}
+
 static int decode_owner(struct slice value, struct store_owner *out)
 {
 	struct wire w = wire_reader(value);

@@ -23,6 +23,8 @@ struct store_owner {
 
 /* *out is zeroed if there is no such row. */
 int store_read_owner(struct engine_view *v, struct slice owner_key, struct store_owner *out);
+/* Appends the row's value. */
+void store_encode_owner(const struct store_owner *o, struct buf *out);
 /* As store_open, but -ESTALE unless the row is still as seen. */
 int store_take_over(struct engine *e, struct slice owner_key, const struct store_owner *seen, uint64_t holder,
 		    int64_t term, struct store **out);

@@ -1,5 +1,6 @@
 #include "mds/admin.h"
 
+#include "mds/backups.h"
 #include "mds/channel.h"
 #include "mds/check.h"
 #include "mds/jobs.h"
@@ -169,6 +170,11 @@ static int answer(struct mdt *m, struct request *r)
 		return evict(m, r);
 	case ADMIN_CHECK:
 		return check_request(m, r);
+	case ADMIN_BACKUP_BEGIN:
+	case ADMIN_BACKUP_READ:
+	case ADMIN_BACKUPS:
+	case ADMIN_BACKUP_DELETE:
+		return backups_request(m, r);
 	default:
 		return jobs_admin(m, r);
 	}

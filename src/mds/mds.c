@@ -1,6 +1,7 @@
 /* An epoch's state is built from the engine, and thrown away whole if a commit fails. */
 #include "mds/mds.h"
 
+#include "mds/backups.h"
 #include "mds/check.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
@@ -67,6 +68,8 @@ static int load_mdt(struct mdt *m)
 	else if (rc == -ENOENT)
 		rc = format_mdt(m);
 	commit_step(m, rc);
+	if (rc == 0)
+		backups_load(m);
 	return rc < 0 ? rc : sessions_load(m);
 }
 
@@ -88,6 +91,7 @@ static void close_mdt(struct mdt *m)
 	thread_join(m->collector);
 	thread_join(m->ticker);
 	check_free(m->check);
+	backups_free(m);
 	sessions_free(m);
 	table_free(&m->objects);
 	table_free(&m->leases);
@@ -171,11 +175,6 @@ static bool has_stopped(struct mdt *m)
 
 	lock_drop(&m->lock);
 	return stopped;
-}
-
-bool mds_has_stopped(struct mds *mds)
-{
-	return has_stopped(mds->current); /* which a turn never replaces */
 }
 
 /* NULL while an epoch is ending or the next cannot begin; the client tries again. */

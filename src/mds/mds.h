@@ -31,6 +31,9 @@ struct mds_config {
 	char manager_host[256];	     /* how this process reaches the manager's own targets */
 	/* Fills a map that the MDS frees. Called from any thread, and must be quick. */
 	void (*cluster_map)(void *context, struct cluster_map *out);
+	/* Durably keeps out servers that would ignore pins. Must be quick after the first time. May be NULL.
+	 */
+	int (*note_backups)(void *context);
 	void *context;
 };
 
@@ -38,8 +41,6 @@ struct mds_config {
 int mds_open(const struct mds_config *config, struct mds **out, struct fault *f);
 /* An rpc_handler for RPC_MDS, whose context is the mds. */
 void mds_serve(void *context, struct rpc_conn *c);
-/* Whether its turn is over, because a commit failed. */
-bool mds_has_stopped(struct mds *m);
 /* Before a planned stop: gives the clients a few seconds to store what they have buffered. */
 void mds_sync_clients(struct mds *m);
 /* After the rpc server has stopped. NULL is allowed. */

@@ -1,6 +1,7 @@
 #include "mds/sessions.h"
 
 #include "base/failpoint.h"
+#include "mds/backups.h"
 #include "mds/barriers.h"
 #include "mds/changes.h"
 #include "mds/collector.h"
@@ -351,6 +352,7 @@ void sessions_watch(void *arg)
 			locks_end_yielding(m, s, now);
 			end_if_expired(m, s, now);
 		}
+		backups_tend(m, now);
 		requests_run(m);
 	}
 	/* After a failed commit, this is what sends the clients to the next epoch. */

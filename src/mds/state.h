@@ -80,7 +80,8 @@ struct mdt {
 	bool collect_now;
 	struct cond collect_work, tick;
 	struct targets *targets;
-	struct check *check; /* the latest, running or not */
+	struct check *check;   /* the latest, running or not */
+	struct backup *backup; /* likewise */
 	struct thread *committer, *collector, *ticker;
 };
 

@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
+#include "mds/pins.h"
 #include "mds/rows.h"
 #include "mds/segments.h"
 #include "rpc/targets.h"
@@ -176,6 +177,8 @@ static struct row_key tend(struct mdt *m, struct sweep *s, struct slice key, str
 	} else if (stray.state == STRAY_CLAIMED) {
 		if (stray.serial != m->upkeep.ticket)
 			stray_note(m, target, segment, 0);
+	} else if (stray.state == STRAY_UNWANTED && pins_hold(m->store, segment)) {
+		return next; /* only what was live has moved, and a backup may need the rest */
 	} else if (stray.state == STRAY_UNWANTED || stray.not_before <= seconds_now()) {
 		commit_step(m, 0);
 		sweep_stray(m, s, target, segment, stray.serial);

@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "format/ranges.h"
 #include "mds/commit.h"
+#include "mds/pins.h"
 #include "mds/rows.h"
 #include "mds/segments.h"
 #include "mds/strays.h"
@@ -63,14 +64,16 @@ static int survey_next(struct engine *engine, struct survey *s)
 
 	if (engine->ops->view_open(engine, &v) < 0)
 		return -ENOENT;
-	int rc = view_seek(v, row_key1(TABLE_GARBAGE, s->id), PREFIX_TABLE, &key, &row);
+	uint64_t unpinned = pins_limit(v);
+	int rc = view_seek(v, row_key1(TABLE_GARBAGE, MAX(s->id, unpinned)), PREFIX_TABLE, &key, &row);
 
 	if (rc == 0) {
 		s->id = row_key_first(key);
 		s->queued = row.garbage;
 		rc = survey_segment(v, s);
 	} else if (rc != -ENOENT) {
-		log_error("the queue of garbage cannot be read: the MDT is damaged");
+		if (rc != -ENOTCONN)
+			log_error("the queue of garbage cannot be read: the MDT is damaged");
 		rc = -ENOENT;
 	}
 	engine->ops->view_close(v);

@@ -299,3 +299,12 @@ void mgs_serve(void *context, struct rpc_conn *c)
 	buf_free(&request);
 	buf_free(&reply);
 }
+
+int mgs_note_backups(struct mgs *m)
+{
+	lock_take(&m->joining);
+	int rc = require_feature(m->engine, FEATURE_BACKUPS);
+
+	lock_drop(&m->joining);
+	return rc;
+}

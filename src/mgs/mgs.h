@@ -14,6 +14,8 @@ int mgs_format(struct engine *e, const struct key *admin, struct fault *f);
 int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct fault *f);
 /* Sets or clears the feature that keeps out servers which would ignore the journal: a journal_notice. */
 int mgs_note_journal(struct engine *e, bool needed);
+/* Sets, for good, the feature that keeps out servers which would ignore backups. */
+int mgs_note_backups(struct mgs *m);
 /* After the rpc server has stopped. NULL is allowed. */
 void mgs_close(struct mgs *m);
 /* An rpc_handler for RPC_MGS, whose context is the mgs. */

@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define SUPERBLOCK_KEY "Fsuper"
 #define MAP_KEY "Fmap" /* absent until a target joins */
 
 #define RULES_KEY "Frules" /* absent until they are in use */

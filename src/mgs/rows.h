@@ -4,10 +4,12 @@
 #include "engine/engine.h"
 #include "format/cluster.h"
 
+#define SUPERBLOCK_KEY "Fsuper"
 #define SUPERBLOCK_VERSION 1
 #define FEATURE_JOURNAL UINT64_C(1) /* the latest rows may be only in the engine's journal */
 #define FEATURE_PLACING UINT64_C(4) /* mirrors, pools, or targets that take no data */
-#define FEATURES_KNOWN (FEATURE_JOURNAL | FEATURE_PLACING)
+#define FEATURE_BACKUPS UINT64_C(2) /* pins may keep segments from being swept */
+#define FEATURES_KNOWN (FEATURE_JOURNAL | FEATURE_BACKUPS | FEATURE_PLACING)
 
 struct superblock {
 	uint32_t version;

@@ -22,6 +22,11 @@ enum admin_op {
 	ADMIN_CLIENTS,	   /* a run of admin_client */
 	ADMIN_EVICT,	   /* empty. -EINPROGRESS until the client has gone, and then -ENOENT */
 	ADMIN_CHECK,	   /* admin_progress; once done, a run of admin_finding. -EBUSY while another runs */
+	/* See docs/formats/backup.md. */
+	ADMIN_BACKUP_BEGIN = 16,
+	ADMIN_BACKUP_READ,
+	ADMIN_BACKUPS,
+	ADMIN_BACKUP_DELETE,
 	/* These three need only a client key. */
 	ADMIN_HEALTH = 32, /* admin_health */
 	ADMIN_TARGETS,	   /* a run of admin_target */

@@ -1,0 +1,47 @@
+/* backup.h: a file of every row of metadata, and the row that pins its data. See docs/formats/backup.md. */
+#pragma once
+
+#include "format/cluster.h"
+
+#define BACKUP_MAGIC "SHEENBAK"
+#define BACKUP_VERSION 1
+#define BACKUP_BLOCK_HEAD 8
+#define BACKUP_BLOCK_MAX (2 << 20)
+#define BACKUP_KEY_MAX 511
+
+#define PIN_TABLE 'B'
+#define PIN_UNFINISHED UINT64_MAX
+
+/* No segment whose name is below limit is swept. */
+struct pin {
+	uint64_t id;
+	int64_t taken; /* nanoseconds since 1970 */
+	uint64_t limit;
+};
+
+struct backup_head {
+	uint8_t fs_id[FS_ID_SIZE];
+	char fs_name[FS_NAME_SIZE];
+	struct pin pin;
+	uint64_t next_ino;
+	uint64_t epoch, batch; /* of the last commit in it */
+};
+
+enum backup_block_kind { BACKUP_HEAD = 1, BACKUP_ROWS, BACKUP_END };
+
+struct backup_block {
+	uint8_t kind;
+	struct backup_head head; /* HEAD */
+	struct slice rows;	 /* ROWS: a run of backup rows */
+	uint64_t count;		 /* END: of all the rows */
+};
+
+void wire_pin(struct wire *w, struct pin *p);
+void wire_backup_row(struct wire *w, struct slice *key, struct slice *value);
+
+/* *crc runs on from block to block, and starts at 0. */
+void backup_block_append(struct buf *out, struct backup_block *b, uint32_t *crc);
+/* How many bytes follow that head, or -EBADMSG. */
+int backup_block_length(const uint8_t head[BACKUP_BLOCK_HEAD]);
+/* bytes are the head and what follows it, and *out points into them. 0, -EBADMSG or -EPROTONOSUPPORT. */
+int backup_block_decode(struct slice bytes, uint32_t *crc, struct backup_block *out);

@@ -1,0 +1,95 @@
+#include "mds/dump.h"
+
+#include "engine/journal.h"
+#include "mds/peers.h"
+#include "mds/pins.h"
+#include "mds/state.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define BLOCK_BYTES (64 * KIB)
+
+int dump_read_mdt(struct engine_view *v, struct mdt_record *out)
+{
+	struct row_key key = row_key1(TABLE_MDT, MDT_INDEX);
+	struct slice value;
+	struct record row;
+	int rc = v->engine->ops->get(v, row_key_slice(&key), &value);
+
+	if (rc == 0 && (rc = record_decode(row_key_slice(&key), value, &row)) == 0)
+		*out = row.mdt;
+	return rc;
+}
+
+bool dump_omits(struct slice key)
+{
+	struct slice peers = slice_of(PEER_KEY_PREFIX);
+
+	return key.data[0] == TABLE_OWNER || slice_compare(key, slice_of(JOURNAL_CYCLE_KEY)) == 0 ||
+	       slice_compare((struct slice){key.data, MIN(key.len, peers.len)}, peers) == 0;
+}
+
+int dump_open(struct engine *e, const struct key *admin, uint64_t id, struct dump *d, struct buf *out)
+{
+	struct row_key owner_key = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct store_owner owner;
+	struct mdt_record mdt;
+	int rc;
+
+	*d = (struct dump){0};
+	if ((rc = e->ops->view_open(e, &d->view)) < 0 || (rc = pins_find(d->view, id, &d->head.pin)) < 0 ||
+	    (rc = dump_read_mdt(d->view, &mdt)) < 0 ||
+	    (rc = store_read_owner(d->view, row_key_slice(&owner_key), &owner)) < 0)
+		return rc;
+	memcpy(d->head.fs_id, admin->fs_id, sizeof(d->head.fs_id));
+	memcpy(d->head.fs_name, admin->fs_name, sizeof(d->head.fs_name));
+	d->head.pin.limit = mdt.next_segment;
+	d->head.next_ino = mdt.next_ino;
+	d->head.epoch = owner.epoch;
+	d->head.batch = owner.batch;
+	buf_append(out, BACKUP_MAGIC, strlen(BACKUP_MAGIC));
+	backup_block_append(out, &(struct backup_block){.kind = BACKUP_HEAD, .head = d->head}, &d->crc);
+	return 0;
+}
+
+int dump_more(struct dump *d, struct buf *out)
+{
+	struct buf rows = {0};
+	struct wire w = wire_writer(&rows);
+	struct slice key, value;
+	int rc = 0;
+
+	engine_view_release(d->view);
+	while (rows.len < BLOCK_BYTES &&
+	       (rc = d->view->engine->ops->seek(d->view, (struct slice){d->from, d->from_len}, 0, &key,
+						&value)) == 0) {
+		if (!dump_omits(key)) {
+			wire_backup_row(&w, &key, &value);
+			d->rows++;
+		}
+		memcpy(d->from, key.data, key.len);
+		d->from[key.len] = 0;
+		d->from_len = key.len + 1;
+	}
+	/* A block that could not be read back would spoil the whole file. */
+	if (w.bad || rows.len > BACKUP_BLOCK_MAX - BACKUP_BLOCK_HEAD)
+		rc = -EIO;
+	if (rc == 0 || rc == -ENOENT)
+		backup_block_append(
+			out, &(struct backup_block){.kind = BACKUP_ROWS, .rows = buf_slice(&rows)}, &d->crc);
+	buf_free(&rows);
+	if (rc != -ENOENT)
+		return rc;
+	backup_block_append(out, &(struct backup_block){.kind = BACKUP_END, .count = d->rows}, &d->crc);
+	d->ended = true;
+	dump_close(d);
+	return 0;
+}
+
+void dump_close(struct dump *d)
+{
+	if (d->view)
+		d->view->engine->ops->view_close(d->view);
+	d->view = NULL;
+}

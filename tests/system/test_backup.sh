@@ -1,0 +1,201 @@
+# shellcheck shell=bash
+# sheen backup and sheen restore.
+
+fill() {
+	mkdir -p "$A/dir/empty"
+	noise large 6M
+	mark large 100 only-in-the-backup
+	store large "$A/dir/large"
+	echo small >"$A/small"
+	ln "$A/small" "$A/dir/link"
+	ln -s dir/large "$A/symlink"
+	setfattr -n user.long -v "0s$(head -c 40000 /dev/urandom | base64 -w 0)" "$A/small"
+}
+
+picture() (
+	cd "$1" || exit
+	find . -printf '%p %i %y %m %n %s %T@ %l\n' | sort
+	find . -type f -exec cksum {} + | sort
+	getfattr -d small | cksum
+)
+
+backup_id() { sheen backup --json "$@" | jq -r .id; }
+backups() { sheen backup --list --json "$A" | jq -r '[.backups[].id] | join(" ")'; }
+is_freed() { [[ -z $(segments_with "$1") ]]; }
+# Once the collector has freed something newer, it has had its chance at all that is older.
+let_the_collector_run() {
+	noise later 1M
+	mark later 100 written-later
+	store later "$A/later"
+	rm "$A/later"
+	await 30 is_freed written-later
+}
+segment_names() { find "$FS"/ost* -mindepth 2 -type f -printf '%f\n' | sort; }
+
+# What is made now must have a number, and segments, that nothing made before the restore had.
+check_nothing_is_reused() {
+	local before=$1 segments=$2
+	store large "$A/newer"
+	(($(stat -c %i "$A/newer") > before)) || fail "an inode number was given out again"
+	sheen fsck --repair "$A"
+	cmp large "$A/newer"
+	equal "$(segments_with only-in-the-backup | grep -cFf "$segments")" 1
+}
+
+test_a_backup_keeps_its_data_until_it_is_deleted() {
+	local id ino
+	up_two --lease-term 1s
+	fill
+	picture "$A" >before
+	id=$(backup_id "$A" saved)
+	equal "$(backups) $(stat -c %a saved)" "$id 600"
+	rm -r "$A/dir"
+	let_the_collector_run
+	store large "$B/lost"
+	ino=$(stat -c %i "$B/lost")
+	mark "$A/small" 0 first
+	equal "$(cat "$B/small")" first
+	fails_with 'being served' sheen restore saved --dir "$FS" --force
+	down
+	segment_names >segments
+	fails_with 'give --force' sheen restore saved --dir "$FS"
+	sheen restore saved --dir "$FS" --force
+
+	up
+	picture "$A" | diff before -
+	mark "$A/small" 0 again # the same number of changes as B has seen
+	await 20 test ! -e "$B/lost" # it is evicted
+	equal "$(cat "$B/small")" again
+	cmp large "$B/dir/large"
+	check_nothing_is_reused "$ino" segments
+	rm -r "$A/dir" "$A/newer"
+	sheen backup --delete "$id" "$A"
+	await 30 is_freed only-in-the-backup
+	equal "$(backups)" ''
+	detach "$B"
+	down
+	fails_with 'has been deleted' sheen restore saved --dir "$FS" --force
+}
+
+test_a_lost_directory_is_made_anew_from_a_backup_and_the_key() {
+	local ino
+	need_fuse
+	serve "$T/meta" --targets 0 --port "$PORT"
+	serve "$FS" --join "127.0.0.1:$PORT" --port $((PORT + 1)) --keyfile meta/admin.key
+	attach "$A" "keyfile=$FS/admin.key"
+	fill
+	picture "$A" >before
+	sheen backup "$A" saved
+	detach "$A"
+	attach "$A" "keyfile=$FS/admin.key"
+	store large "$A/lost"
+	ino=$(stat -c %i "$A/lost")
+	detach "$A"
+	sheen down --dir meta
+	segment_names >segments
+	rm -r meta
+
+	fails_with 'give --keyfile' sheen restore saved --dir meta
+	sheen restore saved --dir meta --keyfile "$FS/admin.key"
+	serve "$T/meta" --port "$PORT"
+	attach "$A" "keyfile=$FS/admin.key"
+	picture "$A" | diff before -
+	check_nothing_is_reused "$ino" segments
+}
+
+test_a_file_system_moves_to_postgresql_and_back_under_a_mount() {
+	local engine session url
+	need_postgres
+	url=$(new_database)
+	up_two --engine lmdb
+	fill
+	picture "$A" >before
+	session=$(status_of "$B" .client.session)
+	for engine in "$url" lmdb; do
+		down
+		rm -f saved
+		sheen backup --dir "$FS" saved
+		sheen restore saved --dir "$FS" --engine "$engine"
+		up
+		picture "$A" | diff before -
+		picture "$B" | diff before -
+		equal "$(status_of "$B" '"\(.client.session) \(.engine.kind)"')" "$session ${engine%%:*}"
+		sheen fsck "$A"
+	done
+	fails_with 'holds no file system' sheen serve --dir other --port 0 --engine "$url" --keyfile "$FS/admin.key"
+}
+
+test_bad_backups_and_requests_change_nothing() {
+	up_two
+	fill
+	sheen backup "$A" saved
+	fails_with 'give a new name' sheen backup "$A" saved
+	fails_with 'client key' sheen backup "$B" refused
+	fails_with 'no backup' sheen backup --delete 0123456789ab "$A"
+	fails_with 'too large' bash -c "trap '' XFSZ; ulimit -f 8; sheen backup '$A' refused"
+	equal "$(echo refused*) $(backups | wc -w)" 'refused* 1'
+	picture "$A" >before
+	detach "$B"
+	down
+
+	head -c -1 saved >short
+	cp saved rotten
+	mark rotten 20000 rot
+	fails_with 'damaged or cut short' sheen restore short --dir "$FS" --force
+	fails_with 'damaged or cut short' sheen restore rotten --dir "$FS" --force
+	fails_with 'not a backup' sheen restore large --dir "$FS" --force
+	serve "$T/other" --targets 0 --port 0
+	sheen down --dir other
+	fails_with 'another file system' sheen restore saved --dir other --force
+	up
+	picture "$A" | diff before -
+}
+
+# A directory is always in exactly one of two places, and so it must be in every backup.
+soak_backups_made_under_load_are_consistent() {
+	local n mover
+	up_two
+	fill
+	mkdir "$A"/{left,right}
+	(cd "$A/left" && seq 20000 | xargs touch)
+	start_creating "$B"
+	until [[ -e stop ]]; do mv "$B/dir" "$B/right" && mv "$B/right/dir" "$B"; done &
+	mover=$!
+	for n in 1 2 3 4 5; do sheen backup "$A" "saved$n"; done
+	stop_creating
+	wait $mover
+	detach "$B"
+	for n in 5 4 3 2 1; do
+		down
+		sheen restore "saved$n" --dir "$FS" --force
+		up
+		cmp large "$(find "$A" -name large)"
+		equal "$({ sheen fsck --json "$A" || :; } | jq -c '[.problems[].kind] - ["leak"]')" '[]'
+	done
+}
+
+# The removed file shares its segment with one that stays, and is not copied with that.
+soak_a_backup_outlasts_a_drain_and_the_removal_of_a_target() {
+	local name
+	up
+	mkdir "$A"/{drained,removed}
+	lfs setstripe -c 1 -i 1 "$A/drained"
+	lfs setstripe -c 1 -i 2 "$A/removed"
+	noise data 300K
+	for name in drained/{kept,deleted} removed/kept; do store data "$A/$name"; done
+	down
+	up
+	sheen backup "$A" saved
+	rm "$A/drained/deleted"
+	timeout 100 sheen target drain --wait "$A" 1
+	timeout 100 sheen target remove --wait "$A" 2
+	down
+	rm -r "$FS"/ost2/*/
+	sheen restore saved --dir "$FS" --force
+	up
+	sheen fsck "$A"
+	sheen backup --delete "$(backups)" "$A"
+	let_the_collector_run
+	for name in drained/{kept,deleted} removed/kept; do cmp data "$A/$name"; done
+	sheen fsck "$A"
+}
