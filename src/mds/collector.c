@@ -173,13 +173,19 @@ static void poll_targets(struct mdt *m, struct sweep *known)
 		space_engine_polled(m, room);
 }
 
-static void wait_for_work(struct mdt *m, int64_t last)
+/* Rests for about as long as the last pass took. Returns whether it was hurried. */
+static bool wait_for_work(struct mdt *m, int64_t began)
 {
+	int64_t last = clock_now(), rest = MIN(MAX(last - began, PASS_EVERY), POLL_EVERY);
+
 	while (!m->stopping && !m->collect_now &&
 	       cond_wait_until(&m->collect_work, &m->lock,
-			       last + (m->frees_noted != m->frees_done ? PASS_EVERY : POLL_EVERY)))
+			       last + (m->frees_noted != m->frees_done ? rest : POLL_EVERY)))
 		;
+	bool hurried = m->collect_now;
+
 	m->collect_now = false;
+	return hurried;
 }
 
 void collector_run(void *arg)
@@ -190,6 +196,7 @@ void collector_run(void *arg)
 	lock_take(&m->lock);
 	while (!m->stopping) {
 		uint64_t noted = m->frees_noted;
+		int64_t began = clock_now();
 
 		reap_orphans(m);
 		if (!commit_wait(m))
@@ -199,7 +206,7 @@ void collector_run(void *arg)
 		poll_targets(m, &known);
 		m->space.garbage_unsealed = known.unsealed;
 		m->frees_done = noted;
-		wait_for_work(m, clock_now());
+		known.pressed = wait_for_work(m, began);
 	}
 	lock_drop(&m->lock);
 	free(known.usage);

@@ -14,7 +14,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* Each hole costs a disk about as much as this many bytes do. */
+#define NARROW_GAP (256 * KIB)
+#define NARROW_GAPS_MAX 256
+#define SETTLE_SECONDS 5 /* longer than a client waits to defragment */
+
 struct survey {
+	bool rough; /* live counts its narrow gaps too */
 	uint64_t id;
 	int64_t began; /* seconds since 1970 */
 	struct garbage_record queued;
@@ -80,6 +86,27 @@ static int survey_next(struct engine *engine, struct survey *s)
 	return rc;
 }
 
+/* A segment that small writes are eating away often dies whole. So its narrow gaps wait until it is quiet. */
+static void spare_narrow_gaps(struct survey *s)
+{
+	struct ranges coarse = {0};
+	uint64_t end = 0, narrow = 0;
+
+	for (const struct range *r = NULL; (r = ranges_next(&s->live, r)); end = r->end) {
+		bool joined = r->start - end < NARROW_GAP;
+
+		narrow += joined;
+		ranges_add(&coarse, joined ? end : r->start, r->end);
+	}
+	s->rough = narrow > NARROW_GAPS_MAX;
+	if (s->rough) {
+		ranges_clear(&s->live);
+		s->live = coarse;
+	} else {
+		ranges_clear(&coarse);
+	}
+}
+
 static int trim_copy(struct targets *targets, struct sweep *sweep, uint32_t target, const struct survey *s)
 {
 	struct segment_range *keep = mem_resize(NULL, s->live.tree.count, sizeof(*keep));
@@ -134,8 +161,8 @@ static void record_swept(struct mdt *m, const struct survey *s)
 	}
 	for (unsigned i = 0; i < s->away.count; i++)
 		stray_note(m, s->away.target[i], s->id, quiet_from);
-	if (quiet_from > s->began) {
-		row.garbage.not_before = quiet_from;
+	if (quiet_from > s->began || s->rough) {
+		row.garbage.not_before = s->rough ? clock_wall() / SECOND + SETTLE_SECONDS : quiet_from;
 		row_put(m, queued, &row);
 		return;
 	}
@@ -154,6 +181,8 @@ void sweep_garbage(struct mdt *m, struct sweep *sweep)
 
 		lock_drop(&m->lock);
 		rc = survey_next(m->config->engine, &s);
+		if (rc == 0 && !s.queued.not_before && !sweep->pressed)
+			spare_narrow_gaps(&s);
 		int trimmed = rc == 0 ? trim_copies(m->targets, sweep, &s) : rc;
 
 		lock_take(&m->lock);
@@ -164,7 +193,8 @@ void sweep_garbage(struct mdt *m, struct sweep *sweep)
 		} else if (trimmed == -EIO) {
 			log_warn("cannot free space in segment %" PRIu64 ": %s", s.id, strerror(EIO));
 		}
-		sweep->unsealed |= rc == -EBUSY;
+		sweep->unsealed |= rc == -EBUSY || s.rough ||
+				   (rc == -EAGAIN && s.queued.not_before <= s.began + SETTLE_SECONDS);
 		from = s.id + 1;
 		ranges_clear(&s.live);
 		buf_free(&s.dead);

@@ -14,7 +14,8 @@ struct sweep {
 	/* In: the last poll. Targets that it did not reach are left for later. */
 	struct target_usage *usage;
 	uint32_t target_count;
-	/* Out: some garbage is in a segment that is still being written. */
+	bool pressed; /* In: a writer is waiting for space. */
+	/* Out: some garbage is in a segment that is still being written, or has been put off. */
 	bool unsealed;
 };
 

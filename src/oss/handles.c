@@ -94,6 +94,15 @@ struct handle *handle_take(struct handles *all, uint64_t segment, bool exclusive
 	return h;
 }
 
+void handle_share(struct handle *h)
+{
+	lock_take(&h->lock);
+	h->exclusive = false;
+	h->users++;
+	cond_wake_all(&h->changed);
+	lock_drop(&h->lock);
+}
+
 void handle_drop(struct handles *all, struct handle *h)
 {
 	lock_take(&h->lock);

@@ -39,6 +39,8 @@ void handles_init(struct handles *all, unsigned open_max);
 void handles_destroy(struct handles *all);
 /* Waits while someone holds it exclusively, or, if exclusive, at all. Opens nothing. */
 struct handle *handle_take(struct handles *all, uint64_t segment, bool exclusive);
+/* Turns an exclusive hold into a shared one. */
+void handle_share(struct handle *h);
 void handle_drop(struct handles *all, struct handle *h);
 /* Closes its descriptors. Nobody else may hold it. */
 void handle_close(struct handle *h);

@@ -1,5 +1,5 @@
 /*
- * Reads and writes share a segment's handle, and a trim holds it alone, so no descriptor outlives
+ * Reads and writes share a segment's handle, and a deletion holds it alone, so no descriptor outlives
  * its file. Lock order: a handle or the folders, then the volume.
  */
 #include "oss/segment.h"
@@ -283,6 +283,12 @@ static int punch_gaps(struct target *t, struct handle *h, const struct oss_trim 
 						    end - start);
 	}
 	failpoint_after(STEP_PUNCH_SEGMENT);
+	return rc;
+}
+
+/* rc is how the punching went. */
+static int finish_punch(struct target *t, struct handle *h, int rc)
+{
 	if (rc == -EOPNOTSUPP) /* the space comes back when the whole segment goes */
 		return 0;
 	if (rc == 0)
@@ -394,8 +400,19 @@ int segment_trim(struct target *t, const struct oss_trim *m, int64_t now)
 	struct handle *h = handle_take(&t->handles, m->segment, true);
 	int rc = open_file(t, h, false);
 
-	if (rc == 0)
-		rc = m->count > 0 ? punch_gaps(t, h, m) : delete_file(t, h);
+	if (rc == 0 && m->count > 0) {
+		/* The last writer has left. Thousands of holes take seconds, and readers must not wait for
+		 * that. */
+		handle_share(h);
+		rc = punch_gaps(t, h, m);
+		handle_drop(&t->handles, h);
+		h = handle_take(&t->handles, m->segment, true);
+		int opened = open_file(t, h, false);
+
+		rc = opened < 0 ? opened : finish_punch(t, h, rc);
+	} else if (rc == 0) {
+		rc = delete_file(t, h);
+	}
 	handle_drop(&t->handles, h);
 	return rc == -ENOENT ? 0 : rc;
 }

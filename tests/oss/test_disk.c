@@ -178,6 +178,38 @@ static void a_file_system_without_direct_io_works(void **state)
 	assert_int_equal(r->disk.direct_reads + r->disk.direct_writes, 0);
 }
 
+struct punching {
+	struct storage_rig *rig;
+	int result;
+};
+
+static void keep_the_first_frame(void *arg)
+{
+	struct punching *p = arg;
+
+	p->result = targets_trim(p->rig->as_admin, 0, 1, &(struct segment_range){0, MIB}, 1);
+}
+
+static void a_slow_punch_holds_up_no_read(void **state)
+{
+	struct punching p = {rig_with_targets(state, 0), -1};
+	struct crew *crew = crew_new("trimmer", 1);
+
+	assert_int_equal(rig_put(p.rig, 0, 1, 0, 100), 0);
+	assert_int_equal(rig_put(p.rig, 0, 1, MIB, 100), 0);
+	p.rig->disk.hold_punches = true;
+	crew_run(crew, keep_the_first_frame, &p);
+	for (int64_t end = clock_now() + 20 * SECOND; !p.rig->disk.punch_held && clock_now() < end;)
+		clock_sleep(MILLISECOND);
+	int rc = p.rig->disk.punch_held ? rig_get(p.rig, 0, 1, 0, 100) : -ETIMEDOUT;
+
+	p.rig->disk.hold_punches = false;
+	crew_free(crew);
+	assert_int_equal(rc, 0);
+	assert_int_equal(p.result, 0);
+	assert_int_equal(rig_get(p.rig, 0, 1, MIB, 100), -EBADMSG);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -186,6 +218,7 @@ int main(void)
 		STORAGE_TEST(one_failed_sync_fails_every_write_it_might_have_covered),
 		STORAGE_TEST(a_failed_segment_can_still_be_read_and_deleted),
 		STORAGE_TEST(a_failed_directory_sync_stops_new_segments_on_that_target),
+		STORAGE_TEST(a_slow_punch_holds_up_no_read),
 		STORAGE_TEST(disk_errors_reach_the_caller_and_pass),
 		STORAGE_TEST(a_segment_deleted_behind_the_server_is_noticed),
 		STORAGE_TEST(bulk_bypasses_the_page_cache_unless_kept_warm),

@@ -125,7 +125,10 @@ static int faulty_sync(struct disk *d, int fd)
 
 static int faulty_allocate(struct disk *d, int fd, int mode, uint64_t offset, uint64_t len)
 {
-	(void)d;
+	while ((mode & FALLOC_FL_PUNCH_HOLE) && faulty(d)->hold_punches) {
+		faulty(d)->punch_held = true;
+		clock_sleep(MILLISECOND);
+	}
 	return disk_system()->ops->allocate(disk_system(), fd, mode, offset, len);
 }
 

@@ -13,8 +13,9 @@ struct faulty_disk {
 	atomic_int read_error, write_error;
 	atomic_int next_file_sync_error, next_directory_sync_error; /* each strikes once */
 	atomic_bool refuse_direct_open, refuse_direct_io;
-	atomic_bool rot_cached_reads;	  /* as if the page cache had gone bad */
-	atomic_int hold_writes_for;	  /* each write waits until this many have begun */
+	atomic_bool rot_cached_reads; /* as if the page cache had gone bad */
+	atomic_int hold_writes_for;   /* each write waits until this many have begun */
+	atomic_bool hold_punches, punch_held;
 	_Atomic uint64_t size, available; /* what the file system reports, if size is not 0 */
 	atomic_int writes_begun, direct_reads, direct_writes;
 

@@ -89,6 +89,18 @@ test_deleting_packed_files_frees_their_share_and_spares_the_rest() {
 	diff -r local "$B/dir"
 }
 
+test_hundreds_of_narrow_gaps_are_freed_in_the_end() {
+	up --targets 1 --target-size $((4 * TARGET_SIZE))
+	mkdir local "$A/dir"
+	head -c $((800 * 24))K /dev/urandom | split -d -a 3 -b 24K - local/
+	cp local/* "$A/dir"
+	sync "$A/dir"
+	rm local/*[13579] "$A"/dir/*[13579]
+	await 40 uses_at_most 12
+	attach "$B"
+	diff -r local "$B/dir"
+}
+
 test_an_unlinked_file_keeps_its_space_until_it_is_closed() {
 	up_two --target-size "$TARGET_SIZE"
 	noise data 24M
