@@ -51,6 +51,8 @@ static const char *const step_names[DURABLE_STEPS] = {
 	[STEP_CLIENT_SEND_LOG] = "client-send-log",
 	[STEP_CLIENT_SEND_CHANGE] = "client-send-change",
 	[STEP_CLIENT_HEAR_COMMIT] = "client-hear-commit",
+	[STEP_CLIENT_CACHE_CELLS] = "client-cache-cells",
+	[STEP_CLIENT_CACHE_HEAD] = "client-cache-head",
 };
 
 struct point_name {

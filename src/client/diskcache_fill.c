@@ -2,6 +2,7 @@
  * Filling the disk cache. A reader only copies its blocks to a queue, if that has room. A filler takes
  * a zone, seals what is queued into its next cells, and writes those, then the head, then the index.
  */
+#include "base/failpoint.h"
 #include "base/pool.h"
 #include "client/diskcache_state.h"
 
@@ -102,8 +103,10 @@ static int write_head(struct filler *f)
 	for (unsigned i = 0; i < f->added.count; i++)
 		f->head.records[f->head.count++] = f->added.records[i];
 	zone_head_encode(d->config.fs_id, &f->head, f->image);
+	failpoint_before(STEP_CLIENT_CACHE_HEAD);
 	int rc = cache_file_write(d, zone_number(d, z), 0, f->image, ZONE_HEAD_SIZE);
 
+	failpoint_after(STEP_CLIENT_CACHE_HEAD);
 	lock_take(&d->lock);
 	return rc;
 }
@@ -120,8 +123,10 @@ static int write_cells(struct filler *f, uint32_t first)
 	memset(f->image + end, 0, to - end);
 	int rc = first ? 0 : cache_file_reserve(d, zone_number(d, f->zone));
 
+	failpoint_before(STEP_CLIENT_CACHE_CELLS);
 	if (rc == 0)
 		rc = cache_file_write(d, zone_number(d, f->zone), from, f->image + from, to - from);
+	failpoint_after(STEP_CLIENT_CACHE_CELLS);
 	f->added.cells = (uint16_t)MIN(f->added.cells + (to > end ? 1U : 0U), ZONE_CELLS);
 	lock_take(&d->lock);
 	return rc;

@@ -130,6 +130,7 @@ int cache_file_read(struct diskcache *d, uint32_t zone, uint32_t offset, void *i
 		else
 			memset(bytes + at, 0, FRAME_BLOCK);
 	}
+	tally->count[CACHE_DISK_READS] += offset >= ZONE_HEAD_SIZE;
 	if (suffers(disk, 1, "flips a bit"))
 		bytes[roll(length)] ^= 1U << roll(8);
 	if (offset && suffers(disk, 1, "mixes up two cells"))

@@ -59,6 +59,7 @@ static const char *const event_names[EVENTS] = {
 	[ROTTEN_BLOCKS] = "rotten blocks",
 	[DRAINS] = "drains",
 	[COPIES_MADE] = "copies made by jobs",
+	[CACHE_DISK_READS] = "reads of cached blocks",
 	[UNDECIDED] = "searches undecided",
 };
 

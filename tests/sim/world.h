@@ -52,6 +52,7 @@ enum event {
 	ROTTEN_BLOCKS,
 	DRAINS,
 	COPIES_MADE,
+	CACHE_DISK_READS,
 	UNDECIDED, /* searches that ran out of memory to explore; the only event that need not happen */
 	EVENTS
 };

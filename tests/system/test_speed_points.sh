@@ -55,12 +55,43 @@ check_defrag() {
 	equal "$(stat -c '%s %y %z' "$B/$dir/file")" "$times"
 }
 
+# ---- filling the disk cache, and then replacing some of it ----
+
+CACHED=cache_dir=$T/cache,cache_size=16M
+
+lay_out_cache() {
+	local file
+	for file in first second; do
+		[[ -e $file ]] || noise "$file" 10M
+		store "$file" "$B/$dir/$file"
+	done
+}
+is_cache_idle() { [[ $(status_of "$A" '.client.disk_cache | "\(.state) \(.pending)"') == 'ready 0' ]]; }
+reads_both() { cmp first "$A/$dir/first" && cmp second "$A/$dir/second"; }
+work_cache() {
+	cmp first "$A/$dir/first" || fail "the read did not outlast the crash"
+	lfs ladvise -a willread "$A/$dir/second" || [[ ! -e $ORDER ]] || fail "advice failed without a crash"
+	reads_both || fail "a read is wrong"
+	await 60 is_cache_idle
+	echo durable
+}
+was_cache() {
+	equal "$(passed | grep -E -- "$CACHING" | sort -u)" "$(all_points | grep -E -- "$CACHING" | sort)"
+	between "$(passes after-client-cache-cells)" 5 1000 # it has four zones
+}
+check_cache() {
+	attach "$A" "$CACHED"
+	reads_both
+	between "$(status_of "$A" .client.disk_cache.hit_bytes)" "$MIB" $((99 * MIB))
+	detach "$A"
+	rm -r "$T/cache"
+}
+
 # ---- the cross ----
 
 lay_out() {
 	dir=case$((++cases))
-	used=$(disk_use "$FS"/ost*)
-	mount_a
+	if [[ $kind == cache ]]; then SHEEN_FAILPOINT=$ORDER attach "$A" "$CACHED"; else mount_a; fi
 	mkdir "$A/$dir"
 	sync "$A/$dir"
 	supervisor=$(supervisor_pid "$A") client=$(client_pid "$A") server=$(server_pid)
@@ -95,6 +126,7 @@ crash_work() {
 	if [[ $1 == machine ]]; then echo "$supervisor $client" >machine; fi
 	echo "$2" >"$ORDER"
 	told=$("work_$kind")
+	echo "the program was told: $told"
 	if [[ $1 == server ]]; then equal "$told" durable; fi
 	if has_crashed; then
 		echo "$2" >>crashed
@@ -137,11 +169,19 @@ test_crashes_among_reserved_names() {
 	sample_work names client before-client-send-log:2 server before-apply-log:2 machine after-apply-log:2
 }
 
-test_crashes_among_ranges_leased_ahead() { sample_work records client after-client-store machine after-write-frame; }
+test_crashes_among_ranges_leased_ahead() {
+	sample_work records client after-client-store server before-apply-log machine after-write-frame
+}
+
+test_crashes_while_the_disk_cache_is_filled() {
+	sample_work cache client after-client-cache-head:2 client before-client-cache-head:5
+}
+
 test_crashes_in_compaction() { sample_work ragged machine after-write-frame; }
 test_crashes_in_defragmentation() { sample_work defrag client after-client-store machine after-apply-log; }
 
 soak_crashes_among_reserved_names() { cross_work names; }
 soak_crashes_among_ranges_leased_ahead() { cross_work records; }
+soak_crashes_while_the_disk_cache_is_filled() { cross_work cache; }
 soak_crashes_in_compaction() { cross_work ragged; }
 soak_crashes_in_defragmentation() { cross_work defrag; }
