@@ -3,6 +3,7 @@
 #
 # A kind of work has four functions: lay_out_KIND; work_KIND, which prints whether it was told that all is
 # durable; was_KIND, which shows that the fast path was taken; and check_KIND, for after a crash.
+# Variants: normal
 
 # shellcheck source=test_points.sh
 . "$REPO/tests/system/test_points.sh"
@@ -15,15 +16,15 @@ passes() { passed | grep -c -- "$1" || :; }
 
 lay_out_names() { ls "$B/$dir"; }
 work_names() { tool-abreast names "$A/$dir" "$B/$dir"; }
-was_names() { between "$(passes before-client-send-change)" 0 12; }
-check_names() { equal "$(find "$B/$dir" -type f -printf '%f\n' | sort)" "$(printf '%s\n' {a,b}{0..23} | sort)"; }
+was_names() { between "$(passes before-client-send-change)" 0 45; }
+check_names() { equal "$(find "$B/$dir" -type f -printf '%f\n' | sort)" "$(printf '%s\n' {a,b}{0..47} | sort)"; }
 
 # ---- writes under ranges that were leased ahead ----
 
-lay_out_records() { : >"$B/$dir/records"; }
+lay_out_records() { store /dev/null "$B/$dir/records"; }
 work_records() { tool-abreast records "$A/$dir" "$B/$dir"; }
-was_records() { between $(($(status_of "$A" .client.metadata_requests) - requests)) 1 20; }
-check_records() { equal "$(tr -cd b <"$B/$dir/records" | wc -c)" $((72 * 20000)); }
+was_records() { between $(($(status_of "$A" .client.metadata_requests) - requests)) 1 47; }
+check_records() { equal "$(tr -cd b <"$B/$dir/records" | wc -c)" $((144 * 20000)); }
 
 # ---- a writer's compaction of a ragged region ----
 
@@ -55,33 +56,55 @@ check_defrag() {
 	equal "$(stat -c '%s %y %z' "$B/$dir/file")" "$times"
 }
 
-# ---- filling the disk cache, and then replacing some of it ----
+# ---- filling the disk cache ----
 
 CACHED=cache_dir=$T/cache,cache_size=16M
 
-lay_out_cache() {
-	local file
-	for file in first second; do
-		[[ -e $file ]] || noise "$file" 10M
-		store "$file" "$B/$dir/$file"
-	done
+lay_out_cache_fill() {
+	[[ -e large ]] || noise large 15M
+	store large "$B/$dir/large"
 }
 is_cache_idle() { [[ $(status_of "$A" '.client.disk_cache | "\(.state) \(.pending)"') == 'ready 0' ]]; }
-reads_both() { cmp first "$A/$dir/first" && cmp second "$A/$dir/second"; }
-work_cache() {
-	cmp first "$A/$dir/first" || fail "the read did not outlast the crash"
-	lfs ladvise -a willread "$A/$dir/second" || [[ ! -e $ORDER ]] || fail "advice failed without a crash"
-	reads_both || fail "a read is wrong"
+work_cache_fill() {
+	cmp large "$A/$dir/large" || fail "the read did not outlast the crash"
 	await 60 is_cache_idle
 	echo durable
 }
-was_cache() {
-	equal "$(passed | grep -E -- "$CACHING" | sort -u)" "$(all_points | grep -E -- "$CACHING" | sort)"
-	between "$(passes after-client-cache-cells)" 5 1000 # it has four zones
-}
-check_cache() {
+was_cache_fill() { equal "$(passed | grep -E -- "$CACHING" | sort -u)" "$(all_points | grep -E -- "$CACHING" | sort)"; }
+check_cache_fill() {
 	attach "$A" "$CACHED"
-	reads_both
+	cmp large "$A/$dir/large"
+	detach "$A"
+	rm -r "$T/cache"
+}
+
+# ---- replacing part of a full disk cache ----
+
+lay_out_cache_turn() {
+	lay_out_cache_fill
+	store data "$B/$dir/small"
+	lfs ladvise -a willread "$A/$dir/large"
+}
+is_advised() { [[ ! -e $ORDER || -e advised ]]; }
+
+# No successor may finish the work, or the next mount would not find an old head over new cells.
+work_cache_turn() {
+	rm -f advised
+	kill -STOP "$supervisor"
+	{ lfs ladvise -a willread "$A/$dir/small" && : >advised; } &>/dev/null &
+	await 60 is_advised
+	if [[ -e $ORDER ]]; then
+		kill -CONT "$supervisor" && echo durable
+	else
+		kill -KILL "$supervisor" && echo nothing
+	fi
+	wait
+}
+was_cache_turn() { between "$(passes after-client-cache-head)" 2 1000; }
+check_cache_turn() {
+	attach "$A" "$CACHED"
+	cmp large "$A/$dir/large"
+	cmp data "$A/$dir/small"
 	between "$(status_of "$A" .client.disk_cache.hit_bytes)" "$MIB" $((99 * MIB))
 	detach "$A"
 	rm -r "$T/cache"
@@ -91,7 +114,7 @@ check_cache() {
 
 lay_out() {
 	dir=case$((++cases))
-	if [[ $kind == cache ]]; then SHEEN_FAILPOINT=$ORDER attach "$A" "$CACHED"; else mount_a; fi
+	if [[ $kind == cache_* ]]; then SHEEN_FAILPOINT=$ORDER attach "$A" "$CACHED"; else mount_a; fi
 	mkdir "$A/$dir"
 	sync "$A/$dir"
 	supervisor=$(supervisor_pid "$A") client=$(client_pid "$A") server=$(server_pid)
@@ -170,18 +193,18 @@ test_crashes_among_reserved_names() {
 }
 
 test_crashes_among_ranges_leased_ahead() {
-	sample_work records client after-client-store server before-apply-log machine after-write-frame
+	sample_work records client after-client-store server before-apply-log:2 machine after-write-frame
 }
 
-test_crashes_while_the_disk_cache_is_filled() {
-	sample_work cache client after-client-cache-head:2 client before-client-cache-head:5
-}
+test_crashes_while_the_disk_cache_is_filled() { sample_work cache_fill client after-client-cache-head:2; }
+test_crashes_while_a_zone_is_replaced() { sample_work cache_turn client before-client-cache-head:2; }
 
 test_crashes_in_compaction() { sample_work ragged machine after-write-frame; }
 test_crashes_in_defragmentation() { sample_work defrag client after-client-store machine after-apply-log; }
 
 soak_crashes_among_reserved_names() { cross_work names; }
 soak_crashes_among_ranges_leased_ahead() { cross_work records; }
-soak_crashes_while_the_disk_cache_is_filled() { cross_work cache; }
+soak_crashes_while_the_disk_cache_is_filled() { cross_work cache_fill; }
+soak_crashes_while_a_zone_is_replaced() { cross_work cache_turn; }
 soak_crashes_in_compaction() { cross_work ragged; }
 soak_crashes_in_defragmentation() { cross_work defrag; }

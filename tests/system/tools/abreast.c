@@ -6,8 +6,8 @@
  */
 #include "check.h"
 
-#define FILES 24
-#define RECORDS 48
+#define FILES 48
+#define RECORDS 96
 #define RECORD 20000
 #define RAGGED_SIZE (256 * 1024)
 
@@ -37,6 +37,7 @@ static void do_names(int dir, int other)
 	for (int i = 0; i < FILES; i++) {
 		TRY(create(dir, 'a', i));
 		CHECK(create(other, 'b', i) == 0);
+		usleep(10000); /* a server that has refused a reservation makes none for a while */
 	}
 	TRY(fsync(dir));
 	for (int i = 0; i < FILES; i++) {
