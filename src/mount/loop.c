@@ -24,11 +24,16 @@
 
 #define WORKERS_MAX 4096
 #define SLEEPERS_MAX 64
+#define STARTING_MAX 65536
 #define BUFFER_SIZE (CLIENT_IO_MAX + 8192)
 #define THREAD_COST (64 * KIB) /* its stack, and its connections */
 #define BULK_MIN (64 * KIB)
 /* A program that has just been answered usually asks again sooner than we could sleep and wake. */
 #define SPIN_FOR (50 * MICROSECOND)
+/* But on busy cores a yield gives away a whole time slice. After one, we sleep instead for a while. */
+#define YIELD_OVERRUN MILLISECOND
+#define REST_PER_OVERRUN 100
+#define REST_MAX (5 * SECOND)
 #define BEHIND_AFTER 16 /* requests in a row */
 #define QUEUE_MAX 4096	/* more than can be ahead of a RELEASE */
 #define DRAIN_POLL (50 * MICROSECOND)
@@ -48,7 +53,8 @@ struct loop {
 	bool spin, long_setxattr;
 	/* Threads that will look at the device soon. Whoever makes that 0 sets the alarm for a sleeper, or
 	 * adds a worker. */
-	atomic_uint attentive, sleepers;
+	atomic_uint attentive, sleepers, starting;
+	_Atomic int64_t spin_after;
 	atomic_bool stopping;
 	/* For draining: threads that may be holding a RELEASE, counted by the phase they began in. */
 	struct lock drain_lock;
@@ -69,7 +75,10 @@ static void work(void *arg);
 
 static void add_worker(struct loop *l)
 {
-	l->attentive++;
+	/* It counts once it runs, which at a limit on threads may be never. */
+	if (l->starting >= STARTING_MAX)
+		return;
+	l->starting++;
 	crew_run(l->workers, work, l);
 }
 
@@ -255,6 +264,15 @@ static bool sleep_for_request(struct loop *l, void **buffer)
 	return !idle || !others;
 }
 
+static void yield(struct loop *l, int64_t now)
+{
+	sched_yield();
+	int64_t took = clock_now() - now;
+
+	if (took > YIELD_OVERRUN)
+		l->spin_after = now + MIN(took * REST_PER_OVERRUN, REST_MAX);
+}
+
 static void work(void *arg)
 {
 	struct loop *l = arg;
@@ -262,7 +280,8 @@ static void work(void *arg)
 	int64_t spin_until = 0;
 
 	own_loop = l;
-	counted = true;
+	look_again(l);
+	l->starting--;
 	for (unsigned run = 0; !l->stopping;) {
 		throttle_wait(&l->throttle, client_request_budget(l->client));
 		l->busy++;
@@ -273,7 +292,7 @@ static void work(void *arg)
 			spin_until = counted && l->spin ? NEVER : 0;
 			if (!counted)
 				look_again(l);
-			if (++run % BEHIND_AFTER == 0 && l->attentive < l->attentive_max)
+			if (++run % BEHIND_AFTER == 0 && l->attentive + l->starting < l->attentive_max)
 				add_worker(l);
 			continue;
 		}
@@ -282,10 +301,12 @@ static void work(void *arg)
 			break;
 		}
 		run = 0;
+		int64_t now = clock_now();
+
 		if (spin_until == NEVER)
-			spin_until = clock_now() + SPIN_FOR;
-		if (l->attentive == 1 && clock_now() < spin_until) {
-			sched_yield();
+			spin_until = now + SPIN_FOR;
+		if (l->attentive == 1 && now < spin_until && now >= l->spin_after) {
+			yield(l, now);
 		} else if (!sleep_for_request(l, &buffer)) {
 			look_away(l);
 			break;

@@ -95,3 +95,30 @@ test_df_counts_a_shared_disk_once() {
 	up
 	between "$(df_of "$A" size)" 1 "$(df_of "$FS" size)"
 }
+
+as_user() { nobody env HOME="$T/home" "$@"; }
+fuse_threads_at_most() { (($(cat "/proc/$1"/task/*/comm | grep -cx fuse) <= $2)); }
+
+# An ordinary user's mount, since root has no limit on threads.
+soak_a_thread_that_could_not_start_delays_no_later_call() {
+	local pid limit
+	need_root
+	chmod 755 "$T"
+	cp "$BIN/sheen" .
+	mkdir dev home
+	chown 65534:65534 home
+	mount -t tmpfs dev dev
+	mknod -m 666 dev/fuse c 10 229
+	mount --bind dev/fuse /dev/fuse # in this test's namespace only
+	as_user ./sheen up home/m --dir home/fs --port "$PORT"
+	pid=$(as_user ./sheen status --json home/m | jq .client.pid)
+	await 60 fuse_threads_at_most "$pid" 1
+	limit=$(as_user prlimit -p "$pid" --nproc -o SOFT --noheadings --raw)
+	as_user prlimit -p "$pid" --nproc=1:
+	fails_with 'No such file' as_user stat home/m/first
+	as_user prlimit -p "$pid" --nproc="$limit:"
+	# shellcheck disable=SC2016
+	as_user timeout 40 sh -c 'for i in $(seq 20); do sleep 0.1 && [ ! -e "home/m/$i" ]; done'
+	as_user ./sheen down --dir home/fs
+	umount -l /dev/fuse dev
+}
