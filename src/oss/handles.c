@@ -84,7 +84,7 @@ struct handle *handle_take(struct handles *all, uint64_t segment, bool exclusive
 	struct handle *h = reference(all, segment);
 
 	lock_take(&h->lock);
-	while (h->exclusive)
+	while (h->exclusive || (exclusive && h->punching))
 		cond_wait(&h->changed, &h->lock);
 	h->exclusive = exclusive;
 	while (exclusive && h->users > 0)

@@ -16,6 +16,7 @@ struct handle {
 	bool named;	   /* its directory entry is durable */
 	bool warm;	   /* written through the page cache */
 	bool failed;	   /* a sync did. Such a handle is never forgotten. */
+	bool punching;	   /* who wants it alone then waits without keeping readers out */
 	uint64_t syncs_begun, syncs_done;
 
 	/* The rest is handles.c's. */

@@ -392,6 +392,14 @@ int segment_mend(struct target *t, const struct span *spans, size_t count, const
 	return rc;
 }
 
+static void set_punching(struct handle *h, bool on)
+{
+	lock_take(&h->lock);
+	h->punching = on;
+	cond_wake_all(&h->changed);
+	lock_drop(&h->lock);
+}
+
 int segment_trim(struct target *t, const struct oss_trim *m, int64_t now)
 {
 	failpoint_before(STEP_FENCE_SEGMENT);
@@ -403,8 +411,10 @@ int segment_trim(struct target *t, const struct oss_trim *m, int64_t now)
 	if (rc == 0 && m->count > 0) {
 		/* The last writer has left. Thousands of holes take seconds, and readers must not wait for
 		 * that. */
+		set_punching(h, true);
 		handle_share(h);
 		rc = punch_gaps(t, h, m);
+		set_punching(h, false);
 		handle_drop(&t->handles, h);
 		h = handle_take(&t->handles, m->segment, true);
 		int opened = open_file(t, h, false);

@@ -193,7 +193,8 @@ static void keep_the_first_frame(void *arg)
 static void a_slow_punch_holds_up_no_read(void **state)
 {
 	struct punching p = {rig_with_targets(state, 0), -1};
-	struct crew *crew = crew_new("trimmer", 1);
+	struct crew *crew = crew_new("trimmer", 2);
+	struct punching again = p;
 
 	assert_int_equal(rig_put(p.rig, 0, 1, 0, 100), 0);
 	assert_int_equal(rig_put(p.rig, 0, 1, MIB, 100), 0);
@@ -201,12 +202,15 @@ static void a_slow_punch_holds_up_no_read(void **state)
 	crew_run(crew, keep_the_first_frame, &p);
 	for (int64_t end = clock_now() + 20 * SECOND; !p.rig->disk.punch_held && clock_now() < end;)
 		clock_sleep(MILLISECOND);
+	crew_run(crew, keep_the_first_frame, &again); /* as after a timeout */
+	clock_sleep(100 * MILLISECOND);
 	int rc = p.rig->disk.punch_held ? rig_get(p.rig, 0, 1, 0, 100) : -ETIMEDOUT;
 
 	p.rig->disk.hold_punches = false;
 	crew_free(crew);
 	assert_int_equal(rc, 0);
 	assert_int_equal(p.result, 0);
+	assert_int_equal(again.result, 0);
 	assert_int_equal(rig_get(p.rig, 0, 1, MIB, 100), -EBADMSG);
 }
 
