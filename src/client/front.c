@@ -61,6 +61,15 @@ static int64_t timeout_from(const struct client *c, int64_t now)
 	return timeout;
 }
 
+/* Without a timeout, each read through such a handle asks first, and can be refused. */
+static bool has_failed_handle(const struct inode *inode)
+{
+	LIST_EACH(f, &inode->files, struct client_file, link)
+		if (f->error)
+			return true;
+	return false;
+}
+
 void front_hand_attr(struct client *c, struct inode *inode, struct client_entry *out)
 {
 	int64_t now = clock_now();
@@ -69,7 +78,9 @@ void front_hand_attr(struct client *c, struct inode *inode, struct client_entry 
 	out->attr = inode->attr;
 	out->attr.stored = MIN(inode->attr.size, inode->attr.stored + inode->dirty_bytes);
 	out->attr_timeout =
-		inode->valid && !inode->invalidating && !inode->front_acl_stale ? timeout_from(c, now) : 0;
+		inode->valid && !inode->invalidating && !inode->front_acl_stale && !has_failed_handle(inode)
+			? timeout_from(c, now)
+			: 0;
 	if (out->attr_timeout)
 		inode->attr_until = now + out->attr_timeout;
 	if (ino_of(inode) == c->root)

@@ -378,11 +378,13 @@ static bool carry_timeout(struct client *c, struct inode *from, struct slice nam
 	return until && to->handed < until + FRONT_MARGIN;
 }
 
-static void check_carried(struct client *c, struct inode *dir, struct slice name)
+/* An answer that had to be repeated may show that another client has already replaced what was moved. */
+static void check_carried(struct client *c, struct inode *dir, struct slice name, const struct inode *moved)
 {
 	const struct name *n = name_find(c, dir, name);
 
-	if (n && !n->known && clock_now() < n->front_until + FRONT_MARGIN)
+	if (n && (!n->known || (moved && n->entry.ino != ino_of(moved))) &&
+	    clock_now() < n->front_until + FRONT_MARGIN)
 		front_revoke_name_later(c, dir, name);
 }
 
@@ -409,9 +411,9 @@ static int rename_entry(struct client *c, struct operation *op)
 	}
 	op->change.flags |= carries ? CHANGE_CARRIES : 0;
 	rc = request(c, op);
-	check_carried(c, op->to_dir, change->to_name);
+	check_carried(c, op->to_dir, change->to_name, rc == 0 ? op->subject : NULL);
 	if (exchange)
-		check_carried(c, op->dir, change->name);
+		check_carried(c, op->dir, change->name, rc == 0 ? op->victim : NULL);
 	return rc;
 }
 

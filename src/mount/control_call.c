@@ -19,7 +19,9 @@ static int explain(int rc, struct fault *f)
 	if (rc == -ENOTCONN || rc == -ECONNABORTED)
 		return fault_set(f, rc, "the mount's process has died; run sheen up, or mount it again");
 	if (rc == -ENOTTY)
-		return fault_set(f, rc, "not in a Sheen file system; findmnt -t " MOUNT_TYPE " lists those");
+		return fault_set(f, rc,
+				 "not in a Sheen file system, or a special file; findmnt -t " MOUNT_TYPE
+				 " lists the mounts");
 	if (rc == -EBADMSG)
 		return fault_set(f, rc,
 				 "the mount's answer makes no sense; mount it again with this version");

@@ -11,7 +11,11 @@ static void op_getattr(fuse_req_t req, fuse_ino_t node, struct fuse_file_info *f
 {
 	struct client_entry e;
 	struct client *c = serving(req);
-	int rc = client_getattr(c, ino_of_node(req, node), &e);
+	/* Only a read or a seek names its file. The kernel would go on to answer it from its cache. */
+	int rc = fi ? client_file_error(c, file_of(fi)) : 0;
+
+	if (rc == 0)
+		rc = client_getattr(c, ino_of_node(req, node), &e);
 
 	/* The kernel drops an answer that a notice or another answer has overtaken, and the read that asked
 	 * goes on with the old size. Telling the size drops this one, which a permission check could not

@@ -57,6 +57,8 @@ test_an_evicted_client_loses_its_locks_and_joins_again() {
 	equal "$(sheen evict --json "$A" "$before" | jq -r .evicted)" "$before"
 	flock -n "$A/file" true
 	fails_with 'Input/output error' cat <&5
+	equal "$(<"$B/file")" old # which fills the page cache again
+	fails_with 'Input/output error' cat <&5
 	exec 5<&-
 	echo new >"$A/file"
 	equal "$(<"$B/file")" new
