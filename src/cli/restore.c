@@ -87,10 +87,9 @@ static int read_current(struct restore *r, struct fault *f)
 {
 	struct mgs *mgs = NULL;
 	struct engine *e;
-	int rc = r->created ? fault_set(&r->unknown, -ENOENT, "the directory is new")
-			    : engines_open(&r->stopped.dir, &r->stopped.settings, &e, &r->unknown);
+	int rc;
 
-	if (rc < 0)
+	if (r->created || engines_open(&r->stopped.dir, &r->stopped.settings, &e, &r->unknown) < 0)
 		return 0;
 	if ((rc = stopped_check_engine(e, &r->since.owner, &r->unknown)) == 0 &&
 	    (rc = mgs_open(e, &r->stopped.admin, &mgs, &r->unknown)) == 0 &&

@@ -34,7 +34,7 @@ int dump_open(struct engine *e, const struct key *admin, uint64_t id, struct dum
 {
 	struct row_key owner_key = row_key1(TABLE_OWNER, MDT_INDEX);
 	struct store_owner owner;
-	struct mdt_record mdt;
+	struct mdt_record mdt = {0};
 	int rc;
 
 	*d = (struct dump){0};

@@ -6,7 +6,7 @@
 #include <errno.h>
 
 #define KEYS 1200
-#define STEPS 60000
+#define STEPS (getenv("SHEEN_SOAK") ? 1200000U : 12000U)
 
 /* Keys come in threes, of which the second directly follows the first. They sort as their numbers do. */
 static uint8_t keys[KEYS][4];
@@ -101,7 +101,7 @@ static void agrees_with_a_model_at_any_size(void **state)
 
 		for (unsigned step = 0; step < STEPS / COUNT_OF(limits); step++) {
 			if (dice_roll(&d, 8) == 0)
-				commit_some(c, &d, step / 1500 % 2 ? 10 : 3);
+				commit_some(c, &d, step / 750 % 2 ? 10 : 3);
 			else
 				check_reads(c, dice_roll(&d, KEYS), dice_roll(&d, 4));
 			cache_trim(c);

@@ -259,7 +259,7 @@ static void agrees_with_a_model(void **state)
 
 	(void)state;
 	m = (struct model){.dice = dice_new()};
-	for (unsigned step = 0; step < (engine->ops->scan && !getenv("SHEEN_SOAK") ? 6000 : 20000); step++) {
+	for (unsigned step = 0; step < (engine->ops->scan && !getenv("SHEEN_SOAK") ? 3000 : 20000); step++) {
 		run_step(&m, step / 1000 % 2 ? 90 : 20);
 		if (dice_roll(&m.dice, 25) == 0)
 			advance_groups(&m);

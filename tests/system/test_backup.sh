@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # sheen backup and sheen restore.
+# Variants: asan
 
 fill() {
 	mkdir -p "$A/dir/empty"

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Metadata in PostgreSQL, and the servers that take turns at serving it.
+# Variants: normal
 
 test_a_file_system_outlives_its_server_and_its_database_and_keeps_the_password() {
 	local url file writer
