@@ -178,7 +178,7 @@ static void print_json(const struct pool_order *o, const struct cluster_map *map
 static int list(const struct pool_order *o, bool json, struct fault *f)
 {
 	struct overview overview;
-	int rc = overview_fetch(o->point, &overview, f);
+	int rc = overview_fetch(o->point, false, &overview, f);
 
 	if (rc == 0 && o->pool[0] && !cluster_pool_bit(&overview.map, o->pool))
 		rc = fault_set(f, -ENOENT, "there is no pool '%s'; lctl pool_list %s shows them", o->pool,

@@ -136,7 +136,7 @@ static void learn_targets(struct walk *w, const struct mountinfo *mount)
 	if (w->mount_id == mount->id)
 		return;
 	overview_free(&w->overview);
-	w->mount_id = overview_fetch(mount->point, &w->overview, NULL) == 0 ? mount->id : 0;
+	w->mount_id = overview_fetch(mount->point, false, &w->overview, NULL) == 0 ? mount->id : 0;
 }
 
 static void show_operand(struct walk *w, const char *path)

@@ -109,7 +109,7 @@ static int extend(const char *path, int fd, const struct stripe_flags *flags, st
 {
 	struct control_stripes now;
 	struct overview o;
-	int rc = overview_fetch(path, &o, f);
+	int rc = overview_fetch(path, false, &o, f);
 	unsigned usual = MAX(o.map.rules.mirrors, 1);
 
 	overview_free(&o);

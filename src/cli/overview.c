@@ -22,10 +22,10 @@ static void take_target(void *overview, struct wire *w)
 	o->watch[o->map.count++] = t.watch;
 }
 
-int overview_fetch(const char *path, struct overview *out, struct fault *f)
+int overview_fetch(const char *path, bool hasty, struct overview *out, struct fault *f)
 {
 	struct buf page = {0};
-	int rc = control_admin(path, &(struct admin_request){.op = ADMIN_HEALTH}, &page, f);
+	int rc = control_admin(path, &(struct admin_request){.op = ADMIN_HEALTH, .force = hasty}, &page, f);
 	struct wire w = wire_reader(buf_slice(&page));
 
 	*out = (struct overview){0};

@@ -12,8 +12,8 @@ struct overview {
 	struct target_watch *watch; /* by target */
 };
 
-/* Waits while the metadata server is away. The caller frees *out in any case. */
-int overview_fetch(const char *path, struct overview *out, struct fault *f);
+/* Waits while the metadata server is away, unless hasty. The caller frees *out in any case. */
+int overview_fetch(const char *path, bool hasty, struct overview *out, struct fault *f);
 void overview_free(struct overview *o);
 
 /* active, draining, drained or removed. */

@@ -271,8 +271,9 @@ static void serve_until_told(struct server *s)
 	const char *hazard = s->roles.duty ? duty_warning(duty_hazards(s->roles.duty)) : NULL;
 	bool storage_only = settings_storage_only(&s->settings);
 	struct fault warning;
+	const char *absent = s->roles.oss ? oss_warning(s->roles.oss) : "";
 
-	fault_set(&warning, 0, "%s", hazard ? hazard : "");
+	fault_set(&warning, 0, "%s%s%s", absent, *absent && hazard ? "; also, " : "", hazard ? hazard : "");
 	daemon_ready(s->log, &warning);
 	do {
 		if (storage_only)

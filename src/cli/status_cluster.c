@@ -8,6 +8,7 @@
 #include "cli/report.h"
 #include "mount/source.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -42,16 +43,18 @@ void cluster_status_fetch(const char *point, const struct control_status *status
 			  const struct client_space *space, struct cluster_status *out)
 {
 	int64_t deadline = clock_now() + CENSUS_PATIENCE;
+	int rc;
 
 	*out = (struct cluster_status){.space = space, .session = status->client.session};
 	if (!space->mdt_reachable || !status->client.connected || status->first_protocol)
 		return;
-	while ((out->known = overview_fetch(point, &out->overview, NULL) == 0) && is_checking(out) &&
+	while ((rc = overview_fetch(point, true, &out->overview, NULL)) == 0 && is_checking(out) &&
 	       clock_now() < deadline) {
 		overview_free(&out->overview);
 		clock_sleep(ASK_EVERY);
 	}
-	out->known = out->known && job_fetch_all(point, &out->jobs, NULL) == 0;
+	out->silent = rc == -ETIMEDOUT;
+	out->known = rc == 0 && job_fetch_all(point, &out->jobs, NULL) == 0;
 	out->clients_known =
 		out->known && control_admin_list(point, ADMIN_CLIENTS, take_client, &out->clients, NULL) == 0;
 	for (uint32_t i = 0; i < MIN(space->target_count, out->overview.map.count); i++)
@@ -71,7 +74,7 @@ const char *cluster_status_health(const struct cluster_status *s)
 	bool all = report_all_answered(s->space);
 
 	if (!s->known)
-		return all ? "healthy" : "unavailable";
+		return !all ? "unavailable" : s->silent ? "checking" : "healthy";
 	if (h->rot_job || h->census.lost)
 		return "damaged";
 	if (!all)

@@ -6,6 +6,7 @@
 struct cluster_status {
 	const struct client_space *space; /* borrowed */
 	bool known;			  /* the metadata server has told the rest */
+	bool silent;			  /* it has not, though it had just answered for space */
 	struct overview overview;
 	struct buf jobs, clients; /* arrays */
 	bool clients_known;	  /* only the administrator may ask */

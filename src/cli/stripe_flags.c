@@ -159,13 +159,13 @@ static int set_pool(struct layout_component *c, struct fault *f)
 	return 0;
 }
 
-/* As in Lustre, each -N adds to the count. A number that follows is its value, unless it is the only path. */
+/* As in Lustre, each -N adds to the count. A number that follows is its value, not a path. */
 static int add_mirrors(struct parser *p, int argc, char **argv, struct fault *f)
 {
 	struct layout *l = &p->out->layout;
 	int64_t count = 1;
 
-	if (!optarg && optind + 1 < argc && units_parse_number(argv[optind], 0, INT32_MAX, &count))
+	if (!optarg && optind < argc && units_parse_number(argv[optind], 0, INT32_MAX, &count))
 		optarg = argv[optind++];
 	if (optarg && !units_parse_number(optarg, 1, INT32_MAX, &count))
 		return bad_value("mirror count", "a number from 1 to 4", f);

@@ -100,7 +100,7 @@ static int list(const struct order *order)
 		space.targets = NULL;
 	if (rc == 0 && !space.mdt_reachable)
 		rc = fault_set(&f, -EHOSTUNREACH, "the metadata server is not answering; see sheen status");
-	if (rc == 0 && (rc = overview_fetch(mount.point, &o, &f)) == 0)
+	if (rc == 0 && (rc = overview_fetch(mount.point, false, &o, &f)) == 0)
 		print_list(&o, &space, order->json);
 	overview_free(&o);
 	free(space.targets);

@@ -153,12 +153,14 @@ static int write_salvage(struct runner *r, struct job *j, struct live_segment *s
 	return rc;
 }
 
-/* The server's refusals all mean that the segment has changed. */
+/* Each of the server's refusals may pass. */
 static int ask_about_copies(struct runner *r, struct job *j, const struct work_request *request,
 			    uint64_t *number)
 {
 	int rc = runner_ask(r, request, number);
 
+	if (rc == -ENOSPC)
+		return job_wait(j, "waiting for room that no client is counting on");
 	if (rc == -EBUSY)
 		return job_wait(j, "waiting for a client to finish segment %" PRIx64, request->segment);
 	return rc < 0 && !job_interrupted(rc)
@@ -166,14 +168,16 @@ static int ask_about_copies(struct runner *r, struct job *j, const struct work_r
 		       : rc;
 }
 
+/* bytes is the room that new copies will take. */
 static int claim(struct runner *r, struct job *j, const struct live_segment *s, const struct copies *on,
-		 uint64_t *ticket)
+		 uint64_t bytes, uint64_t *ticket)
 {
+	struct work_request request = {.op = WORK_CLAIM, .segment = s->id, .after = *on, .bytes = bytes};
+
 	/* Its spans are complete only if they were read after the seal. */
 	if (s->record.writer)
 		return job_wait(j, "waiting for a client to finish segment %" PRIx64, s->id);
-	return ask_about_copies(
-		r, j, &(struct work_request){.op = WORK_CLAIM, .segment = s->id, .after = *on}, ticket);
+	return ask_about_copies(r, j, &request, ticket);
 }
 
 static int settle(struct runner *r, struct job *j, struct live_segment *s, uint64_t ticket,
@@ -229,7 +233,7 @@ static int scrub_frames(struct runner *r, struct job *j, struct live_segment *s,
 			rc = verify_frame(r, j, s, spans_first(&v.sound), spans_count(&v.sound), which, &bad);
 		if (rc < 0 || !v.sound.len || bad.count == 0)
 			continue;
-		if (!*ticket && (rc = claim(r, j, s, which, ticket)) < 0)
+		if (!*ticket && (rc = claim(r, j, s, which, 0, ticket)) < 0)
 			break;
 		rc = write_salvage(r, j, s, &v, &bad);
 		for (unsigned i = 0; rc == 0 && i < bad.count; i++) {
@@ -290,7 +294,7 @@ static int drop_copies(struct runner *r, struct job *j, struct live_segment *s, 
 	int rc = scrub_frames(r, j, s, kept, &ticket);
 
 	if (rc == 0 && !ticket && !s->lossy)
-		rc = claim(r, j, s, kept, &ticket);
+		rc = claim(r, j, s, kept, 0, &ticket);
 	return rc == 0 && ticket ? settle(r, j, s, ticket, s->lossy ? &s->record.copies : kept) : rc;
 }
 
@@ -307,7 +311,7 @@ int segment_move(struct runner *r, struct job *j, struct live_segment *s, const 
 		return drop_copies(r, j, s, wanted);
 	if (sources_of(r, s).count == 0)
 		return segment_blame_all(r, j, s);
-	int rc = claim(r, j, s, &added, &ticket);
+	int rc = claim(r, j, s, &added, added.count * segment_bytes(s), &ticket);
 
 	if (rc < 0 || (rc = copy_frames(r, j, s, &added)) < 0)
 		return rc;

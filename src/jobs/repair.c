@@ -146,7 +146,7 @@ static int repair_segment(struct runner *r, struct job *j, const struct listed_s
 
 	if (rc != -EBUSY || !j->waiting_since || clock_now() < j->waiting_since + PATIENCE)
 		return rc;
-	return job_miss(j, "a target did not answer; the repair is tried again later");
+	return job_miss(j, "a target did not answer, or had no room; the repair is tried again later");
 }
 
 int repair_step(struct runner *r, struct job *j)

@@ -12,10 +12,12 @@
 #define ENDED_KEPT 64
 #define REPAIRS_KEPT 16
 
-#define EACH_JOB(job, array) \
-	for (const struct job_record *job = \
-		     (const void *)(array)->data; /* NOLINT(bugprone-macro-parentheses) */ \
-	     (job) && (const uint8_t *)(job) < (array)->data + (array)->len; (job)++)
+static const struct job_record *job_at(const struct buf *all, size_t i)
+{
+	return i < all->len / sizeof(struct job_record)
+		       ? (const struct job_record *)(const void *)all->data + i
+		       : NULL;
+}
 
 int jobs_load(struct mdt *m, struct buf *out)
 {
@@ -53,10 +55,9 @@ static int erase_job(struct mdt *m, uint64_t id)
 /* The newest scrub that found rot, unless a later one has been over the same files and found none. */
 static uint64_t rot_job(const struct buf *all)
 {
-	const struct job_record *found = NULL;
+	const struct job_record *j, *found = NULL;
 
-	EACH_JOB(j, all)
-	{
+	for (size_t i = 0; (j = job_at(all, i)); i++) {
 		if (j->kind == JOB_SCRUB && j->casualties)
 			found = j;
 		else if (j->kind == JOB_SCRUB && found && j->progress.state == JOB_DONE &&
@@ -71,26 +72,26 @@ static int forget_oldest(struct mdt *m, const struct buf *all)
 {
 	uint64_t scheduled = 0, rot = rot_job(all);
 	unsigned ended = 0, repairs = 0;
+	const struct job_record *j;
 
-	EACH_JOB(j, all)
-	{
+	for (size_t i = 0; (j = job_at(all, i)); i++) {
 		scheduled = j->kind == JOB_SCRUB && j->unasked ? j->id : scheduled;
 		ended += j->progress.state != JOB_RUNNING;
 		repairs += j->progress.state != JOB_RUNNING && j->kind == JOB_REPAIR;
 	}
-	EACH_JOB(j, all)
-	if (j->progress.state != JOB_RUNNING && j->id != scheduled && j->id != rot &&
-	    (repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT))
-		return erase_job(m, j->id);
+	for (size_t i = 0; (j = job_at(all, i)); i++)
+		if (j->progress.state != JOB_RUNNING && j->id != scheduled && j->id != rot &&
+		    (repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT))
+			return erase_job(m, j->id);
 	return 0;
 }
 
 static int start_among(struct mdt *m, const struct buf *all, struct job_record *job)
 {
+	const struct job_record *j;
 	unsigned running = 0;
 
-	EACH_JOB(j, all)
-	{
+	for (size_t i = 0; (j = job_at(all, i)); i++) {
 		job->id = j->id;
 		if (j->progress.state != JOB_RUNNING)
 			continue;

@@ -66,6 +66,15 @@ void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t coun
 	space->unpolled -= unpolled;
 }
 
+bool space_can_spare(const struct mdt *m, uint64_t bytes)
+{
+	uint64_t taken = m->space.granted + m->space.unpolled, available = 0;
+
+	for (uint32_t i = 0; i < m->map.count; i++)
+		available += takes_data(m, i) ? collector_watch(m, i).usage.available : 0;
+	return bytes == 0 || (available >= taken && available - taken >= bytes);
+}
+
 static enum space_outlook outlook(struct mdt *m, const struct session *s)
 {
 	const struct space *space = &m->space;

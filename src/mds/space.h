@@ -12,3 +12,5 @@ void space_set(struct mdt *m, struct session *s, uint64_t bytes);
 void space_engine_polled(struct mdt *m, struct engine_space room);
 /* Takes in a poll of the targets that began when m->space.unpolled was this much. */
 void space_polled(struct mdt *m, const struct target_usage *usage, uint32_t count, uint64_t unpolled);
+/* Whether a job may take that much of the targets' room, and leave all that has been granted. */
+bool space_can_spare(const struct mdt *m, uint64_t bytes);

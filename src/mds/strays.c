@@ -11,6 +11,7 @@
 #include <errno.h>
 
 #define ROWS_PER_STEP 256
+#define SWEEP_TIME SECOND /* the collector has targets to poll too */
 
 static int64_t seconds_now(void)
 {
@@ -155,6 +156,7 @@ static void sweep_stray(struct mdt *m, struct sweep *s, uint32_t target, uint64_
 		return;
 	if (rc > 0)
 		segment_queue(m, segment);
+	s->strays_deleted = true;
 	row.stray.state = STRAY_DELETED;
 	if (row.stray.not_before > began)
 		row_put(m, key, &row);
@@ -189,9 +191,11 @@ static struct row_key tend(struct mdt *m, struct sweep *s, struct slice key, str
 void strays_sweep(struct mdt *m, struct sweep *s)
 {
 	struct row_key from = row_key1(TABLE_STRAY, 0);
+	int64_t until = clock_now() + SWEEP_TIME;
 	struct slice key;
 	struct record row;
 
+	s->strays_deleted = false;
 	for (unsigned rows = 1; !m->stopping; rows++) {
 		int rc = row_seek(m, from, PREFIX_TABLE, &key, &row);
 
@@ -201,6 +205,10 @@ void strays_sweep(struct mdt *m, struct sweep *s)
 			commit_step(m, 0);
 		if (rc < 0)
 			break;
+		if (s->strays_deleted && clock_now() > until) {
+			collector_note(m);
+			break;
+		}
 		if (rows % ROWS_PER_STEP == 0) {
 			lock_drop(&m->lock);
 			clock_sleep(50 * MICROSECOND);

@@ -17,6 +17,7 @@ struct sweep {
 	bool pressed; /* In: a writer is waiting for space. */
 	/* Out: some garbage is in a segment that is still being written, or has been put off. */
 	bool unsealed;
+	bool strays_deleted; /* strays_sweep's own */
 };
 
 static inline bool sweep_reaches(const struct sweep *s, uint64_t target)

@@ -50,6 +50,26 @@ int users_each(struct engine_view *v, uint64_t segment, piece_visitor *visit, vo
 	return rc == -ENOENT ? 0 : rc;
 }
 
+bool users_any(struct engine_view *v, uint64_t segment)
+{
+	struct slice key, piece_key;
+	struct record row, map;
+	int rc;
+
+	for (struct row_key from = row_key1(TABLE_REFERENCE, segment);
+	     (rc = view_seek(v, from, PREFIX_FIRST, &key, &row)) == 0; from = row_key_after(key)) {
+		for (uint64_t at = row.reference.start; at < row.reference.end; at = piece_end(&map.piece)) {
+			rc = view_seek(v, row_key2(TABLE_MAP, row_key_second(key), at + 1), PREFIX_FIRST,
+				       &piece_key, &map);
+			if (rc == -ENOENT)
+				break;
+			if (rc < 0 || (map.piece.kind == PIECE_SEGMENT && map.piece.frame.segment == segment))
+				return true;
+		}
+	}
+	return rc != -ENOENT;
+}
+
 static bool dir_below(struct engine_view *v, uint64_t dir, uint64_t top)
 {
 	struct slice key;

@@ -13,5 +13,7 @@ typedef void piece_visitor(void *context, uint64_t ino, const struct piece *p);
 
 /* Goes through them inode by inode. 0 or -EIO. */
 int users_each(struct engine_view *v, uint64_t segment, piece_visitor *visit, void *context);
+/* False only if it is known that there is none. */
+bool users_any(struct engine_view *v, uint64_t segment);
 /* Whether ino is top, or has a name below it. A row that cannot be read counts as one. */
 bool users_below(struct engine_view *v, uint64_t ino, uint64_t top);

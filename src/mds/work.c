@@ -5,6 +5,7 @@
 #include "mds/commit.h"
 #include "mds/jobs.h"
 #include "mds/rows.h"
+#include "mds/space.h"
 #include "mds/strays.h"
 #include "mds/users.h"
 
@@ -66,19 +67,23 @@ static int answer_poll(struct mdt *m, const struct work_request *r, struct work_
 	return poll_jobs(m, reply);
 }
 
-/* A doubtful segment's record outlives its last piece by minutes. */
-static bool is_remnant(struct engine_view *v, uint64_t id, const struct segment_record *s)
+/* A record outlives its last piece for as long as the collector must wait. *queued is the first segment
+ * in the collector's queue that is not before the last one asked about. */
+static bool is_remnant(struct engine_view *v, uint64_t id, const struct segment_record *s, uint64_t *queued)
 {
 	struct slice key;
 	struct record row;
 
-	return s->doubtful &&
-	       view_seek(v, row_key1(TABLE_REFERENCE, id), PREFIX_FIRST, &key, &row) == -ENOENT;
+	if (*queued < id)
+		*queued = view_seek(v, row_key1(TABLE_GARBAGE, id), PREFIX_TABLE, &key, &row) == 0
+				  ? row_key_first(key)
+				  : UINT64_MAX;
+	return *queued == id && !s->writer && !users_any(v, id);
 }
 
 static int read_segments(struct reading *r)
 {
-	uint64_t *next = &r->reply->number;
+	uint64_t *next = &r->reply->number, queued = 0;
 	struct slice key;
 	struct record row;
 
@@ -89,7 +94,7 @@ static int read_segments(struct reading *r)
 		*next = rc < 0 ? 0 : row_key_first(key) + 1;
 		if (!*next)
 			return rc == -ENOENT ? 0 : rc;
-		if (!is_remnant(r->view, *next - 1, &row.segment))
+		if (!is_remnant(r->view, *next - 1, &row.segment, &queued))
 			buf_append(&r->reply->segments, &(struct listed_segment){*next - 1, row.segment},
 				   sizeof(struct listed_segment));
 	}
@@ -180,7 +185,8 @@ static int answer(struct mdt *m, const struct work_request *r, struct work_reply
 	case WORK_SAVE:
 		return jobs_save(m, r->job.id, &r->job.progress);
 	case WORK_CLAIM:
-		return strays_claim(m, r->segment, &r->after, &reply->number);
+		return space_can_spare(m, r->bytes) ? strays_claim(m, r->segment, &r->after, &reply->number)
+						    : -ENOSPC;
 	case WORK_SETTLE:
 		return strays_settle(m, r->segment, r->ticket, &r->before, &r->after);
 	default:

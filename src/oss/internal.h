@@ -23,6 +23,7 @@ struct oss {
 	unsigned open_max;
 	struct disk *disk;
 	char zone[ZONE_NAME_SIZE];
+	struct fault warning;
 
 	struct thread *keeper;
 	struct lock lock; /* guards what follows */

@@ -63,7 +63,8 @@ static int open_all(struct disk *disk, const char *const *dirs, size_t count, si
 		int rc = open_next(o, dirs[i], &why);
 
 		if (rc < 0 && forgiving && is_unsound(rc)) {
-			log_warn("starting without a target: %s", why.text);
+			fault_set(&o->warning, 0, "starting without a target: %s", why.text);
+			log_warn("%s", o->warning.text);
 		} else if (rc < 0) {
 			oss_close(o);
 			return fault_set(f, rc, "%s", why.text);
@@ -111,6 +112,11 @@ void oss_close(struct oss *o)
 	explicit_bzero(&o->admin, sizeof(o->admin));
 	free(o->targets);
 	free(o);
+}
+
+const char *oss_warning(const struct oss *o)
+{
+	return o->warning.text;
 }
 
 void oss_set_zone(struct oss *o, const char *zone)

@@ -42,6 +42,8 @@ void wire_work_request(struct wire *w, struct work_request *r)
 	}
 	if (r->op == WORK_CLAIM || r->op == WORK_SETTLE)
 		wire_copies(w, &r->after);
+	if (r->op == WORK_CLAIM)
+		wire_u64(w, &r->bytes);
 	if (r->op == WORK_BLAME)
 		wire_spans(w, &r->spans);
 }

@@ -14,7 +14,7 @@ enum work_op {
 	WORK_POLL = 1, /* also ends any claim */
 	WORK_START,    /* gives the job that is already doing the same, if there is one */
 	WORK_SAVE,     /* -ECANCELED unless the job is running */
-	WORK_SEGMENTS, /* a page of them, from segment on */
+	WORK_SEGMENTS, /* a page of them, from segment on, without the sealed ones that no file uses */
 	WORK_SPANS,    /* a segment's record, and the blocks that files use; none, unless a file below `below`
 			  does */
 	WORK_CLAIM,    /* notes, durably, that the targets in `after` are about to be written to */
@@ -46,6 +46,7 @@ struct work_request {
 	struct job_record
 		job; /* START: its kind, subject and whether unasked. SAVE: its progress. BLAME: its id */
 	uint64_t segment, below, ticket;
+	uint64_t bytes; /* CLAIM: the room that it will take. -ENOSPC if clients have been promised that */
 	struct copies before, after;
 	struct buf spans;
 };

@@ -120,8 +120,7 @@ test_a_missing_target() {
 	up
 	down
 	mv "$FS/ost1" away
-	up
-	matches "$(cat "$FS/server.log")" 'without a target.*ost1.*disk is mounted'
+	matches "$(up 2>&1)" 'warning: starting without a target.*ost1.*disk is mounted'
 	equal "$(status_of "$A" '[.healthy, .targets[1].reachable] | any')" false
 }
 

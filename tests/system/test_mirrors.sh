@@ -84,7 +84,7 @@ test_zones_part_the_copies_and_attract_the_reads() {
 	await 30 lfs setstripe -N2 --zones -c -1 "$A"
 	noise file 3M
 	mark file 0 zone-a
-	mark file $MIB zone-b
+	mark file "$MIB" zone-b
 	mark file $((2 * MIB)) zone-c
 	store file "$A/file"
 	holds zone-a s2 && holds zone-b s2 && holds zone-c s2
@@ -141,6 +141,20 @@ test_a_scrub_comes_unasked() {
 	up --scrub-every 1s
 	await 30 has_copies neglected 2
 	equal "$(last_job '[.kind, .unasked] | join(" ")')" 'scrub true'
+}
+
+soak_reads_go_round_a_slow_link() {
+	need_root
+	cluster 2 1 --mirrors 2
+	lfs setstripe -N2 -i 0 "$A/file"
+	noise file 200M
+	store file "$A/file"
+	tc qdisc add dev lo root handle 1: htb
+	tc class add dev lo parent 1: classid 1:1 htb rate 80mbit
+	tc filter add dev lo parent 1: u32 match ip sport $((PORT + 1)) 0xffff flowid 1:1
+	attach "$B"
+	cmp file "$B/file"
+	between "$(bytes_sent_by 2)" $((150 * MIB)) $((250 * MIB))
 }
 
 # The longest that any one read or write of a verifying job may take, in milliseconds, while its server gets that signal.

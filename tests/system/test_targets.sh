@@ -46,7 +46,7 @@ test_growing_and_shrinking_under_load() {
 	sheen target drain --undo "$A" 1
 	sheen rebalance --wait "$A"
 	stop_load
-	between "$(last_job .bytes)" $MIB $((8 * MIB))
+	between "$(last_job .bytes)" "$MIB" $((8 * MIB))
 	equal "$(sheen target list --json "$A" | jq -r 'map(.state) | join(" ")')" 'removed active active'
 	equal "$(status_of "$B" '[.healthy, .health, (.targets | length)] | join(" ")')" 'true healthy 2'
 	lfs df "$A" >/dev/null
