@@ -36,7 +36,7 @@ test:
 	@tests/run $(ONLY)
 
 soak:
-	@scripts/deps build test
+	@scripts/deps build test soak
 	@if tests/run --list --soak $(ONLY) | grep ^system/ml/ >/dev/null; then scripts/ml-env; fi
 	@if tests/run --list --soak $(ONLY) | grep ^system/patroni/ >/dev/null; then scripts/deps patroni; fi
 	@tests/run --soak $(ONLY)
