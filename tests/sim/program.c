@@ -178,7 +178,7 @@ static void act_write(struct program *p, struct vnode *dir)
 	} else if (one_in(12)) {
 		sys_truncate(p->mount, h->vnode, h, roll_offset());
 	} else {
-		uint64_t offset = roll_offset(), length = one_in(world.cramped ? 2 : 8)
+		uint64_t offset = roll_offset(), length = one_in(world.cramped || world.mirrored ? 2 : 8)
 								  ? 17 * KIB + roll_words(400 * KIB)
 								  : WORD_SIZE + roll_words(24 * KIB);
 

@@ -177,7 +177,8 @@ soak_a_server_dies_or_freezes_under_verifying_fio() {
 	for signal in KILL STOP; do
 		fio --name=fill --filename="$A/load" --size=256M --bs=1M --rw=write --verify=crc32c --do_verify=0 \
 			--verify_state_save=0 --end_fsync=1 >/dev/null
-		echo "longest stall after SIG$signal: $(longest_stall "$signal") ms"
+		longest_stall "$signal" >stall
+		echo "longest stall after SIG$signal: $(cat stall) ms"
 		if [[ $signal == KILL ]]; then storage 1; else kill -CONT "$(server_pid s1)"; fi
 		await 120 is_health healthy
 	done

@@ -87,4 +87,10 @@ soak_the_simulation_notices_each_mutation() {
 		's/lose_track.*/dir->listed = MIN(dir->listed, key.hash);/'
 	SHEEN_SEEDS=4000 mutate "a glimpse outlives a truncation" mds/namespace.c apply_edit \
 		's/barrier_forget_glimpses/if (false) &/'
+	mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_write_copies \
+		's/results\[i\] = errands\[i\].result/results[i] = i ? 0 : errands[i].result/'
+	mutate "a copy that has moved is forgotten" mds/strays.c strays_settle \
+		's/stray_note/if (false) &/'
+	mutate "a segment moves before it is written" jobs/copying.c segment_move \
+		's/copy_frames\(r, j, s, &added\)/s->id ? 0 : &/'
 }
