@@ -111,19 +111,6 @@ static struct job_record run_job(enum job_kind kind, uint64_t subject)
 	return job;
 }
 
-static bool is_on(struct slice key, const struct record *row, void *target)
-{
-	struct record reference;
-	struct engine_view *v;
-
-	sim_engine()->ops->view_open(sim_engine(), &v);
-	bool used = view_seek(v, row_key1(TABLE_REFERENCE, row_key_first(key)), PREFIX_FIRST, &key,
-			      &reference) == 0;
-
-	sim_engine()->ops->view_close(v);
-	return used && copies_have(&row->segment.copies, *(unsigned *)target);
-}
-
 static void note_piece(void *piece, uint64_t ino, const struct piece *p)
 {
 	(void)ino;
@@ -141,6 +128,11 @@ static struct piece live_piece(uint64_t segment)
 	users_each(v, segment, note_piece, &p);
 	sim_engine()->ops->view_close(v);
 	return p;
+}
+
+static bool is_on(struct slice key, const struct record *row, void *target)
+{
+	return copies_have(&row->segment.copies, *(unsigned *)target) && live_piece(row_key_first(key)).kind;
 }
 
 static void drain(void)
