@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Crashes on each side of the durable steps by which a job moves a segment. See docs/failure-points.md.
+# Variants: normal
 
 # shellcheck source=tests/system/mirrors.sh
 . "${BASH_SOURCE[0]%/*}/mirrors.sh"

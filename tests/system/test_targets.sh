@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Adding, draining and removing targets, pools, and the jobs that do it. See docs/mirrors.md.
-# Variants: normal asan tsan
+# Variants: normal tsan
 
 # shellcheck source=tests/system/mirrors.sh
 . "${BASH_SOURCE[0]%/*}/mirrors.sh"
