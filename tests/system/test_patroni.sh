@@ -53,7 +53,7 @@ start_patroni() {
 		  connect_address: "$address:5432"
 		  data_dir: $dir/data
 		  pgpass: $dir/pgpass
-		  parameters: {unix_socket_directories: $dir, wal_sender_timeout: 5s, wal_receiver_timeout: 5s}
+		  parameters: {unix_socket_directories: $dir, wal_sender_timeout: 5s, wal_receiver_timeout: 5s, dynamic_shared_memory_type: mmap}
 		  authentication: {superuser: {username: sheen}, replication: {username: copier}}
 	END
 	nsenter --net="$T/hosts/$1" "$REPO/tests/postgres" as env HOME="$dir" patroni "$dir/patroni.yml" >>"$dir.log" 2>&1 &
