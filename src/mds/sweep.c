@@ -22,7 +22,8 @@
 struct survey {
 	bool rough; /* live counts its narrow gaps too */
 	uint64_t id;
-	int64_t began; /* seconds since 1970 */
+	int64_t began;		  /* seconds since 1970 */
+	struct store_owner owner; /* the last commit that it saw */
 	struct garbage_record queued;
 	struct segment_record segment;
 	struct ranges live;
@@ -64,6 +65,7 @@ static int survey_segment(struct engine_view *v, struct survey *s)
 /* Surveys the first queued segment from s->id on. -ENOENT ends the sweep. */
 static int survey_next(struct engine *engine, struct survey *s)
 {
+	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
 	struct engine_view *v;
 	struct slice key;
 	struct record row;
@@ -73,7 +75,7 @@ static int survey_next(struct engine *engine, struct survey *s)
 	uint64_t unpinned = pins_limit(v);
 	int rc = view_seek(v, row_key1(TABLE_GARBAGE, MAX(s->id, unpinned)), PREFIX_TABLE, &key, &row);
 
-	if (rc == 0) {
+	if (rc == 0 && (rc = store_read_owner(v, row_key_slice(&owner), &s->owner)) == 0) {
 		s->id = row_key_first(key);
 		s->queued = row.garbage;
 		rc = survey_segment(v, s);
@@ -84,6 +86,20 @@ static int survey_next(struct engine *engine, struct survey *s)
 	}
 	engine->ops->view_close(v);
 	return rc;
+}
+
+/* A commit can be visible, and yet be lost with its primary. Only one that we were answered for is safe. */
+static bool await_committed(struct mdt *m, const struct store_owner *seen)
+{
+	lock_take(&m->lock);
+	bool ours = seen->epoch == store_epoch(m->store);
+
+	while (ours && m->committed < seen->batch && !m->stopping)
+		cond_wait(&m->commit_done, &m->lock);
+	bool safe = ours && m->committed >= seen->batch;
+
+	lock_drop(&m->lock);
+	return safe;
 }
 
 /* A segment that small writes are eating away often dies whole. So its narrow gaps wait until it is quiet. */
@@ -181,6 +197,8 @@ void sweep_garbage(struct mdt *m, struct sweep *sweep)
 
 		lock_drop(&m->lock);
 		rc = survey_next(m->config->engine, &s);
+		if (rc == 0 && !await_committed(m, &s.owner))
+			rc = -ENOENT;
 		if (rc == 0 && !s.queued.not_before && !sweep->pressed)
 			spare_narrow_gaps(&s);
 		int trimmed = rc == 0 ? trim_copies(m->targets, sweep, &s) : rc;
