@@ -15,7 +15,6 @@ restart_on_postgres() {
 # with_postgres COMMAND...: PostgreSQL goes last, whatever happens.
 with_postgres() {
 	local url status=0
-	trap 'stop_subject; stop_postgres; rmdir "$work"' EXIT
 	restart_on_postgres && "$@" || status=$?
 	((status)) || stop_subject # otherwise its logs are wanted
 	stop_postgres
@@ -69,7 +68,7 @@ stall() {
 # start_metadata NAME PORT: sets `server` to a new standby.
 start_metadata() {
 	local state=$work/state tries
-	nsenter --net="$state/netns" "$SHEEN" serve --dir "$state/$1" --targets 0 --port "$2" --engine "$url" \
+	nsenter --net="$state/netns" "$SHEEN" serve --dir "$state/$1" --targets 0 --listen 127.0.0.1 --port "$2" --engine "$url" \
 		--keyfile "$state/fs/admin.key" >>"$state/log/$1.out" 2>&1 &
 	server=$!
 	disown

@@ -66,6 +66,11 @@ static int check_addresses(const struct server *s, struct fault *f)
 		return fault_set(f, -EBUSY,
 				 "%s cannot change under a live mount; leave it out, or run sheen down first",
 				 changed);
+	if (settings_shared(now) && s->flags->keyfile && !s->stored.complete && !s->flags->given.listen)
+		return fault_set(
+			f, -EINVAL,
+			"this server may take over, and other machines could not reach it on loopback; "
+			"give --listen an address that every client can reach");
 	if (!settings_storage_only(now) || !is_loopback(settings_local_address(now).host))
 		return 0;
 	if (is_loopback(now->manager.host)) {

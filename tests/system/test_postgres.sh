@@ -45,7 +45,7 @@ start_pair() {
 	need_postgres
 	URL=$(new_database)
 	serve "$FS" --engine "$URL" --targets 0 --port "$PORT" "$@"
-	serve "$T/second" --engine "$URL" --targets 0 --port $((PORT + 1)) --keyfile "$FS/admin.key"
+	serve "$T/second" --engine "$URL" --targets 0 --listen 127.0.0.1 --port $((PORT + 1)) --keyfile "$FS/admin.key"
 	serve "$T/store" --join "127.0.0.1:$PORT" --targets 2 --port $((PORT + 2)) --keyfile "$FS/admin.key"
 	attach "$A" "keyfile=$FS/admin.key"
 	attach "$B" "port=$((PORT + 1))"
@@ -97,7 +97,7 @@ test_a_server_refuses_a_database_that_is_not_its_own() {
 	need_postgres
 	empty=$(new_database)
 	serve "$T/lmdb" --engine lmdb --targets 0 --port "$PORT"
-	fails_with 'holds no file system' sheen serve --dir "$FS" --port 0 --engine "$empty" --keyfile lmdb/admin.key
+	fails_with 'holds no file system' sheen serve --dir "$FS" --listen 127.0.0.1 --port 0 --engine "$empty" --keyfile lmdb/admin.key
 	fails_with 'takes lmdb, or postgresql://' sheen serve --dir "$FS" --engine sqlite
 	fails_with 'cannot use PostgreSQL' sheen serve --dir "$FS" --port 0 --engine "postgresql:///db?host=$T/nowhere"
 	absent "$FS"
@@ -109,5 +109,5 @@ test_a_server_refuses_a_database_that_is_not_its_own() {
 		sheen serve --dir "$FS" --port 0 --engine "$empty" || :
 	) 2>/dev/null
 	serve "$FS" --targets 0 --port $((PORT + 1)) --engine "$empty"
-	fails_with 'not that of' sheen serve --dir "$T/other" --port 0 --engine "$empty" --keyfile lmdb/admin.key
+	fails_with 'not that of' sheen serve --dir "$T/other" --listen 127.0.0.1 --port 0 --engine "$empty" --keyfile lmdb/admin.key
 }
