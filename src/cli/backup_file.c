@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,6 +17,23 @@
 #define SHOW_EVERY (200 * MILLISECOND)
 #define CLEAR_LINE "\r\033[K"
 #define BAR "##############################"
+
+static volatile sig_atomic_t interrupted;
+
+static void note_signal(int number)
+{
+	interrupted = number;
+}
+
+static void catch_signals(void)
+{
+	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+	struct sigaction before, once = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+			sigaction(numbers[i], &once, NULL);
+}
 
 static void show_progress(struct backup_file *b, const char *doing)
 {
@@ -39,6 +57,8 @@ static void hide_progress(void)
 
 static int failure(const struct backup_file *b, const char *verb, int rc, struct fault *f)
 {
+	if (rc == -EINTR)
+		return fault_set(f, rc, "interrupted; no backup was made");
 	if (rc == -EBADMSG)
 		return fault_set(f, rc, "%s is damaged or cut short; use another copy", b->path);
 	if (rc == -EPROTONOSUPPORT)
@@ -54,6 +74,7 @@ int backup_file_create(const char *path, struct backup_file *b, struct fault *f)
 	*b = (struct backup_file){.path = path, .fd = -1};
 	if (lstat(path, &st) == 0)
 		return failure(b, "create", -EEXIST, f);
+	catch_signals();
 	if (snprintf(b->draft, sizeof(b->draft), "%s.XXXXXX", path) >= (int)sizeof(b->draft))
 		errno = ENAMETOOLONG;
 	else if ((b->fd = mkostemp(b->draft, O_CLOEXEC)) >= 0)
@@ -64,7 +85,7 @@ int backup_file_create(const char *path, struct backup_file *b, struct fault *f)
 
 int backup_file_write(struct backup_file *b, struct slice bytes, struct fault *f)
 {
-	int rc = file_write_all(b->fd, bytes.data, bytes.len);
+	int rc = interrupted ? -EINTR : file_write_all(b->fd, bytes.data, bytes.len);
 
 	b->bytes += bytes.len;
 	show_progress(b, "Writing");
@@ -139,13 +160,13 @@ int backup_file_walk(struct backup_file *b, backup_visitor *visit, void *context
 	int rc = read_head(b, f);
 
 	while (rc == 0 && block.kind == BACKUP_ROWS) {
-		if ((rc = read_block(b, &block)) < 0)
+		if ((rc = interrupted ? -EINTR : read_block(b, &block)) < 0)
 			failure(b, "read", rc, f);
 		else if (block.kind == BACKUP_ROWS)
 			rc = walk_rows(b, block.rows, visit, context, f);
 		else if (block.kind != BACKUP_END || block.count != b->rows || b->bytes != b->size)
 			rc = failure(b, "read", -EBADMSG, f);
-		show_progress(b, visit ? "Loading" : "Checking");
+		show_progress(b, b->doing ? b->doing : "Checking");
 	}
 	hide_progress();
 	return rc;

@@ -12,13 +12,17 @@ struct backup_file {
 	int fd;
 	uint64_t bytes, size; /* so far, and in all if it is being read */
 	int64_t shown;
+	const char *doing; /* what a walk shows, if not "Checking" */
 	uint32_t crc;
 	uint64_t rows;
 	struct backup_head head;
 	struct buf block;
 };
 
-/* Refuses a path that exists. Borrows it. */
+/*
+ * Refuses a path that exists. Borrows it. From then on a first signal to stop only makes writing and
+ * finishing fail, so that the caller takes back what it has done.
+ */
 int backup_file_create(const char *path, struct backup_file *b, struct fault *f);
 int backup_file_write(struct backup_file *b, struct slice bytes, struct fault *f);
 /* Reads it back, and gives it its name, durably. Fills in head, rows and size. */

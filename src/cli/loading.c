@@ -7,12 +7,16 @@
 #include "mgs/rows.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #define BATCH_BYTES (4 * MIB)
 #define NO_KEY UINT64_MAX
-/* Where nobody can say how far the counters had got, they leap further than they could have. */
-#define INO_MARGIN (UINT64_C(1) << 32)
+/*
+ * Where nobody can say how far the counters had got, they leap further than they could have. They do so
+ * from a fixed date, so that they also pass those of an earlier restore from another backup.
+ */
+#define INO_ERA (INT64_C(1735689600) * SECOND) /* 2025 */
 #define INOS_PER_SECOND (UINT64_C(4) * INOS_PER_GRANT)
 
 struct moved {
@@ -255,15 +259,19 @@ static int choose_counters(struct loading *l, struct fault *f)
 	l->data_version = since_nothing(l->since, l->head) ? 0 : (uint64_t)(now / MICROSECOND);
 	if (l->since->known)
 		return 0;
-	if (now < l->head->pin.taken)
+	if (now < MAX(l->head->pin.taken, INO_ERA))
 		return fault_set(f, -EINVAL,
 				 "this machine's clock is behind the backup's date; set it first");
 	l->mdt.next_segment = (uint64_t)(now / MICROSECOND);
-	l->mdt.next_ino = l->head->next_ino + INO_MARGIN +
-			  (uint64_t)((now - l->head->pin.taken) / MILLISECOND) * INOS_PER_SECOND / 1000;
+	l->mdt.next_ino = (uint64_t)((now - INO_ERA) / MILLISECOND) * INOS_PER_SECOND / 1000;
 	if (l->mdt.next_ino >> INO_SHARD_SHIFT)
-		return fault_set(f, -ERANGE,
-				 "the backup seems to be decades old; check this machine's clock");
+		return fault_set(f, -ERANGE, "this machine's clock is past 2058; set it first");
+	if (l->mdt.next_ino < l->head->next_ino)
+		return fault_set(
+			f, -EAGAIN,
+			"the backup's inode numbers are ahead of the clock; check that, or wait %" PRIu64
+			" s",
+			(l->head->next_ino - l->mdt.next_ino) / INOS_PER_SECOND + 1);
 	return 0;
 }
 
@@ -286,9 +294,15 @@ static int put_strays(struct loading *l, const struct buf *strays, struct fault 
 	return rc;
 }
 
+struct store_owner loading_owner(const struct backup_head *head, const struct since *since)
+{
+	return (struct store_owner){.epoch = MAX(head->epoch, since->owner.epoch) + 1};
+}
+
 static int finish(struct loading *l, struct fault *f)
 {
 	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct store_owner first = loading_owner(l->head, l->since);
 	struct wire w = wire_reader(buf_slice(&l->since->cluster));
 	int rc = put_strays(l, &l->since->strays, f);
 
@@ -299,8 +313,7 @@ static int finish(struct loading *l, struct fault *f)
 		rc = put(l, key, value, f);
 	}
 	l->scratch.len = 0;
-	store_encode_owner(&(struct store_owner){.epoch = MAX(l->head->epoch, l->since->owner.epoch) + 1},
-			   &l->scratch);
+	store_encode_owner(&first, &l->scratch);
 	if (rc < 0 || (rc = put(l, row_key_slice(&owner), buf_slice(&l->scratch), f)) < 0)
 		return rc;
 	if (l->superblock.len == 0)
@@ -317,6 +330,7 @@ int loading_run(struct backup_file *file, const struct since *since, struct engi
 	struct loading l = {.head = &file->head, .since = since, .into = into};
 	int rc = choose_counters(&l, f);
 
+	file->doing = "Loading";
 	if (rc == 0 && (rc = backup_file_walk(file, load_row, &l, f)) == 0)
 		rc = finish(&l, f);
 	buf_free(&l.batch);

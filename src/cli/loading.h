@@ -23,5 +23,7 @@ int since_read(struct engine *e, const struct backup_head *head, struct since *o
 bool since_nothing(const struct since *s, const struct backup_head *head);
 void since_free(struct since *s);
 
+/* What loading_run leaves in the owner's row. */
+struct store_owner loading_owner(const struct backup_head *head, const struct since *since);
 /* Fills an empty engine. It holds no file system until the very end. */
 int loading_run(struct backup_file *file, const struct since *since, struct engine *into, struct fault *f);

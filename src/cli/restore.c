@@ -1,5 +1,6 @@
 /* Everything is checked before anything is changed, and a restore that was cut short can be run again. */
 #include "base/file.h"
+#include "base/mem.h"
 #include "base/sys.h"
 #include "cli/cli.h"
 #include "cli/engines.h"
@@ -9,6 +10,7 @@
 #include "mgs/mgs.h"
 #include "mgs/rows.h"
 #include "mount/path.h"
+#include "rpc/targets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +20,9 @@
 
 #define MDT_DRAFT STATEDIR_MDT ".new"
 #define MDT_FORMER STATEDIR_MDT ".old"
+
+#define SERVED_MEANWHILE \
+	"a metadata server has used the database meanwhile; stop all of them, and begin again"
 
 enum { DIR = CLI_FIRST_OWN_OPTION, ENGINE, KEYFILE, FORCE };
 
@@ -29,7 +34,8 @@ static const char help[] =
 	"\n"
 	"  --dir DIR       a metadata server's directory\n"
 	"  --engine URL    where the metadata is from now on: lmdb, or postgresql://USER@HOST/DB\n"
-	"  --keyfile FILE  if the directory is lost: a copy of its admin.key, to make DIR anew with\n"
+	"  --keyfile FILE  if the directory is lost: a copy of its admin.key, to make DIR anew with.\n"
+	"                  Needs --force, and the original must never run again\n"
 	"  --force         discard whatever has changed since the backup\n"
 	"\n"
 	"Example, from LMDB to PostgreSQL:\n"
@@ -44,6 +50,10 @@ struct restore {
 	struct settings after;
 	struct since since;
 	struct fault unknown; /* why since is not known */
+	struct buf targets;   /* the backup's, as struct cluster_target */
+	/* The owners' rows of the directory's engine and of the database to be filled. Zeroed if unread. */
+	struct store_owner former, found;
+	struct engine *database; /* NULL if LMDB is to be filled */
 	int made_dirs;
 	bool created;
 };
@@ -82,24 +92,109 @@ static int create_directory(struct restore *r, struct fault *f)
 	return statedir_create(&s->dir, &s->settings, &s->admin, f);
 }
 
+static bool same_owner(const struct store_owner *a, const struct store_owner *b)
+{
+	return a->epoch == b->epoch && a->batch == b->batch && a->holder == b->holder && a->term == b->term;
+}
+
 /* Not being able to read it is what backups are for. But it may not be in use. */
-static int read_current(struct restore *r, struct fault *f)
+static int read_since(struct restore *r, struct engine *e, struct fault *f)
 {
 	struct mgs *mgs = NULL;
-	struct engine *e;
 	int rc;
 
-	if (r->created || engines_open(&r->stopped.dir, &r->stopped.settings, &e, &r->unknown) < 0)
-		return 0;
+	since_free(&r->since);
 	if ((rc = stopped_check_engine(e, &r->since.owner, &r->unknown)) == 0 &&
 	    (rc = mgs_open(e, &r->stopped.admin, &mgs, &r->unknown)) == 0 &&
 	    (rc = since_read(e, &r->file.head, &r->since)) < 0)
 		fault_set(&r->unknown, rc, "%s", strerror(-rc));
 	mgs_close(mgs);
-	e->ops->close(e);
 	if (rc < 0)
 		since_free(&r->since);
 	return rc == -EBUSY || rc == -EPROTONOSUPPORT ? fault_set(f, rc, "%s", r->unknown.text) : 0;
+}
+
+static int read_current(struct restore *r, struct fault *f)
+{
+	struct engine *e;
+
+	if (r->created)
+		return fault_set(&r->unknown, 0, "the directory is new");
+	if (engines_open(&r->stopped.dir, &r->stopped.settings, &e, &r->unknown) < 0)
+		return 0;
+	int rc = read_since(r, e, f);
+
+	e->ops->close(e);
+	r->former = r->since.owner;
+	return rc;
+}
+
+static int note_target(void *targets, struct slice key, struct slice value, struct fault *f)
+{
+	struct wire w = wire_reader(value);
+	struct cluster_target t = {0};
+
+	(void)f;
+	if (key.data[0] != 'T')
+		return 0;
+	wire_target_place(&w, &t);
+	if (wire_more(&w))
+		wire_target_duties(&w, &t);
+	if (wire_end(&w) == 0)
+		buf_append(targets, &t, sizeof(t));
+	return 0;
+}
+
+/*
+ * Metadata that we cannot see may still be in use, and each of two owners frees the other's data.
+ * A target does not tell whether it has a manager, so none may answer.
+ */
+static int check_targets_stopped(const struct restore *r, struct fault *f)
+{
+	struct cluster_map map = {.version = 1,
+				  .count = MIN(r->targets.len / sizeof(*map.targets), TARGETS_MAX),
+				  .targets = (struct cluster_target *)r->targets.data};
+	int rc = 0;
+
+	if (r->since.known || !(r->flags.keyfile || settings_shared(&r->stopped.settings)) || map.count == 0)
+		return 0;
+	struct target_usage *usage = mem_zalloc(map.count * sizeof(*usage));
+	struct targets *targets = targets_new(&r->stopped.admin);
+
+	targets_set_map(targets, &map, "127.0.0.1");
+	targets_usage(targets, usage, map.count);
+	for (uint32_t i = 0; rc == 0 && i < map.count; i++)
+		if (usage[i].reachable)
+			rc = fault_set(f, -EBUSY,
+				       "target %" PRIu32
+				       " is being served, so the original may be in use; stop every "
+				       "server of this file system first, storage servers too",
+				       i);
+	targets_free(targets);
+	free(usage);
+	return rc;
+}
+
+/* -ESTALE if a server has committed to the former database since we read it. */
+static int check_former(const struct restore *r, struct fault *f)
+{
+	struct store_owner now, loaded = loading_owner(&r->file.head, &r->since);
+	struct engine *e;
+
+	if (!settings_shared(&r->stopped.settings) || !r->former.epoch)
+		return 0;
+	int rc = engine_postgres_open(r->stopped.settings.engine, false, &e, f);
+
+	if (rc < 0)
+		return rc;
+	rc = stopped_read_owner(e, &now);
+	e->ops->close(e);
+	if (rc < 0)
+		return fault_set(f, rc, "cannot read the former database again: %s", strerror(-rc));
+	/* Two URLs may name one database. */
+	if (same_owner(&now, &r->former) || (r->database && same_owner(&now, &loaded)))
+		return 0;
+	return fault_set(f, -ESTALE, SERVED_MEANWHILE);
 }
 
 static int check_losses(const struct restore *r, struct fault *f)
@@ -107,13 +202,17 @@ static int check_losses(const struct restore *r, struct fault *f)
 	if (r->since.known && !r->since.pinned)
 		return fault_set(f, -ENOENT,
 				 "that backup has been deleted, and its data may be gone; use another");
-	if (r->force || r->created || since_nothing(&r->since, &r->file.head))
+	if (r->force || since_nothing(&r->since, &r->file.head))
 		return 0;
 	if (r->since.known)
 		return fault_set(
 			f, -EEXIST,
 			"the file system has been served since that backup; give --force to discard what has "
 			"changed, or make a new one with sheen backup --dir");
+	if (r->created)
+		return fault_set(f, -EEXIST,
+				 "this takes over the original's targets, and is no way to try a backup out; "
+				 "give --force only if the original will never run again");
 	return fault_set(f, -EEXIST,
 			 "the present metadata cannot be read (%.500s); give --force to replace it",
 			 r->unknown.text);
@@ -157,6 +256,8 @@ static int load_lmdb(struct restore *r, struct fault *f)
 		rc = loading_run(&r->file, &r->since, e, f);
 		e->ops->close(e);
 	}
+	if (rc == 0)
+		rc = check_former(r, f);
 	if (rc == 0 && !r->created)
 		rc = move_lmdb(d, STATEDIR_MDT, MDT_FORMER, f);
 	if (rc == 0)
@@ -165,10 +266,15 @@ static int load_lmdb(struct restore *r, struct fault *f)
 	return rc;
 }
 
-/* It may hold nothing, what a restore left, or this file system. */
-static int check_database(const struct restore *r, struct engine *e, struct fault *f)
+static bool changes_url(const struct restore *r)
 {
-	struct store_owner owner;
+	return strcmp(r->stopped.settings.engine, r->after.engine) != 0;
+}
+
+/* It may hold nothing, what a restore left, or this file system. */
+static int check_database(struct restore *r, struct engine *e, struct fault *f)
+{
+	const struct store_owner *found = &r->found;
 	struct superblock sb;
 	int rc = rows_load_superblock(e, &sb);
 
@@ -181,57 +287,77 @@ static int check_database(const struct restore *r, struct engine *e, struct faul
 	if (rc < 0)
 		return fault_set(f, rc, "cannot tell what the database holds: %s; give an empty one",
 				 strerror(-rc));
-	if ((rc = stopped_check_engine(e, &owner, f)) < 0)
+	if ((rc = stopped_check_engine(e, &r->found, f)) < 0)
 		return rc;
-	if (!r->force && (owner.epoch != r->file.head.epoch || owner.batch != r->file.head.batch))
+	if (!r->force && (found->epoch != r->file.head.epoch || found->batch != r->file.head.batch))
 		return fault_set(f, -EEXIST,
 				 "the database already holds this file system; give --force to replace it");
-	return 0;
+	bool later = found->epoch == r->former.epoch ? found->batch > r->former.batch
+						     : found->epoch > r->former.epoch && found->batch > 0;
+
+	return !r->since.known || later ? read_since(r, e, f) : 0;
+}
+
+static int fill_database(void *context, struct engine *e, struct fault *f)
+{
+	struct restore *r = context;
+	const struct store_owner *seen = r->former.epoch && !changes_url(r) ? &r->former : &r->found;
+	struct store_owner now;
+	int rc = seen->epoch ? stopped_read_owner(e, &now) : 0;
+
+	if (rc == 0 && seen->epoch && !same_owner(&now, seen))
+		return fault_set(f, -ESTALE, SERVED_MEANWHILE);
+	if (rc < 0 || (rc = engine_postgres_empty(e)) < 0)
+		return fault_set(f, rc, "cannot empty the database: %s", strerror(-rc));
+	return loading_run(&r->file, &r->since, e, f);
 }
 
 static int load_postgres(struct restore *r, struct fault *f)
 {
-	struct engine *e;
-	int rc = engine_postgres_open(r->after.engine, true, &e, f);
+	int rc;
 
-	if (rc < 0)
+	if ((rc = check_former(r, f)) < 0 ||
+	    (rc = engine_postgres_replace(r->database, fill_database, r, f)) < 0)
 		return rc;
-	if ((rc = check_database(r, e, f)) == 0 && (rc = engine_postgres_empty(e)) < 0)
-		fault_set(f, rc, "cannot empty the database: %s", strerror(-rc));
-	if (rc == 0)
-		rc = loading_run(&r->file, &r->since, e, f);
-	e->ops->close(e);
-	return rc < 0 ? rc : engines_save_url(&r->stopped.dir, &r->after, f);
+	if (changes_url(r) && (rc = check_former(r, f)) < 0) {
+		if (!r->found.epoch)
+			(void)engine_postgres_empty(
+				r->database); /* as it was, so that no server starts on it */
+		return rc;
+	}
+	return engines_save_url(&r->stopped.dir, &r->after, f);
 }
 
-/*
- * A server that went on with the old metadata would free the new one's data. Two URLs may name one
- * database, and the owner's row then no longer holds what it did, since the load has replaced it.
- */
-static void retire_postgres(const struct restore *r)
+/* A server that went on with the old metadata would free the new one's data. */
+static int retire_postgres(const struct restore *r, struct fault *f)
 {
 	struct row_key key = row_key1(TABLE_OWNER, 0);
 	struct engine_write writes[] = {{.key = slice_of(SUPERBLOCK_KEY), .erase = true},
 					{.key = row_key_slice(&key), .erase = true}};
 	struct buf owner = {0};
 	struct engine *e;
-	int rc = r->since.known ? engine_postgres_open(r->stopped.settings.engine, false, &e, NULL)
-				: -ENOTCONN;
+	int rc = r->former.epoch ? engine_postgres_open(r->stopped.settings.engine, false, &e, NULL)
+				 : -ENOTCONN;
 
 	if (rc == 0) {
-		store_encode_owner(&r->since.owner, &owner);
+		store_encode_owner(&r->former, &owner);
 		rc = e->ops->commit(e, &(struct engine_batch){writes[1].key, buf_slice(&owner), writes, 2});
 		e->ops->close(e);
 	}
-	if (rc < 0 && rc != -ESTALE)
-		cli_fail(0, "warning: start no server on the former database, should it come back");
 	buf_free(&owner);
+	if (rc == -ESTALE && (rc = check_former(r, f)) == -ESTALE)
+		return fault_set(
+			f, rc,
+			"a metadata server is still using the former database, which has changes that "
+			"the restored metadata lacks; start no server on this directory, and back that one up");
+	if (rc < 0)
+		cli_fail(0, "warning: start no server on the former database, should it come back");
+	return 0;
 }
 
-static int replace(struct restore *r, struct fault *f)
+static int choose_engine(struct restore *r, struct fault *f)
 {
 	const struct settings *before = &r->stopped.settings;
-	const struct statedir *d = &r->stopped.dir;
 
 	r->after = *before;
 	if (r->flags.given.engine) {
@@ -241,14 +367,24 @@ static int replace(struct restore *r, struct fault *f)
 							 : random_u64() >> 1 | 1;
 	}
 	r->after.founder = false;
-	if (settings_shared(&r->after) && !r->after.engine[0])
+	if (!settings_shared(&r->after))
+		return 0;
+	if (!r->after.engine[0])
 		return fault_set(f, -EINVAL, "the directory has lost its URL; give it with --engine");
-	int rc = settings_shared(&r->after) ? load_postgres(r, f) : load_lmdb(r, f);
+	int rc = engine_postgres_open(r->after.engine, true, &r->database, f);
+
+	return rc < 0 ? rc : check_database(r, r->database, f);
+}
+
+static int replace(struct restore *r, struct fault *f)
+{
+	const struct statedir *d = &r->stopped.dir;
+	int rc = r->database ? load_postgres(r, f) : load_lmdb(r, f);
 
 	if (rc < 0 || (rc = statedir_save(d, &r->after, f)) < 0)
 		return rc;
-	if (settings_shared(before) && strcmp(before->engine, r->after.engine) != 0)
-		retire_postgres(r);
+	if (settings_shared(&r->stopped.settings) && changes_url(r) && (rc = retire_postgres(r, f)) < 0)
+		return rc;
 	if (!settings_shared(&r->after))
 		return discard(d, STATEDIR_ENGINE, f);
 	return r->created ? discard(d, STATEDIR_MDT, f) : move_lmdb(d, STATEDIR_MDT, MDT_FORMER, f);
@@ -259,14 +395,15 @@ static int run(struct restore *r, const char *path, struct fault *f)
 	int rc;
 
 	if ((rc = backup_file_open(path, &r->file, f)) < 0 ||
-	    (rc = backup_file_walk(&r->file, NULL, NULL, f)) < 0 ||
+	    (rc = backup_file_walk(&r->file, note_target, &r->targets, f)) < 0 ||
 	    (r->flags.keyfile && (rc = create_directory(r, f)) < 0))
 		return rc;
 	if (!r->created && (rc = stopped_open(r->flags.dir, &r->stopped, f)) < 0)
 		return rc == -ENOENT ? fault_set(f, rc, "%s, or give --keyfile to make it anew", f->text)
 				     : rc;
 	if ((rc = check_key(r, &r->stopped.admin, f)) < 0 || (rc = read_current(r, f)) < 0 ||
-	    (rc = check_losses(r, f)) < 0)
+	    (rc = choose_engine(r, f)) < 0 || (rc = check_losses(r, f)) < 0 ||
+	    (rc = check_targets_stopped(r, f)) < 0)
 		return rc;
 	return replace(r, f);
 }
@@ -276,16 +413,22 @@ static void print_outcome(const struct restore *r)
 	bool shared = settings_shared(&r->after), whole = since_nothing(&r->since, &r->file.head);
 
 	if (r->json) {
-		report_print(json_pack("{so so ss sb}", "id",
+		report_print(json_pack("{so so ss sb sb}", "id",
 				       json_sprintf("%012" PRIx64, r->file.head.pin.id), "rows",
 				       report_count(r->file.rows), "engine", shared ? "postgresql" : "lmdb",
-				       "rolled_back", !whole),
+				       "rolled_back", !whole, "present_read", r->since.known),
 			     true);
 		return;
 	}
 	printf("Restored %" PRIu64 " rows of '%s' to %s. Start it with sheen %s.\n", r->file.rows,
 	       r->file.head.fs_name, shared ? "PostgreSQL" : "LMDB",
 	       r->after.targets ? "up or sheen serve" : "serve");
+	if (r->since.known)
+		puts("The present metadata was read, so targets, pools and jobs stay as they are.");
+	else
+		printf("The present metadata was not read (%s), so targets, pools and jobs are the backup's.\n"
+		       "No server may ever run on it again.\n",
+		       r->unknown.text);
 	if (!whole)
 		puts("Then sheen fsck --repair MOUNTPOINT checks it, and frees what was written after the backup.");
 	printf("When the backup is no longer needed: sheen backup --delete %012" PRIx64 " MOUNTPOINT\n",
@@ -326,6 +469,9 @@ int cmd_restore(int argc, char **argv)
 		statedir_uncreate(&r.stopped.dir, &r.stopped.settings);
 	if (rc < 0)
 		path_unmake_dirs(r.stopped.dir.path, r.made_dirs);
+	if (r.database)
+		r.database->ops->close(r.database);
+	buf_free(&r.targets);
 	backup_file_close(&r.file);
 	since_free(&r.since);
 	stopped_close(&r.stopped);

@@ -33,7 +33,7 @@ void stopped_close(struct stopped *s)
 		close(s->lock);
 }
 
-static int read_owner(struct engine *e, struct store_owner *out)
+int stopped_read_owner(struct engine *e, struct store_owner *out)
 {
 	struct row_key key = row_key1(TABLE_OWNER, MDT_INDEX);
 	struct engine_view *v;
@@ -48,13 +48,14 @@ static int read_owner(struct engine *e, struct store_owner *out)
 
 int stopped_check_engine(struct engine *e, struct store_owner *out, struct fault *f)
 {
-	int rc = read_owner(e, out);
+	int rc = stopped_read_owner(e, out);
 	/* A standby takes over at once from a server that has let go, and otherwise only after a while. */
 	int64_t end = clock_now() + (out->holder ? MDS_DEPOSED_AFTER : 0) + 5 * LOOK_EVERY;
 
 	for (struct store_owner now; rc == 0 && e->ops->scan && out->epoch && clock_now() < end;) {
 		clock_sleep(LOOK_EVERY);
-		if ((rc = read_owner(e, &now)) == 0 && (now.epoch != out->epoch || now.batch != out->batch))
+		if ((rc = stopped_read_owner(e, &now)) == 0 &&
+		    (now.epoch != out->epoch || now.batch != out->batch))
 			return fault_set(
 				f, -EBUSY,
 				"another metadata server is using the database; stop all of them first");

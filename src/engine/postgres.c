@@ -73,12 +73,19 @@ static const struct pg_statement space_statement = {
 	" current_setting('fsync') = 'off'",
 	0};
 
+static const struct pg_statement fill_statement = {
+	3,
+	"INSERT INTO sheen_rows SELECT unnest($1::bytea[]), unnest($2::bytea[])"
+	" ON CONFLICT (key) DO UPDATE SET value = excluded.value",
+	2};
+
 struct postgres {
 	struct engine engine;
 	struct pg_pool *pool;
 	struct lock lock;
 	struct engine_space space;
 	int64_t space_until;
+	struct pg_conn *replacing; /* while set, every view and change is part of its transaction */
 };
 
 struct view {
@@ -162,19 +169,24 @@ static int fetch_for_view(void *conn, struct slice from, size_t limit, struct en
 	return scan_on(conn, from, limit, (struct slice){0}, out);
 }
 
+static int begin(struct engine *e, const char *sql, struct pg_conn **out)
+{
+	int rc = pg_take(postgres_of(e)->pool, out);
+
+	if (rc == 0 && (rc = pg_run_script(*out, sql, NULL)) < 0)
+		pg_give_back(*out);
+	return rc;
+}
+
 static int view_open(struct engine *e, struct engine_view **out)
 {
-	struct view v = {.view.engine = e};
-	int rc = pg_take(postgres_of(e)->pool, &v.conn);
+	/* It is taken by the first query. */
+	static const char snapshot[] = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT";
+	struct view v = {.view.engine = e, .conn = postgres_of(e)->replacing};
+	int rc = v.conn ? 0 : begin(e, snapshot, &v.conn);
 
 	if (rc < 0)
 		return rc;
-	/* The snapshot is taken by the first query. */
-	rc = pg_run_script(v.conn, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT", NULL);
-	if (rc < 0) {
-		pg_give_back(v.conn);
-		return rc;
-	}
 	v.cache = cache_new(VIEW_CACHE_BYTES, fetch_for_view, v.conn);
 	*out = mem_copy(&v, sizeof(v));
 	return 0;
@@ -184,8 +196,10 @@ static void view_close(struct engine_view *view)
 {
 	struct view *v = view_of(view);
 
-	(void)pg_run_script(v->conn, "COMMIT", NULL);
-	pg_give_back(v->conn);
+	if (v->conn != postgres_of(view->engine)->replacing) {
+		(void)pg_run_script(v->conn, "COMMIT", NULL);
+		pg_give_back(v->conn);
+	}
 	cache_free(v->cache);
 	free(v);
 }
@@ -206,6 +220,17 @@ static int seek(struct engine_view *v, struct slice from, size_t prefix, struct 
 	return cache_seek(view_of(v)->cache, from, prefix, key, value);
 }
 
+static int put_rows(struct pg_conn *c, const struct buf arguments[PG_ARGUMENTS])
+{
+	struct slice parameters[] = {buf_slice(&arguments[PG_KEYS]), buf_slice(&arguments[PG_VALUES])};
+
+	for (size_t i = 0; i < PG_KEYS; i++)
+		if (arguments[i].len)
+			return -EINVAL;
+	failpoint_before(STEP_COMMIT);
+	return pg_run(c, &fill_statement, parameters, NULL);
+}
+
 static int commit_on(struct engine *e, const struct engine_batch *batch, const struct engine_terms *terms)
 {
 	struct buf arguments[PG_ARGUMENTS];
@@ -213,7 +238,9 @@ static int commit_on(struct engine *e, const struct engine_batch *batch, const s
 	struct pg_conn *c;
 	int rc = pg_encode_batch(batch, terms, arguments);
 
-	if (rc == 0 && (rc = pg_take(postgres_of(e)->pool, &c)) == 0) {
+	if (rc == 0 && postgres_of(e)->replacing) {
+		rc = put_rows(postgres_of(e)->replacing, arguments);
+	} else if (rc == 0 && (rc = pg_take(postgres_of(e)->pool, &c)) == 0) {
 		for (size_t i = 0; i < PG_ARGUMENTS; i++)
 			parameters[i] = buf_slice(&arguments[i]);
 		failpoint_before(STEP_COMMIT);
@@ -292,12 +319,32 @@ static void close_engine(struct engine *e)
 
 int engine_postgres_empty(struct engine *e)
 {
-	struct pg_conn *c;
-	int rc = pg_take(postgres_of(e)->pool, &c);
+	struct pg_conn *replacing = postgres_of(e)->replacing, *c = replacing;
+	int rc = replacing ? 0 : pg_take(postgres_of(e)->pool, &c);
 
 	if (rc < 0)
 		return rc;
 	rc = pg_run_script(c, "TRUNCATE sheen_rows", NULL);
+	if (!replacing)
+		pg_give_back(c);
+	return rc;
+}
+
+int engine_postgres_replace(struct engine *e, int (*fill)(void *context, struct engine *e, struct fault *f),
+			    void *context, struct fault *f)
+{
+	struct pg_conn *c;
+	int rc = begin(e, "BEGIN; LOCK TABLE sheen_rows", &c);
+
+	if (rc < 0)
+		return fault_set(f, rc, "cannot lock the table sheen_rows; stop whatever is using it");
+	postgres_of(e)->replacing = c;
+	rc = fill(context, e, f);
+	postgres_of(e)->replacing = NULL;
+	if (rc < 0)
+		(void)pg_run_script(c, "ROLLBACK", NULL);
+	else if ((rc = pg_run_script(c, "COMMIT", NULL)) < 0)
+		fault_set(f, rc, "cannot commit to PostgreSQL: %.600s; run this again", pg_failure(c));
 	pg_give_back(c);
 	return rc;
 }

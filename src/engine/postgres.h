@@ -14,3 +14,10 @@ int postgres_check_url(const char *url, struct fault *f);
 int engine_postgres_open(const char *url, bool create, struct engine **out, struct fault *f);
 /* Erases every row, durably. */
 int engine_postgres_empty(struct engine *e);
+/*
+ * Replaces every row, all or nothing, and locks others out meanwhile. fill sees the rows as they were, has
+ * them erased with engine_postgres_empty, and commits batches that only put. Those count once this returns
+ * 0. No other thread may use e.
+ */
+int engine_postgres_replace(struct engine *e, int (*fill)(void *context, struct engine *e, struct fault *f),
+			    void *context, struct fault *f);

@@ -97,8 +97,12 @@ test_a_lost_directory_is_made_anew_from_a_backup_and_the_key() {
 	rm -r meta
 
 	fails_with 'give --keyfile' sheen restore saved --dir meta
-	sheen restore saved --dir meta --keyfile "$FS/admin.key"
+	fails_with 'never run again' sheen restore saved --dir meta --keyfile "$FS/admin.key"
+	fails_with 'may be in use' sheen restore saved --dir meta --keyfile "$FS/admin.key" --force
+	sheen down --dir "$FS"
+	sheen restore saved --dir meta --keyfile "$FS/admin.key" --force
 	serve "$T/meta" --port "$PORT"
+	serve "$FS"
 	attach "$A" "keyfile=$FS/admin.key"
 	picture "$A" | diff before -
 	check_nothing_is_reused "$ino" segments
@@ -123,7 +127,82 @@ test_a_file_system_moves_to_postgresql_and_back_under_a_mount() {
 		equal "$(status_of "$B" '"\(.client.session) \(.engine.kind)"')" "$session ${engine%%:*}"
 		sheen fsck "$A"
 	done
-	fails_with 'holds no file system' sheen serve --dir other --port 0 --engine "$url" --keyfile "$FS/admin.key"
+	fails_with 'give --listen' sheen serve --dir other --port 0 --engine "$url" --keyfile "$FS/admin.key"
+	fails_with 'holds no file system' sheen serve --dir other --listen 127.0.0.1 --port 0 --engine "$url" --keyfile "$FS/admin.key"
+}
+
+test_a_backup_that_a_signal_ends_leaves_no_pin_and_no_file() {
+	local server backup
+	up
+	server=$(<"$FS/server.pid")
+	kill -STOP "$server"
+	sheen backup "$A" cut &
+	backup=$!
+	await 20 compgen -G 'cut.*'
+	kill -TERM $backup
+	kill -CONT "$server"
+	if wait $backup; then fail "the backup went on"; fi
+	equal "$(echo cut*) $(backups)" 'cut* '
+}
+
+soak_a_restore_into_postgresql_keeps_what_the_database_knows() {
+	local url
+	need_postgres
+	url=$(new_database)
+	up --engine "$url"
+	sheen backup "$A" saved
+	sheen backup --delete "$(backup_id "$A" deleted)" "$A"
+	down
+	if SHEEN_FAILPOINT=before-commit sheen restore saved --dir "$FS" --force; then fail "it was not cut short"; fi
+	fails_with 'has been deleted' sheen restore deleted --dir "$FS" --force
+	fails_with 'has been deleted' sheen restore deleted --dir new --keyfile "$FS/admin.key" --engine "$url" --force
+	equal "$(sheen restore saved --dir new --keyfile "$FS/admin.key" --engine "$url" --force --json | jq .present_read)" true
+	sheen restore saved --dir "$FS" --force
+	sheen restore saved --dir "$FS" --engine "$url&application_name=same" --force
+	up
+	sheen fsck "$A"
+}
+
+# A lock on the new database holds the restore up, after it has read the old one.
+soak_a_restore_fails_if_the_former_database_is_served_meanwhile() {
+	local old new table restore
+	need_postgres
+	old=$(new_database) new=$(new_database)
+	table=${new##*%3D}.sheen_rows
+	up --engine "$old"
+	down
+	sheen backup --dir "$FS" saved
+	sql "CREATE TABLE $table (LIKE ${old##*%3D}.sheen_rows INCLUDING ALL)"
+	sql "BEGIN; LOCK $table IN SHARE MODE; SELECT pg_sleep(60)" || : &
+	await 20 has_backend "wait_event = 'PgSleep'"
+	fails_with 'used the database meanwhile' sheen restore saved --dir "$FS" --engine "$new" &
+	restore=$!
+	await 20 has_backend "wait_event_type = 'Lock'"
+	serve "$T/second" --engine "$old" --targets 0 --listen 127.0.0.1 --port 0 --keyfile "$FS/admin.key"
+	sheen down --dir second
+	sql "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+	wait $restore
+	equal "$(<"$FS/engine.url") $(sql "SELECT count(*) FROM $table")" "$old 0"
+}
+
+has_backend() { [[ -n $(sql "SELECT pid FROM pg_stat_activity WHERE $1") ]]; }
+
+soak_restores_without_the_metadata_never_share_inode_numbers() {
+	local name ino last=0
+	up --engine lmdb
+	sheen backup "$A" older
+	sleep 5
+	sheen backup "$A" newer
+	for name in older newer; do
+		down
+		rm -r "$FS/mdt0"
+		sheen restore "$name" --dir "$FS" --force
+		up
+		touch "$A/file"
+		ino=$(stat -c %i "$A/file")
+		((ino > last)) || fail "inode numbers went back from $last to $ino"
+		last=$ino
+	done
 }
 
 test_bad_backups_and_requests_change_nothing() {
