@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define NO_INODE UINT64_MAX /* no file is at or below it */
+
 /* The blocks of one frame that could be read, in the form that targets_mend takes, and those that could not.
  */
 struct salvage {
@@ -35,7 +37,33 @@ uint64_t segment_bytes(const struct live_segment *s)
 	return bytes;
 }
 
-/* Returns how many files use them. None may: the collector frees blocks while we read. */
+/* A target that has a copy and was not asked for it, though it may yet come back; or -1. */
+static int absent_holder(const struct runner *r, const struct live_segment *s)
+{
+	for (unsigned i = 0; i < s->record.copies.count; i++) {
+		uint16_t target = s->record.copies.target[i];
+
+		if (target_given_up(r, target) && !target_removed(r, target))
+			return target;
+	}
+	return -1;
+}
+
+int segment_miss_loss(const struct runner *r, struct job *j, const struct live_segment *s)
+{
+	int absent = absent_holder(r, s);
+
+	if (absent < 0)
+		return job_miss(j, "some files have data that no target could give; restore or delete them");
+	return job_miss(
+		j,
+		"target %d is away, with data that no other could give; bring it back, or give that up "
+		"with sheen target remove --force",
+		absent);
+}
+
+/* Returns how many files use them. None may: the collector frees blocks while we read. They are not
+ * casualties while an absent target may have those blocks. */
 static int64_t blame(struct runner *r, struct job *j, struct live_segment *s, const struct buf *spans)
 {
 	uint64_t files = 0;
@@ -43,7 +71,7 @@ static int64_t blame(struct runner *r, struct job *j, struct live_segment *s, co
 			    &(struct work_request){.op = WORK_BLAME,
 						   .job = j->record,
 						   .segment = s->id,
-						   .below = s->below,
+						   .below = absent_holder(r, s) < 0 ? s->below : NO_INODE,
 						   .spans = *spans},
 			    &files);
 

@@ -34,3 +34,5 @@ int segment_move(struct runner *r, struct job *j, struct live_segment *s, const 
 		 bool keep_partial);
 /* Lists under the job every file that uses it. */
 int segment_blame_all(struct runner *r, struct job *j, struct live_segment *s);
+/* Counts a lossy segment as missed, and says whether its data is lost or only away. Returns 0. */
+int segment_miss_loss(const struct runner *r, struct job *j, const struct live_segment *s);

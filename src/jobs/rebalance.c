@@ -101,7 +101,7 @@ static int move_one_copy(struct runner *r, struct job *j, struct live_segment *s
 		return job_miss(j, "target %u could not take segment %" PRIx64 ": %s", s->culprit, s->id,
 				strerror(-rc));
 	if (s->lossy)
-		return job_miss(j, "some files have data that no target could give; restore or delete them");
+		return segment_miss_loss(r, j, s);
 	surpluses->of[s->record.copies.target[which]] -= bytes;
 	surpluses->of[wanted.target[which]] += bytes;
 	j->record.progress.items++;

@@ -91,7 +91,7 @@ static int rehouse_live(struct runner *r, struct job *j, struct live_segment *s,
 		w.refused.target[w.refused.count++] = (uint16_t)s->culprit;
 	}
 	if (rc == 0 && s->lossy)
-		return job_miss(j, "some files have data that no target could give; restore or delete them");
+		return segment_miss_loss(r, j, s);
 	j->record.progress.items += rc == 0;
 	return rc;
 }
