@@ -38,6 +38,13 @@ static int set_state(struct cluster_map *map, const struct map_edit *e, struct f
 	return 1;
 }
 
+static int retire(struct cluster_map *map, uint32_t target, struct fault *f)
+{
+	if (target < map->count && map->targets[target].state == TARGET_ACTIVE)
+		return fault_set(f, -ECANCELED, "target %u takes data again, so it stays", target);
+	return set_state(map, &(struct map_edit){.value = TARGET_REMOVED, .target = target}, f);
+}
+
 static int new_pool(struct cluster_map *map, const char *name, struct fault *f)
 {
 	if (!pool_name_valid(name))
@@ -87,6 +94,8 @@ static int apply(struct cluster_map *map, const struct map_edit *e, struct fault
 		return 1;
 	case MAP_SET_STATE:
 		return set_state(map, e, f);
+	case MAP_RETIRE:
+		return retire(map, e->target, f);
 	case MAP_POOL_NEW:
 		return new_pool(map, e->pool, f);
 	case MAP_POOL_DESTROY:

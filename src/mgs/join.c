@@ -57,6 +57,11 @@ static uint32_t find(const struct cluster_map *map, const struct joining_target 
 	return i;
 }
 
+static bool same_address(const struct address *a, const struct address *b)
+{
+	return a->port == b->port && strcmp(a->host, b->host) == 0;
+}
+
 int join_apply(struct cluster_map *map, struct mgs_join *join, struct fault *f)
 {
 	bool seen[TARGETS_MAX] = {false};
@@ -88,10 +93,43 @@ int join_apply(struct cluster_map *map, struct mgs_join *join, struct fault *f)
 			memcpy(entry->id, t->id, FS_ID_SIZE);
 			map->count++;
 		}
-		changed |= entry->address.port != join->address.port ||
-			   strcmp(entry->address.host, join->address.host) != 0;
+		changed |= !same_address(&entry->address, &join->address);
 		entry->address = join->address;
 	}
 	map->version += changed;
 	return changed;
+}
+
+static bool is_recent(int64_t time, int64_t now)
+{
+	return time && now - time < TENURE_TIME;
+}
+
+int join_check_tenure(const struct cluster_map *map, struct tenure *tenures, const struct mgs_join *join,
+		      int64_t now, struct fault *f)
+{
+	for (uint32_t i = 0; i < join->count; i++) {
+		uint32_t index = join->targets[i].index;
+		struct tenure *t = &tenures[index];
+
+		if (index >= map->count || map->targets[index].state == TARGET_REMOVED ||
+		    same_address(&map->targets[index].address, &join->address) ||
+		    !is_recent(t->joined_at, now))
+			continue;
+		const struct address *at = &map->targets[index].address;
+		const char *host = at->host[0] ? at->host : "the manager's host";
+		bool alive = is_recent(t->challenged_at, now) && t->joined_at > t->challenged_at;
+
+		t->challenged_at = alive ? 0 : now;
+		/* A copy that went on waiting would take over at the other's next restart. */
+		if (alive)
+			return fault_set(
+				f, -EINVAL,
+				"target %u is being served at %s port %u, so this is a second copy of it; "
+				"move the older away",
+				index, host, at->port);
+		return fault_set(f, -EAGAIN, "target %u was at %s port %u just now, and may still be", index,
+				 host, at->port);
+	}
+	return 0;
 }

@@ -23,6 +23,7 @@ struct mgs {
 	struct lock joining; /* held across a commit */
 	struct lock lock;    /* held briefly */
 	struct cluster_map map;
+	struct tenure tenures[TARGETS_MAX]; /* under joining */
 };
 
 int mgs_format(struct engine *e, const struct key *admin, struct fault *f)
@@ -161,7 +162,11 @@ static int try_join(struct mgs *m, struct mgs_join *join, struct fault *f)
 	filled.targets = mem_copy(join->targets, join->count * sizeof(*join->targets));
 	cluster_map_copy(&next, &m->map);
 	int rc = join_in_zone(&next, &filled, f);
-	if (rc > 0) {
+	int refusal = rc > 0 ? join_check_tenure(&m->map, m->tenures, &filled, clock_now(), f) : 0;
+
+	if (refusal < 0) {
+		rc = refusal;
+	} else if (rc > 0) {
 		rc = rows_store_map(m->engine, &m->map, &next);
 		if (rc < 0)
 			fault_set(f, rc, "the manager cannot store its map: %s", strerror(-rc));
@@ -171,6 +176,8 @@ static int try_join(struct mgs *m, struct mgs_join *join, struct fault *f)
 	} else {
 		publish(m, &next);
 		memcpy(join->targets, filled.targets, join->count * sizeof(*join->targets));
+		for (uint32_t i = 0; i < join->count; i++)
+			m->tenures[join->targets[i].index].joined_at = clock_now();
 	}
 	free(filled.targets);
 	return rc;

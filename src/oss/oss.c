@@ -60,7 +60,10 @@ static int open_all(struct disk *disk, const char *const *dirs, size_t count, si
 	cond_init(&o->closed);
 	for (size_t i = 0; i < count; i++) {
 		struct fault why;
-		int rc = open_next(o, dirs[i], &why);
+		int rc = forgiving ? target_check_single(dirs, count, i, &why) : 0;
+
+		if (rc == 0)
+			rc = open_next(o, dirs[i], &why);
 
 		if (rc < 0 && forgiving && is_unsound(rc)) {
 			fault_set(&o->warning, 0, "starting without a target: %s", why.text);

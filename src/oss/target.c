@@ -89,6 +89,38 @@ int oss_format_target(const char *dir, const struct key *admin, uint64_t size, s
 	return rc;
 }
 
+static int refuse_copies(const char *one, const char *other, struct fault *f)
+{
+	return fault_set(f, -EINVAL, "%s and %s are copies of one target; move the older away", one, other);
+}
+
+static bool peek_identity(const char *path, struct identity *id, struct stat *st)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+	bool found = fstat(fd, st) == 0 && identity_load(fd, id) == 0;
+
+	close(fd);
+	return found;
+}
+
+int target_check_single(const char *const *paths, size_t count, size_t index, struct fault *f)
+{
+	struct identity ours, theirs;
+	struct stat here, there;
+
+	if (!peek_identity(paths[index], &ours, &here))
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		if (peek_identity(paths[i], &theirs, &there) &&
+		    (here.st_dev != there.st_dev || here.st_ino != there.st_ino) &&
+		    memcmp(ours.target_id, theirs.target_id, FS_ID_SIZE) == 0)
+			return refuse_copies(paths[index], paths[i], f);
+	return 0;
+}
+
 static int check_identity(struct target *all, size_t index, const struct key *admin, struct fault *f)
 {
 	struct target *t = &all[index];
@@ -110,8 +142,7 @@ static int check_identity(struct target *all, size_t index, const struct key *ad
 				 t->path);
 	for (struct target *other = all; other < t; other++) {
 		if (memcmp(other->identity.target_id, t->identity.target_id, FS_ID_SIZE) == 0)
-			return fault_set(f, -EINVAL, "%s and %s are copies of one target; serve only one",
-					 other->path, t->path);
+			return refuse_copies(other->path, t->path, f);
 	}
 	return 0;
 }

@@ -24,6 +24,9 @@ struct target {
 	_Atomic uint32_t mends[TARGET_MENDS]; /* counted by segment, modulo that */
 };
 
+/* -EINVAL if another of the directories is a copy of paths[index]: nothing tells which is the newer. Whatever
+ * else is wrong is for target_open to find. */
+int target_check_single(const char *const *paths, size_t count, size_t index, struct fault *f);
 /* Opens path as all[index], after those before it. Changes nothing on disk. On 0 it must be closed,
  * once no target of all is in use. open_max is for its cache of descriptors. */
 int target_open(struct target *all, size_t index, const char *path, const struct key *admin,

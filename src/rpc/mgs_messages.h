@@ -37,7 +37,8 @@ enum map_edit_kind {
 	MAP_POOL_NEW,
 	MAP_POOL_DESTROY,
 	MAP_POOL_ADD,
-	MAP_POOL_REMOVE
+	MAP_POOL_REMOVE,
+	MAP_RETIRE /* removes a target, unless it is active */
 };
 
 struct map_edit {

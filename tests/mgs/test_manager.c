@@ -1,3 +1,4 @@
+#include "mgs/edits.h"
 #include "mgs/join.h"
 #include "rpc/manager.h"
 #include "support/scratch.h"
@@ -50,6 +51,8 @@ static void indexes_are_dense_lasting_and_given_once(void **state)
 	assert_int_equal(join(r, 'a', NEW, 1), 0);
 	assert_int_equal(join(r, 'b', 1, 1), 1);
 	expect_map(r, 2, 2, 1);
+	rig_stop_manager(r);
+	rig_start_manager(r);
 	assert_int_equal(join(r, 'a', 0, 7), 0);
 	rig_stop_manager(r);
 	rig_start_manager(r);
@@ -75,6 +78,46 @@ static void a_refused_join_changes_nothing(void **state)
 	assert_int_equal(manager_join(&r->manager, &r->admin, 10 * SECOND, &m, &f), -EINVAL);
 	assert_contains(f.text, "both target 2");
 	expect_map(r, 2, 2, 1);
+}
+
+static void a_target_stays_with_a_server_that_lives(void **state)
+{
+	struct storage_rig *r = *state;
+
+	assert_int_equal(join(r, 'a', NEW, 1), 0);
+	assert_int_equal(join(r, 'a', 0, 2), -EAGAIN);
+	assert_int_equal(join(r, 'a', 0, 2), -EAGAIN);
+	assert_int_equal(join(r, 'a', 0, 1), 0);
+	assert_int_equal(join(r, 'a', 0, 2), -EINVAL);
+	assert_int_equal(join(r, 'a', 0, 2), -EAGAIN);
+	expect_map(r, 1, 1, 1);
+}
+
+static void a_target_leaves_a_server_that_is_silent(void **state)
+{
+	struct cluster_target target = {.address = {"", 1}};
+	struct cluster_map map = {.count = 1, .targets = &target};
+	struct mgs_join m = {.address = {"", 2}, .count = 1, .targets = &(struct joining_target){.index = 0}};
+	struct tenure tenure = {.joined_at = 1};
+
+	(void)state;
+	assert_int_equal(join_check_tenure(&map, &tenure, &m, TENURE_TIME, NULL), -EAGAIN);
+	assert_int_equal(join_check_tenure(&map, &tenure, &m, TENURE_TIME + 1, NULL), 0);
+}
+
+static void a_target_that_is_active_again_is_not_retired(void **state)
+{
+	struct cluster_target targets[2] = {{.state = TARGET_ACTIVE}, {.state = TARGET_ACTIVE}};
+	struct cluster_map map = {.count = 2, .targets = targets};
+	struct map_edit edit = {.kind = MAP_RETIRE};
+
+	(void)state;
+	assert_int_equal(edit_apply(&map, &edit, NULL), -ECANCELED);
+	assert_int_equal(targets[0].state, TARGET_ACTIVE);
+	targets[0].state = TARGET_DRAINING;
+	assert_int_equal(edit_apply(&map, &edit, NULL), 1);
+	assert_int_equal(targets[0].state, TARGET_REMOVED);
+	assert_int_equal(edit_apply(&map, &edit, NULL), 0);
 }
 
 static void the_map_has_a_limit(void **state)
@@ -207,6 +250,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		STORAGE_TEST(indexes_are_dense_lasting_and_given_once),
 		STORAGE_TEST(a_refused_join_changes_nothing),
+		STORAGE_TEST(a_target_stays_with_a_server_that_lives),
+		cmocka_unit_test(a_target_leaves_a_server_that_is_silent),
+		cmocka_unit_test(a_target_that_is_active_again_is_not_retired),
 		STORAGE_TEST(the_map_has_a_limit),
 		STORAGE_TEST(two_managers_on_one_engine_never_share_an_index),
 		STORAGE_TEST(only_a_change_is_committed_and_only_a_commit_is_seen),

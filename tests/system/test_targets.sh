@@ -111,7 +111,8 @@ test_a_directory_that_is_not_the_target_is_not_trusted() {
 	is_bare "$FS/ost0" "$FS/ost1"
 
 	sheen target remove --wait "$A" 0
-	fails_with '/alone .*no copy' sheen target remove --wait "$A" 1
+	fails_with 'target 1 is away.*bring it back' sheen target remove --wait "$A" 1
+	equal "$(last_job .files_hurt)" 0
 	equal "$(target_field 1 .state)" draining
 	fails_with '/alone .*no copy' sheen target remove --force --wait "$A" 1
 	await 30 is_health damaged
@@ -119,6 +120,61 @@ test_a_directory_that_is_not_the_target_is_not_trusted() {
 	rm "$A/alone"
 	await 30 is_health healthy
 	sheen fsck "$A"
+}
+
+test_neither_of_two_copies_of_a_target_is_served() {
+	up --targets 3
+	down
+	rm -r "$FS/ost0"
+	cp -r "$FS/ost1" "$FS/ost0"
+	up
+	matches "$(cat "$FS/server.log")" 'are copies of one target'
+	equal "$(status_of "$A" '.targets | map(.reachable) | join(" ")')" 'false false true'
+}
+
+soak_a_copy_of_a_server_is_refused_until_the_first_has_gone() {
+	cluster 1 1
+	noise file 1M
+	store file "$A/file"
+	cp -r s1 s2
+	rm s2/server.pid
+	fails_with 'second copy' timeout 60 sheen serve --dir "$T/s2" --port $((PORT + 2))
+	kill_hard "$(server_pid s1)"
+	serve "$T/s2" --port $((PORT + 2))
+	reads_back file
+}
+
+soak_a_removal_goes_back_for_what_a_restore_has_undone() {
+	local i
+	up --targets 2 --repair-rate 1M
+	for i in 1 2 3; do
+		noise "f$i" 2M
+		lfs setstripe -i 0 "$A/f$i"
+		store "f$i" "$A/f$i"
+		down && up
+	done
+	sheen backup "$A" saved
+	sheen target remove "$A" 0
+	await 30 job_has 1 '.segments > 0'
+	down
+	sheen restore --force --dir "$FS" saved
+	up
+	sheen job wait "$A" 1
+	equal "$(target_field 0 .state)" removed
+	reads_back f1 f2 f3
+}
+
+soak_what_only_a_backup_keeps_on_a_removed_target_is_no_damage() {
+	up --targets 2
+	noise file 1M
+	lfs setstripe -i 0 "$A/file"
+	store file "$A/file"
+	down && up
+	sheen backup "$A" saved
+	rm "$A/file"
+	down && up
+	sheen target remove --wait "$A" 0
+	await 30 is_health healthy
 }
 
 test_pools_and_migration() {
