@@ -36,6 +36,14 @@ skip() { echo "SKIP: $*" && exit 77; }
 need_root() { ((ISOLATED)) || skip "needs root, with network and mount namespaces"; }
 need_fuse() { [[ -r /dev/fuse && -w /dev/fuse ]] || skip "needs access to /dev/fuse"; }
 
+# For lctl with a wildcard, which reaches every mount that it can see.
+need_own_mounts() {
+	local other
+	need_root
+	other=$(findmnt -lno TARGET -t fuse.sheen | awk -v top="$T/" 'index($0, top) != 1' || :)
+	[[ -z $other ]] || skip "lctl would reach a Sheen mount that is not the test's: $other"
+}
+
 equal() { [[ $1 == "$2" ]] || fail "got '$1', wanted '$2'"; }
 matches() { [[ $1 =~ $2 ]] || fail "got '$1', wanted a match for '$2'"; }
 between() { (($2 <= $1 && $1 <= $3)) || fail "got $1, wanted $2 to $3"; }

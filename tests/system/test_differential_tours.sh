@@ -49,9 +49,8 @@ tour() {
 	compare_stored "$seed"
 }
 
-# lctl reaches every mount that it can see, so this needs a mount namespace of its own.
 tour_while_tuning() {
-	need_root
+	need_own_mounts
 	tour "$@" retune clear_caches advise
 }
 

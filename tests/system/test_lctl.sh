@@ -2,9 +2,8 @@
 # lctl: Lustre's names and output, and that what is set takes effect.
 # Variants: normal asan tsan
 
-# lctl reaches every mount that it can see, so each test needs a mount namespace of its own.
 up_alone() {
-	need_root
+	need_own_mounts
 	up
 }
 
@@ -12,7 +11,7 @@ plain() { sed -E 's/-[0-9a-f]{16}/-ID/'; }
 values() { lctl get_param -n "$@" | xargs; }
 
 test_names_and_output_are_lustres() {
-	need_root
+	need_own_mounts
 	fails_with 'no Sheen file system is mounted' lctl get_param 'llite.*.max_cached_mb'
 	up --targets 2
 	equal "$(lctl list_param -F '*' | xargs)" 'ldlm/ llite/ mdc/ osc/'

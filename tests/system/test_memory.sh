@@ -75,7 +75,7 @@ test_a_limit_that_cannot_be_kept_is_refused() {
 
 # A mount keeps the kernel from forgetting a file, as a working directory does a directory.
 test_a_file_that_left_the_cache_shows_later_changes() {
-	need_root
+	need_own_mounts
 	up_two
 	mkdir "$A/dir" "$A/gone"
 	echo one >"$A/dir/file"
