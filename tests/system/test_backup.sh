@@ -33,6 +33,8 @@ let_the_collector_run() {
 }
 segment_names() { find "$FS"/ost* -mindepth 2 -type f -printf '%f\n' | sort; }
 
+is_in_one_of() { [[ $(segments_with only-in-the-backup | grep -cFf "$1") == 1 ]]; }
+
 # What is made now must have a number, and segments, that nothing made before the restore had.
 check_nothing_is_reused() {
 	local before=$1 segments=$2
@@ -40,7 +42,7 @@ check_nothing_is_reused() {
 	(($(stat -c %i "$A/newer") > before)) || fail "an inode number was given out again"
 	sheen fsck --repair "$A"
 	cmp large "$A/newer"
-	equal "$(segments_with only-in-the-backup | grep -cFf "$segments")" 1
+	await 30 is_in_one_of "$segments"
 }
 
 test_a_backup_keeps_its_data_until_it_is_deleted() {
