@@ -149,9 +149,9 @@ static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_repl
 	ledger_note_session(c);
 	set_root_layout(c, reply->text);
 	log_resend(c);
+	calls_resend(c); /* a new epoch must know of unanswered changes before it grants anybody anything */
 	if (reply->reclaim)
 		reclaim(c);
-	calls_resend(c);
 	keeper_wake(c); /* this thread must not block on sending */
 	note_progress(c);
 }

@@ -64,6 +64,20 @@ static int repeat_answer(struct mdt *m, struct request *r, const struct answer_r
 	return report_names(m, r);
 }
 
+/* The client still caches a file that the change took out of its directory's lease, and cannot say so. */
+void change_reclaim(struct mdt *m, struct request *r)
+{
+	struct inode_record inode;
+	struct record stored;
+
+	if (row_get(m, row_key2(TABLE_ANSWER, r->session->id, r->id), &stored) < 0)
+		return;
+	for (const uint64_t *ino = stored.answer.ino; ino < stored.answer.ino + CHANGE_INODES_MAX; ino++)
+		if (*ino && inode_row_get(m, *ino, &inode) == 0 && !S_ISDIR(inode.attr.mode) &&
+		    !lease_home(&inode.attr))
+			lease_grant(m, r->session, *ino, LEASE_READ);
+}
+
 static void clear_others(struct mdt *m, struct request *r, const struct plan *p)
 {
 	const struct change *c = p->change;

@@ -5,5 +5,8 @@
 
 /* Handles MDS_CHANGE. A request that is sent again is applied once. */
 int change_request(struct mdt *m, struct request *r);
+/* For one that waits for the end of the reclaims. If it was made in an earlier epoch, this grants again the
+ * leases that its lost answer had. */
+void change_reclaim(struct mdt *m, struct request *r);
 /* Erases the stored answers to s's requests below oldest. */
 int change_forget_answers(struct mdt *m, struct session *s, uint64_t oldest);

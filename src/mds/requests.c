@@ -86,7 +86,12 @@ static void answer(struct mdt *m, struct request *r, int rc, uint64_t needs)
 
 static void run(struct mdt *m, struct request *r)
 {
-	if (m->reclaiming && r->op != MDS_RENEW && r->op != MDS_STATFS && r->op != MDS_ADMIN) {
+	if ((m->reclaiming || r->session->inheriting) && r->op != MDS_RENEW && r->op != MDS_STATFS &&
+	    r->op != MDS_ADMIN) {
+		if (r->op == MDS_CHANGE && r->session->reclaiming) {
+			change_reclaim(m, r);
+			commit_step(m, 0);
+		}
 		list_move(&m->after_grace, &r->in_queue);
 		return;
 	}

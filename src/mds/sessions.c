@@ -83,6 +83,13 @@ int sessions_load(struct mdt *m)
 	return rc == -ENOENT ? 0 : rc;
 }
 
+/* Those that must wait longer come back. */
+static void run_waiting(struct mdt *m)
+{
+	LIST_EACH(r, &m->after_grace, struct request, in_queue)
+		list_move(&m->runnable, &r->in_queue);
+}
+
 void session_reclaimed(struct mdt *m, struct session *s)
 {
 	if (!s->reclaiming)
@@ -90,8 +97,7 @@ void session_reclaimed(struct mdt *m, struct session *s)
 	s->reclaiming = false;
 	if (--m->reclaiming > 0)
 		return;
-	LIST_EACH(r, &m->after_grace, struct request, in_queue)
-		list_move(&m->runnable, &r->in_queue);
+	run_waiting(m);
 	collector_note(m);
 }
 
@@ -214,6 +220,7 @@ void session_inherited(struct mdt *m, struct session *s)
 		if (!open)
 			locks_drop(m, s, ino); /* the old process ended before it could */
 	}
+	run_waiting(m);
 }
 
 static void note_process(struct mdt *m, struct session *s, const struct process_id *now)

@@ -3,6 +3,7 @@
 #include "base/crew.h"
 #include "client/state.h"
 #include "sim/faults.h"
+#include "sim/servers.h"
 #include "sim/workload.h"
 
 #include <stdio.h>
@@ -347,6 +348,27 @@ static void write_behind_an_unlink(void)
 	thread_join(remover);
 }
 
+/* The same, where the answer to the unlink is lost with the server. */
+static void write_behind_a_lost_unlink(void)
+{
+	open_on_two();
+	workload_run_on(1, append_line);
+	workload_run_on(0, read_file);
+	workload_run_on(0, look_up_file);
+	world.unanswered = mounts[0]->node;
+	lives[life_of(mounts[0])].excused_until = clock_now() + 2 * LEASE_TERM;
+	struct thread *remover = start_on(0, remove_file);
+
+	clock_sleep(SECOND / 2);
+	server_end(server_active(), KILLED);
+	world.unanswered = NULL;
+	world.far_off = mounts[0]->node;
+	workload_run_on(1, append_line);
+	workload_run_on(0, read_file);
+	world.far_off = NULL;
+	thread_join(remover);
+}
+
 static void link_file(void *mount)
 {
 	sys_link(mount, handle_of(mount)->vnode, root_of(mount), 2);
@@ -647,6 +669,7 @@ void plot_run(void)
 					      race_stats,
 					      resend_a_backlog,
 					      write_behind_an_unlink,
+					      write_behind_a_lost_unlink,
 					      replace_an_unseen_link,
 					      crash_twice_over_a_lock,
 					      carry_a_name_past_a_recall,

@@ -1,4 +1,5 @@
 /* System calls that open, close, sync and lock. */
+#include "client/state.h"
 #include "sim/mount.h"
 
 #include <errno.h>
@@ -60,11 +61,14 @@ void sys_close(struct mount *m, struct handle *h)
 	if (!h->vnode)
 		return;
 	struct op *op = begin(m, "close", h);
+	bool syncs = h->writable && m->client->tunables.sync_on_close;
 	int rc = client_file_flush(m->client, h->file, h->number);
 
 	client_file_close(m->client, h->file);
 	op_end(m, op, rc);
-	require_success(op, h);
+	/* With sync_on_close, it reports an earlier life's loss as a sync would. */
+	if (!(syncs && rc == -EIO && lives[m->first_life].lost))
+		require_success(op, h);
 	history_note_close(h->number);
 	vnode_put(h->vnode);
 	drop(h);

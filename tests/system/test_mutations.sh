@@ -67,6 +67,8 @@ soak_the_simulation_notices_each_mutation() {
 		's/inode->steady_size = 0;//'
 	mutate "an unlinked file leaves its reader no lease" mds/updates.c update_inode \
 		's/leaving = changed/leaving = false/'
+	SHEEN_SEEDS=4000 mutate "a lost answer's lease is not granted again" mds/changes.c change_reclaim \
+		's/lease_grant/if (false) &/'
 	mutate "the kernel keeps a replaced file's link count" client/namespace.c request \
 		's/revoke_affected/if (false) &/'
 	mutate "an append is divided" client/write.c write_some \
