@@ -99,7 +99,7 @@ void session_forget(struct client *c)
 
 /* Without the lock. */
 static int exchange_open(struct rpc_conn *conn, struct mds_request *args, struct buf *body,
-			 struct mds_reply *reply)
+			 struct mds_reply *reply, int64_t patience)
 {
 	struct rpc_header h = {.op = MDS_OPEN};
 	struct wire w = wire_writer(body);
@@ -107,7 +107,7 @@ static int exchange_open(struct rpc_conn *conn, struct mds_request *args, struct
 	wire_mds_request(&w, MDS_OPEN, args);
 	int rc = rpc_send(conn, &h, buf_slice(body), NULL, 0);
 
-	if (rc < 0 || (rc = rpc_recv(conn, OPEN_TIMEOUT, &h, body)) < 0)
+	if (rc < 0 || (rc = rpc_recv(conn, patience, &h, body)) < 0)
 		return rc;
 	if (h.op == MDS_ROSTER) {
 		reply->roster = buf_slice(body);
@@ -166,6 +166,8 @@ static int connect_once(struct client *c, struct fault *f)
 	struct managers *servers = &c->session.servers;
 	struct address to = servers->at[servers->current];
 	bool hasty = servers->count > 1 && c->session.lost_at && clock_now() < c->session.lost_at + HASTY_FOR;
+	/* If it dies before it answers, another must still hear from us within the term. */
+	int64_t patience = servers->count > 1 && c->session.id ? CONNECT_TIMEOUT : OPEN_TIMEOUT;
 	struct rpc_conn *conn = NULL;
 	struct mds_reply reply = {0};
 	struct buf body = {0};
@@ -179,7 +181,7 @@ static int connect_once(struct client *c, struct fault *f)
 	int rc = rpc_connect(&to, RPC_MDS, &c->config.key, hasty ? HASTY_CONNECT_TIMEOUT : CONNECT_TIMEOUT,
 			     &conn, f);
 
-	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply)) < 0)
+	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply, patience)) < 0)
 		fault_set(f, rc, "the metadata server at %s port %u gave no session: %s; see its log",
 			  to.host, to.port, rc == -EREMOTE ? "it is a standby" : strerror(-rc));
 	lock_take(&c->lock);

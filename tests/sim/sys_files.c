@@ -69,7 +69,8 @@ void sys_close(struct mount *m, struct handle *h)
 	/* With sync_on_close, it reports an earlier life's loss as a sync would. */
 	if (!(syncs && rc == -EIO && lives[m->first_life].lost))
 		require_success(op, h);
-	history_note_close(h->number);
+	if (rc == 0)
+		history_note_close(h->number);
 	vnode_put(h->vnode);
 	drop(h);
 }
