@@ -31,7 +31,7 @@ test_two_nodes_give_one_report() {
 	empty "$A"
 }
 
-test_an_ordinary_user_on_a_file_system_without_direct_reads() {
+test_an_ordinary_user_on_a_file_system_without_direct_reads() { # heavy
 	in_memory ramfs mode=777
 	cp "$BIN/sheen" .
 	chmod a+x .

@@ -35,7 +35,7 @@ test_exclusive_create_has_one_winner() { share exclusive; }
 test_a_reader_never_misses_a_file_that_rename_replaces() { share replace; }
 test_a_counter_under_a_lock_loses_no_update() { share counter; }
 
-test_the_yardstick_finds_nothing_stale_and_locks_exclude() {
+test_the_yardstick_finds_nothing_stale_and_locks_exclude() { # heavy
 	up_two
 	YARDSTICK_SECONDS=1 yardstick "$A" "$B" coherence locks | tee rows.log
 	equal "$(grep -cE '^coherence_[a-z]+ 0 stale/[1-9]' rows.log)" 6

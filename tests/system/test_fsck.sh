@@ -193,7 +193,7 @@ test_findings_span_pages() {
 	equal "$(jq -r '.problems[].path' report.log | sort)" "$(cd "$A" && printf '/%s\n' dir/*)"
 }
 
-test_problems_beyond_the_list_are_counted() {
+test_problems_beyond_the_list_are_counted() { # heavy
 	up --targets 1
 	mkdir "$FS/ost0/00"
 	printf '%012x0000\n' {1..17000} | (cd "$FS/ost0/00" && xargs touch)

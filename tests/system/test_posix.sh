@@ -129,7 +129,7 @@ copy_and_compare() {
 	equal "$(ls -A "$A")" ''
 }
 
-test_a_source_tree_copies_and_compares() {
+test_a_source_tree_copies_and_compares() { # heavy
 	up_two
 	mkdir tree
 	cp -R "$REPO"/{src,tests} /usr/include/{linux,openssl} tree

@@ -39,7 +39,7 @@ fill_and_delete() {
 	done
 }
 
-test_twenty_rounds_of_filling_and_deleting_never_run_out() { fill_and_delete 20; }
+test_twenty_rounds_of_filling_and_deleting_never_run_out() { fill_and_delete 20; } # heavy
 soak_hundreds_of_rounds_of_filling_and_deleting() { fill_and_delete 300; }
 
 test_deleted_and_truncated_data_leaves_the_disk() {
@@ -71,7 +71,7 @@ test_overwritten_data_leaves_the_disk() {
 	cmp data "$B/file"
 }
 
-test_small_unaligned_overwrites_waste_a_bounded_share() {
+test_small_unaligned_overwrites_waste_a_bounded_share() { # heavy
 	up_two --target-size "$TARGET_SIZE"
 	tool-posix ragged "$A" "$B"
 	shrinks_to 11
@@ -89,7 +89,7 @@ test_deleting_packed_files_frees_their_share_and_spares_the_rest() {
 	diff -r local "$B/dir"
 }
 
-test_hundreds_of_narrow_gaps_are_freed_in_the_end() {
+test_hundreds_of_narrow_gaps_are_freed_in_the_end() { # heavy
 	up --targets 1 --target-size $((4 * TARGET_SIZE))
 	mkdir local "$A/dir"
 	head -c $((800 * 24))K /dev/urandom | split -d -a 3 -b 24K - local/

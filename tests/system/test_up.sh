@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # sheen up, down, serve and status.
-# Variants: normal asan tsan
 
 test_up_leaves_a_mount_and_the_documented_files() {
 	local i

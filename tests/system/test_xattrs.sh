@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # Extended attributes, ACLs, and the privileges that a change to a file takes away.
-# Variants: normal asan tsan
 
 value() { getfattr --absolute-names --only-values -n "$1" "$2"; }
 names() { getfattr --absolute-names -m - "$1" | sed '/^#/d' | xargs; }
