@@ -56,7 +56,7 @@ libraries = [
 
 # Meson does not notice a new file by itself; scripts/build does, and reconfigures.
 sources = {}
-foreach kind : ['library', 'main', 'support', 'sim', 'unit', 'fuzz', 'tools', 'work']
+foreach kind : ['library', 'main', 'support', 'sim', 'unit', 'fuzz', 'tools', 'work', 'fleet']
   sources += {kind: run_command('scripts/sources', kind, check: true).stdout().split()}
 endforeach
 
@@ -80,6 +80,7 @@ endforeach
 executable('yardstick', 'bench/yardstick.c', c_args: '-U_GNU_SOURCE', dependencies: threads,
   build_by_default: false)
 executable('realwork', sources['work'], dependencies: core, build_by_default: false)
+executable('fleet', sources['fleet'], dependencies: core, build_by_default: false)
 executable('delay', 'bench/delay.c', dependencies: core, build_by_default: false)
 
 # Each test program is named after its file: tests/base/test_tree.c becomes base-test_tree.

@@ -6,6 +6,8 @@ ALONE_ROWS=(import_torch latency busy_ls huge_dir memory_limit overwritten)
 LONG_ROWS=(huge_dir memory_limit overwritten) # minutes each, so only in the first round
 # shellcheck source-path=SCRIPTDIR source=postgres.sh
 . bench/postgres.sh
+# shellcheck source-path=SCRIPTDIR source=cluster.sh
+. bench/cluster.sh
 
 inside() { nsenter --net="$work/state/netns" "$@"; }
 
