@@ -341,7 +341,8 @@ static int retire_postgres(const struct restore *r, struct fault *f)
 
 	if (rc == 0) {
 		store_encode_owner(&r->former, &owner);
-		rc = e->ops->commit(e, &(struct engine_batch){writes[1].key, buf_slice(&owner), writes, 2});
+		rc = e->ops->commit(
+			e, &(struct engine_batch){writes[1].key, buf_slice(&owner), writes, .count = 2});
 		e->ops->close(e);
 	}
 	buf_free(&owner);

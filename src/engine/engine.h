@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "base/wire.h"
 
+#include <errno.h>
+
 #define ENGINE_KEY_MAX 511
 
 struct engine {
@@ -20,12 +22,19 @@ struct engine_write {
 	bool erase;
 };
 
+struct engine_guard {
+	struct slice key, value;
+};
+
 struct engine_batch {
 	/* If guard_key is not empty, the batch applies only while that row holds guard_value
 	 * (or is absent, if guard_value is empty), and otherwise fails with -ESTALE. */
 	struct slice guard_key, guard_value;
 	const struct engine_write *writes;
 	size_t count;
+	/* More rows that must hold these values, none of which is empty. Only beside guard_key. */
+	const struct engine_guard *also;
+	size_t also_count;
 };
 
 /* Why a commit that has been acknowledged might yet be lost. */
@@ -89,6 +98,14 @@ static inline void engine_view_release(struct engine_view *v)
 {
 	if (v->engine->ops->view_release)
 		v->engine->ops->view_release(v);
+}
+
+/* For an engine whose get of a guard's row returned rc and value: 0, -ESTALE or that error. */
+static inline int engine_judge_guard(int rc, struct slice value, struct slice wanted)
+{
+	if (rc == -ENOENT)
+		return wanted.len ? -ESTALE : 0;
+	return rc < 0 ? rc : wanted.len && slice_compare(value, wanted) == 0 ? 0 : -ESTALE;
 }
 
 /* dir must exist. Without create, so must the database in it. On 0 the caller must close *out. */

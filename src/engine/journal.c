@@ -139,10 +139,17 @@ static int seek(struct engine_view *view, struct slice from, size_t prefix, stru
 	}
 }
 
+static int check_row(struct engine_view *v, struct slice key, struct slice wanted)
+{
+	struct slice value = {0};
+	int rc = get(v, key, &value);
+
+	return engine_judge_guard(rc, value, wanted);
+}
+
 static int check_batch(struct journal *j, const struct engine_batch *batch)
 {
 	struct engine_view *v;
-	struct slice value;
 
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->writes[i].key.len == 0 || batch->writes[i].key.len > ENGINE_KEY_MAX)
@@ -153,11 +160,9 @@ static int check_batch(struct journal *j, const struct engine_batch *batch)
 
 	if (rc != 0)
 		return rc;
-	rc = get(v, batch->guard_key, &value);
-	if (rc == -ENOENT)
-		rc = batch->guard_value.len ? -ESTALE : 0;
-	else if (rc == 0 && (!batch->guard_value.len || slice_compare(value, batch->guard_value) != 0))
-		rc = -ESTALE;
+	rc = check_row(v, batch->guard_key, batch->guard_value);
+	for (size_t i = 0; rc == 0 && i < batch->also_count; i++)
+		rc = check_row(v, batch->also[i].key, batch->also[i].value);
 	view_close(v);
 	return rc;
 }

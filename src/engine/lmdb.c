@@ -187,18 +187,21 @@ static int seek(struct engine_view *v, struct slice from, size_t prefix, struct 
 	return report_damage(v->engine, lmdb_guard_leave(rc));
 }
 
+static int check_row(MDB_cursor *cursor, struct slice key, struct slice wanted)
+{
+	struct slice value = {0};
+	int rc = fetch(cursor, key, &value);
+
+	return engine_judge_guard(rc, value, wanted);
+}
+
 static int check_guard(MDB_cursor *cursor, const struct engine_batch *batch)
 {
-	struct slice value;
+	int rc = batch->guard_key.len ? check_row(cursor, batch->guard_key, batch->guard_value) : 0;
 
-	if (batch->guard_key.len == 0)
-		return 0;
-	int rc = fetch(cursor, batch->guard_key, &value);
-	if (rc == -ENOENT)
-		return batch->guard_value.len == 0 ? 0 : -ESTALE;
-	if (rc < 0)
-		return rc;
-	return batch->guard_value.len > 0 && slice_compare(value, batch->guard_value) == 0 ? 0 : -ESTALE;
+	for (size_t i = 0; rc == 0 && i < batch->also_count; i++)
+		rc = check_row(cursor, batch->also[i].key, batch->also[i].value);
+	return rc;
 }
 
 static int erase_row(MDB_cursor *cursor, struct slice key)

@@ -7,7 +7,7 @@
 #include "base/wire.h"
 #include "engine/pg_library.h"
 
-#define PG_PARAMETERS_MAX 10
+#define PG_PARAMETERS_MAX 12
 /* The SQLSTATE that a statement raises to have its caller told -ESTALE. */
 #define PG_STALE "SH001"
 

@@ -43,19 +43,24 @@ static void begin_element(struct buf *array, size_t len)
 	buf_append(array, &length, sizeof(length));
 }
 
+/* values may be NULL. */
+static void add_row(struct buf *keys, struct buf *values, struct slice key, struct slice value)
+{
+	begin_element(keys, key.len);
+	buf_append(keys, key.data, key.len);
+	if (!values)
+		return;
+	begin_element(values, sizeof(struct checksums) + value.len);
+	append_stored(values, key, value);
+}
+
 static void encode_write(const struct engine_write *w, bool absent, struct buf *arguments)
 {
 	struct buf *keys = &arguments[w->erase ? PG_ERASED : absent ? PG_NEW_KEYS : PG_KEYS];
 	struct buf *values = &arguments[absent ? PG_NEW_VALUES : PG_VALUES];
 
-	if (w->erase && absent)
-		return;
-	begin_element(keys, w->key.len);
-	buf_append(keys, w->key.data, w->key.len);
-	if (w->erase)
-		return;
-	begin_element(values, sizeof(struct checksums) + w->value.len);
-	append_stored(values, w->key, w->value);
+	if (!w->erase || !absent)
+		add_row(keys, w->erase ? NULL : values, w->key, w->value);
 }
 
 static int compare_writes(const void *a, const void *b, void *writes)
@@ -86,6 +91,8 @@ int pg_encode_batch(const struct engine_batch *batch, const struct engine_terms 
 		append_stored(&arguments[PG_GUARD_VALUE], batch->guard_key, batch->guard_value);
 	buf_append(&arguments[PG_FENCE_KEY], terms->fence_key.data, terms->fence_key.len);
 	buf_append(&arguments[PG_FENCE], terms->fence.data, terms->fence.len);
+	for (const struct engine_guard *g = batch->also; g && g < batch->also + batch->also_count; g++)
+		add_row(&arguments[PG_ALSO_KEYS], &arguments[PG_ALSO_VALUES], g->key, g->value);
 
 	size_t *order = mem_resize(NULL, batch->count, sizeof(*order));
 

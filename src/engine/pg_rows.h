@@ -11,6 +11,8 @@ enum pg_argument {
 	PG_FENCE_KEY,
 	PG_FENCE,
 	/* These are arrays. */
+	PG_ALSO_KEYS,
+	PG_ALSO_VALUES,
 	PG_ERASED,
 	PG_NEW_KEYS,
 	PG_NEW_VALUES,

@@ -30,8 +30,8 @@ static const char schema[] =
 	"  autovacuum_analyze_threshold = 1000000);"
 	"ALTER TABLE sheen_rows ALTER value SET STORAGE EXTERNAL;"
 	"CREATE OR REPLACE PROCEDURE sheen_commit_1(guard_key bytea, guard_value bytea, guard_next bytea,\n"
-	"  fence_key bytea, fence bytea, erased bytea[], new_keys bytea[], new_values bytea[],\n"
-	"  keys bytea[], vals bytea[]) LANGUAGE plpgsql AS $$\n"
+	"  fence_key bytea, fence bytea, also_keys bytea[], also_values bytea[], erased bytea[],\n"
+	"  new_keys bytea[], new_values bytea[], keys bytea[], vals bytea[]) LANGUAGE plpgsql AS $$\n"
 	"BEGIN\n"
 	" IF fence_key IS NOT NULL THEN\n"
 	"  PERFORM FROM sheen_rows\n"
@@ -47,6 +47,12 @@ static const char schema[] =
 	"  IF NOT FOUND THEN " STALE " END IF;\n"
 	"  IF guard_next IS NULL THEN DELETE FROM sheen_rows WHERE key = guard_key; END IF;\n"
 	" END IF;\n"
+	" IF also_keys IS NOT NULL THEN\n"
+	"  FOR i IN 1 .. cardinality(also_keys) LOOP\n"
+	"   PERFORM FROM sheen_rows WHERE key = also_keys[i] AND value = also_values[i] FOR UPDATE;\n"
+	"   IF NOT FOUND THEN " STALE " END IF;\n"
+	"  END LOOP;\n"
+	" END IF;\n"
 	" IF erased IS NOT NULL THEN DELETE FROM sheen_rows WHERE key = ANY (erased); END IF;\n"
 	" IF new_keys IS NOT NULL THEN\n"
 	"  INSERT INTO sheen_rows SELECT unnest(new_keys), unnest(new_values);\n"
@@ -59,7 +65,7 @@ static const char schema[] =
 	"END $$";
 
 static const struct pg_statement commit_statement = {
-	0, "CALL sheen_commit_1($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)", PG_ARGUMENTS};
+	0, "CALL sheen_commit_1($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)", PG_ARGUMENTS};
 /* The witness is the row with no key. */
 static const struct pg_statement scan_statement = {
 	1,

@@ -517,7 +517,8 @@ int store_take_over(struct engine *e, struct slice owner_key, const struct store
 	uint8_t before[OWNER_SIZE], after[OWNER_SIZE];
 	struct store_owner owner = {.epoch = seen->epoch + 1, .holder = holder, .term = term};
 	struct engine_write write = {.key = owner_key, .value = encode_owner(owner, after)};
-	int rc = e->ops->commit(e, &(struct engine_batch){owner_key, encode_owner(*seen, before), &write, 1});
+	int rc = e->ops->commit(
+		e, &(struct engine_batch){owner_key, encode_owner(*seen, before), &write, .count = 1});
 
 	if (rc < 0)
 		return rc;

@@ -170,7 +170,8 @@ int rows_store_map(struct engine *e, const struct cluster_map *old, const struct
 		writes[count].key = target_key(&rows[i].key, i);
 		writes[count++].value = buf_slice(&rows[i].value);
 	}
-	int rc = e->ops->commit(e, &(struct engine_batch){writes[0].key, buf_slice(&before), writes, count});
+	int rc = e->ops->commit(
+		e, &(struct engine_batch){writes[0].key, buf_slice(&before), writes, .count = count});
 
 	for (uint32_t i = 0; i < next->count; i++)
 		buf_free(&rows[i].value);

@@ -9,7 +9,8 @@ static inline int put_if(struct engine *e, const char *guard_key, const char *gu
 {
 	struct engine_write w = {slice_of(key), value, false};
 
-	return e->ops->commit(e, &(struct engine_batch){slice_of(guard_key), slice_of(guard_value), &w, 1});
+	return e->ops->commit(
+		e, &(struct engine_batch){slice_of(guard_key), slice_of(guard_value), &w, .count = 1});
 }
 
 static inline int put(struct engine *e, const char *key, const char *value)

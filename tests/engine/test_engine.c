@@ -79,15 +79,39 @@ static void the_last_write_to_a_row_counts(void **state)
 					{slice_of("c"), slice_of("3"), false}};
 
 	assert_int_equal(
-		e->ops->commit(e, &(struct engine_batch){slice_of("g"), {0}, writes, COUNT_OF(writes)}), 0);
+		e->ops->commit(e,
+			       &(struct engine_batch){slice_of("g"), {0}, writes, .count = COUNT_OF(writes)}),
+		0);
 	assert_int_equal(check(e, "a", ""), -ENOENT);
 	assert_int_equal(check(e, "b", ""), 0);
 	assert_int_equal(check(e, "c", "3"), 0);
 	assert_int_equal(check(e, "g", ""), -ENOENT);
 	assert_int_equal(put_if(e, "b", "", "a", slice_of("1")), -ESTALE);
-	assert_int_equal(
-		e->ops->commit(e, &(struct engine_batch){slice_of("c"), slice_of("3"), writes + 4, 1}), 0);
+	assert_int_equal(e->ops->commit(e, &(struct engine_batch){slice_of("c"), slice_of("3"), writes + 4,
+								  .count = 1}),
+			 0);
 	assert_int_equal(check(e, "c", ""), -ENOENT);
+}
+
+static void every_guard_must_hold(void **state)
+{
+	struct engine *e = *state;
+	struct engine_write writes[] = {{slice_of("a"), slice_of("2"), false},
+					{slice_of("b"), slice_of("2"), false},
+					{slice_of("c"), slice_of("2"), false}};
+	struct engine_guard also[] = {{slice_of("b"), slice_of("1")}, {slice_of("c"), slice_of("1")}};
+	struct engine_batch batch = {slice_of("a"), slice_of("1"), writes, 3, also, 2};
+
+	assert_int_equal(put_if(e, "", "", "a", slice_of("1")), 0);
+	assert_int_equal(put_if(e, "", "", "b", slice_of("1")), 0);
+	assert_int_equal(e->ops->commit(e, &batch), -ESTALE);
+	assert_int_equal(put_if(e, "", "", "c", slice_of("0")), 0);
+	assert_int_equal(e->ops->commit(e, &batch), -ESTALE);
+	assert_int_equal(check(e, "a", "1"), 0);
+	assert_int_equal(put_if(e, "", "", "c", slice_of("1")), 0);
+	assert_int_equal(e->ops->commit(e, &batch), 0);
+	assert_int_equal(check(e, "a", "2"), 0);
+	assert_int_equal(check(e, "c", "2"), 0);
 }
 
 static void keys_and_values_are_any_bytes(void **state)
@@ -127,7 +151,7 @@ static int run(void)
 	const struct CMUnitTest tests[] = {
 		engine_test(a_view_is_a_snapshot),	    engine_test(a_batch_applies_wholly_or_not_at_all),
 		engine_test(two_threads_may_commit),	    engine_test(the_last_write_to_a_row_counts),
-		engine_test(keys_and_values_are_any_bytes),
+		engine_test(keys_and_values_are_any_bytes), engine_test(every_guard_must_hold),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

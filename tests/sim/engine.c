@@ -164,6 +164,9 @@ static int apply(const struct engine_batch *batch, const struct engine_terms *te
 		return -ESTALE;
 	if (batch->guard_key.len && slice_compare(latest(batch->guard_key), batch->guard_value) != 0)
 		return -ESTALE;
+	for (size_t i = 0; i < batch->also_count; i++)
+		if (slice_compare(latest(batch->also[i].key), batch->also[i].value) != 0)
+			return -ESTALE;
 	for (size_t i = 0; terms->absent && i < batch->count; i++)
 		if (terms->absent[i] && latest(batch->writes[i].key).len)
 			sim_fail("a row that exists was said not to");
