@@ -1,6 +1,7 @@
 #include "client/cluster.h"
 
 #include "base/crew.h"
+#include "client/memory.h"
 #include "client/wait.h"
 #include "rpc/manager.h"
 #include "rpc/targets.h"
@@ -29,6 +30,7 @@ int cluster_refresh(struct client *c, struct fault *f)
 		c->target_count = map.count;
 		cluster_map_free(&c->map);
 		c->map = map;
+		memory_fit_cluster(c);
 	}
 	return rc;
 }

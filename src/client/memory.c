@@ -22,6 +22,11 @@
 #define SHED_POLL (20 * MILLISECOND)
 #define SHED_REST (30 * SECOND)
 
+/* What keeps one storage server's link busy, though streams meet on some servers and leave others idle. */
+#define FRAMES_PER_SERVER 6ULL
+#define READAHEAD_PER_SERVER (8 * MIB)
+#define SERVERS_MAX 64
+
 /* Percentages of what is not fixed. The rest is for the allocator's waste, and for idle buffers. */
 enum share { FOR_METADATA = 30, FOR_DIRTY = 16, FOR_READAHEAD = 14, FOR_REQUESTS = 10, FOR_DISK_CACHE = 12 };
 
@@ -66,6 +71,46 @@ static void bound_tunables(struct client *c)
 		MIN(t->writes, (uint64_t)WRITES_MAX * (c->target_count ? c->target_count : TARGETS_MAX)), 1);
 	c->memory.request_budget = share(c, FOR_REQUESTS);
 	crew_resize(c->writeback.senders, (unsigned)t->writes);
+	shards_widen(&c->shards, t->readahead_per_file);
+}
+
+static unsigned count_servers(const struct cluster_map *map)
+{
+	const struct cluster_target *seen[SERVERS_MAX];
+	unsigned count = 0;
+
+	for (const struct cluster_target *t = map->targets; t < map->targets + map->count; t++) {
+		unsigned i = 0;
+
+		while (i < count && !cluster_same_server(seen[i], t))
+			i++;
+		if (i == count && count < SERVERS_MAX && t->state == TARGET_ACTIVE)
+			seen[count++] = t;
+	}
+	return count;
+}
+
+static void raise_default(struct tunables *t, enum tunable which, uint64_t value)
+{
+	if (!(t->chosen >> which & 1))
+		*tunable(t, which) = MAX(*tunable(t, which), value);
+}
+
+void memory_fit_cluster(struct client *c)
+{
+	struct tunables *t = &c->tunables;
+	unsigned servers = count_servers(&c->map);
+
+	if (servers < 2)
+		return;
+	raise_default(t, TUNE_DIRTY, servers * FRAMES_PER_SERVER * FRAME_PAYLOAD_MAX);
+	raise_default(t, TUNE_WRITES, servers * FRAMES_PER_SERVER);
+	/* Several streams may together hold twice what one does. */
+	raise_default(t, TUNE_READAHEAD_TOTAL, 2 * READAHEAD_PER_SERVER * servers);
+	bound_tunables(c);
+	raise_default(t, TUNE_READAHEAD_PER_FILE,
+		      MIN(servers * READAHEAD_PER_SERVER, t->readahead_total / 2));
+	bound_tunables(c);
 }
 
 void memory_init(struct client *c, const struct client_config *config)
@@ -79,6 +124,7 @@ void memory_init(struct client *c, const struct client_config *config)
 	disk.memory = share(c, FOR_DISK_CACHE);
 	for (enum tunable which = 0; head && head->tuned && which < TUNABLES; which++)
 		*tunable(&c->tunables, which) = head->tunables[which];
+	c->tunables.chosen = head && head->tuned ? ~0U : 0;
 	bound_tunables(c);
 	/* What one arena has freed, another cannot use. */
 	mallopt(M_ARENA_MAX, (int)MIN(c->tunables.memory / BYTES_PER_ARENA, 64));
@@ -147,6 +193,7 @@ void client_tune(struct client *c, enum tunable which, uint64_t value)
 {
 	lock_take(&c->lock);
 	*tunable(&c->tunables, which) = value;
+	c->tunables.chosen |= 1U << which;
 	bound_tunables(c);
 	if (c->config.ledger) {
 		for (enum tunable each = 0; each < TUNABLES; each++)

@@ -7,20 +7,29 @@
 #define CORES_PER_SHARD 4
 #define FETCHERS_PER_CORE 6
 #define FETCHERS_MAX 48U
+#define FETCHERS_WIDEST 256U
 
 void shards_init(struct shards *s, unsigned cores)
 {
 	for (s->mask = 1; s->mask + 1 < MIN(cores / CORES_PER_SHARD, SHARDS_MAX);)
 		s->mask = 2 * s->mask + 1;
+	s->fetchers_min = MIN(FETCHERS_PER_CORE * MAX(cores, 2U), FETCHERS_MAX);
 	for (struct shard *shard = s->all; shard <= s->all + s->mask; shard++) {
 		lock_init(&shard->lock);
 		cond_init(&shard->fetched);
 		for (int purpose = 0; purpose < SLICE_PURPOSES; purpose++)
 			list_init(&shard->oldest[purpose]);
 		shard->buffers = pool_new(SLICE_BUFFER_SIZE);
-		shard->fetchers =
-			crew_new("read-ahead", MIN(FETCHERS_PER_CORE * MAX(cores, 2U), FETCHERS_MAX));
+		shard->fetchers = crew_new("read-ahead", s->fetchers_min);
 	}
+}
+
+void shards_widen(struct shards *s, uint64_t window)
+{
+	unsigned slices = (unsigned)MIN(2 * window / (SLICE_BLOCKS * FRAME_BLOCK), FETCHERS_WIDEST);
+
+	for (unsigned i = 0; i <= s->mask; i++)
+		crew_resize(s->all[i].fetchers, MAX(s->fetchers_min, slices));
 }
 
 void shards_stop(struct shards *s)

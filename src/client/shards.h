@@ -34,7 +34,7 @@ struct shard {
 
 struct shards {
 	struct shard all[SHARDS_MAX];
-	unsigned mask;
+	unsigned mask, fetchers_min;
 	_Atomic uint64_t held[SLICE_PURPOSES]; /* bytes of slices */
 	_Atomic int64_t round_trip;	       /* of recent small reads */
 };
@@ -45,6 +45,8 @@ static inline struct shard *shard_of(struct shards *s, const struct tree *map)
 }
 
 void shards_init(struct shards *s, unsigned cores);
+/* Lets two windows of read-ahead, of this many bytes each, be on their way at once. */
+void shards_widen(struct shards *s, uint64_t window);
 /* Waits for the fetches under way. */
 void shards_stop(struct shards *s);
 void shards_free(struct shards *s);

@@ -3,6 +3,9 @@
 #include "base/mem.h"
 
 #define STREAK_MIN (128 * KIB)
+/* Until the window spans a stripe on every server, some links are idle. So it opens faster from here on. */
+#define STREAK_LONG (4 * MIB)
+#define LONG_GAIN 4
 /* The front's threads hand us one stream's large reads out of order, by up to this much. */
 #define DISORDER (8 * MIB)
 #define LARGE_READ (64 * KIB)
@@ -45,7 +48,8 @@ static struct forecast go_on(const struct streams *all, struct stream *s, uint64
 	s->next = MAX(s->next, end);
 	s->fetched = s->steps ? s->next : MAX(s->fetched, s->next);
 	s->steps = 0;
-	uint64_t so_far = s->next - s->first, until = s->next + MIN(s->streak, window);
+	uint64_t earned = s->streak < STREAK_LONG ? s->streak : LONG_GAIN * s->streak;
+	uint64_t so_far = s->next - s->first, until = s->next + MIN(earned, window);
 
 	/* A reader that takes bursts from here and there is not fetched for beyond its usual burst. */
 	if (so_far <= all->habit)

@@ -13,4 +13,5 @@ struct tunables {
 	_Atomic uint64_t dirty;	 /* write-back's buffers */
 	_Atomic uint64_t writes; /* frames on their way to targets at once */
 	_Atomic uint64_t sync_on_close; /* 0 or 1 */
+	unsigned chosen;		/* a bit for each enum tunable that the user has set */
 };

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # lctl: Lustre's names and output, and that what is set takes effect.
 # Variants: normal asan tsan
+# shellcheck source=tests/system/mirrors.sh
+. "${BASH_SOURCE[0]%/*}/mirrors.sh"
 
 up_alone() {
 	need_own_mounts
@@ -80,6 +82,18 @@ test_settings_outlive_the_client_process() {
 	lctl set_param 'llite.*.max_read_ahead_mb=7'
 	kill_hard "$(client_pid "$A")"
 	equal "$(values 'llite.*.max_read_ahead_mb')" 7
+}
+
+knows_targets() { (($(lctl list_param 'osc.*' | wc -l) == $1)); }
+
+test_sizes_that_nobody_chose_grow_with_the_storage_servers() {
+	need_own_mounts
+	cluster 2 1
+	lctl set_param 'llite.*.max_read_ahead_per_file_mb=5'
+	attach "$B" max_memory=1G
+	storage 3 --targets 1
+	await 20 knows_targets 6
+	equal "$(lctl get_param -n 'llite.*.max_read_ahead_per_file_mb' | sort -n | xargs)" '5 24'
 }
 
 test_sync_on_close_leaves_nothing_buffered() {
