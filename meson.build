@@ -82,6 +82,8 @@ executable('yardstick', 'bench/yardstick.c', c_args: '-U_GNU_SOURCE', dependenci
 executable('realwork', sources['work'], dependencies: core, build_by_default: false)
 executable('fleet', sources['fleet'], dependencies: core, build_by_default: false)
 executable('delay', 'bench/delay.c', dependencies: core, build_by_default: false)
+executable('ceiling', 'bench/ceiling/ceiling.c', 'bench/ceiling/memory.c', 'bench/ceiling/wire.c', dependencies: core,
+  build_by_default: false)
 
 # Each test program is named after its file: tests/base/test_tree.c becomes base-test_tree.
 if get_option('tests')

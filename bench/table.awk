@@ -74,7 +74,7 @@ function print_compared(row,    c, x, ours, best, leader, ratio) {
 		printf " %17s |", cell(column[c], row)
 		if (c == 1 && !((column[c], row) in failed))
 			ours = x
-		if (c > 1 && column[c] != "local" && x != "" && (best == "" || beats(row, x, best))) {
+		if (c > 1 && column[c] !~ /^(local|ceiling)/ && x != "" && (best == "" || beats(row, x, best))) {
 			best = x
 			leader = column[c]
 		}

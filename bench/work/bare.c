@@ -5,11 +5,14 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #define THREADS 4
 #define DISK_WRITE (4 * MIB)
 #define RANDOM_READS 10000
-#define KEEP_EVERY (512 * KIB)
+#define SYNCS 1000
+#define HUGE_PAGE (2 * MIB)
+#define PIPE_PAGES 256
 
 static uint8_t *buffers;
 
@@ -67,6 +70,17 @@ static void read_pages(long id)
 	close(fd);
 }
 
+/* Over blocks that have been written, so that the disk's own file system has nothing to commit. */
+static void sync_pages(long id)
+{
+	int fd = must_open(path_of("%s/%ld", LOCAL, id), O_WRONLY | O_DIRECT | O_DSYNC);
+
+	for (long i = 0; i < scaled(SYNCS); i++)
+		if ((errno = -file_pwrite_all(fd, buffers, PATTERN_PAGE, i * PATTERN_PAGE)))
+			err(1, "write in %s", LOCAL);
+	close(fd);
+}
+
 static void make_buffers(void)
 {
 	if (!(buffers = aligned_alloc(DISK_WRITE, THREADS * DISK_WRITE)))
@@ -84,7 +98,8 @@ static void time_threads(const char *row, long threads, void (*run)(long), doubl
 	report(row, threads * each / meter_since(start).wall, unit);
 }
 
-/* The work of ckpt_write, direct_read and rand_read_4k, done in the way that suits a disk best. */
+/* The work of ckpt_write, direct_read, rand_read_4k and sync_write, done in the way that suits a disk best.
+ */
 void row_disk(void)
 {
 	make_buffers();
@@ -92,6 +107,7 @@ void row_disk(void)
 	time_threads("disk_write_synced", THREADS, write_disk_synced, file_size() / 1e6, "MB/s");
 	time_threads("disk_read", THREADS, read_disk, file_size() / 1e6, "MB/s");
 	time_threads("disk_read_4k", THREADS, read_pages, scaled(RANDOM_READS), "IOPS");
+	time_threads("disk_sync_4k", 1, sync_pages, scaled(SYNCS), "syncs/s");
 }
 
 static void read_hole(long id)
@@ -106,23 +122,40 @@ static void read_hole(long id)
 	close(fd);
 }
 
+/* Touches a huge page's worth of memory, and frees all but its first page, which it leaves in the pipe. */
+static void warm_up(uint8_t *huge, int pipe_fd)
+{
+	size_t page = (size_t)getpagesize();
+
+	for (size_t at = 0; at < HUGE_PAGE; at += page)
+		huge[at] = 1;
+	madvise(huge, page, MADV_COLD); /* splits it, or the rest would not be freed */
+	if (vmsplice(pipe_fd, &(struct iovec){huge, page}, 1, SPLICE_F_NONBLOCK) < 0)
+		err(1, "hold a page");
+}
+
 /*
- * A virtual machine may hand whole free huge pages back to its host, and touching them again is slow. Keeping
+ * A virtual machine may hand whole free huge pages back to its host, and touching them again is slow. Holding
  * one small page of each leaves the rest warm for whoever allocates next, until this process is ended.
+ * Pipes hold them, since compaction would move a page that is merely mapped.
  */
 void row_warm(void)
 {
 	const char *gib = getenv("WARM_GIB");
-	size_t size = strtoull(gib ? gib : "0", NULL, 10) * GIB, page = (size_t)getpagesize();
-	uint8_t *all = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t size = strtoull(gib ? gib : "0", NULL, 10) * GIB, mapped = size + HUGE_PAGE;
+	uint8_t *all = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int ends[2] = {-1, -1};
 
 	if (all == MAP_FAILED)
 		err(1, "map WARM_GIB of memory");
-	madvise(all, size, MADV_NOHUGEPAGE);
-	for (size_t at = 0; at < size; at += page)
-		all[at] = 1;
-	for (size_t at = 0; at < size; at += KEEP_EVERY)
-		madvise(all + at + page, KEEP_EVERY - page, MADV_DONTNEED);
+	madvise(all, mapped, MADV_HUGEPAGE);
+	for (size_t i = 0; i < size / HUGE_PAGE; i++) {
+		if (i % PIPE_PAGES == 0 &&
+		    (pipe(ends) < 0 || fcntl(ends[1], F_SETPIPE_SZ, PIPE_PAGES * getpagesize()) < 0))
+			err(1, "make a pipe");
+		warm_up(all + -(uintptr_t)all % HUGE_PAGE + i * HUGE_PAGE, ends[1]);
+	}
+	munmap(all, mapped);
 	puts("warm");
 	pause();
 }
