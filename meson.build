@@ -101,7 +101,7 @@ if get_option('tests')
       build_by_default: false)
   endforeach
   foreach file : sources['tools']
-    needs = fs.stem(file) in ['plant', 'rude'] ? core : threads
+    needs = fs.stem(file) in ['plant', 'rude', 'versions'] ? core : threads
     executable('tool-' + fs.stem(file), file, dependencies: needs, build_by_default: false)
   endforeach
   foreach file : sources['fuzz']

@@ -4,6 +4,7 @@
 #include "cli/engines.h"
 #include "cli/report.h"
 #include "cli/stopped.h"
+#include "cli/vigil.h"
 #include "mds/dump.h"
 #include "mds/pins.h"
 #include "mds/state.h"
@@ -268,7 +269,7 @@ int cmd_backup(int argc, char **argv)
 				mode == DIR ? "one new file"
 				: mode	    ? "one mount point"
 					    : "a mount point and a new file");
-	if (mode != DIR && control_find_mount(argv[optind], &mount, &f) < 0)
+	if (mode != DIR && vigil_find_mount(argv[optind], &mount, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", argv[optind], f.text);
 	int rc = mode == LIST ? list(mount.point, json, &f)
 		 : mode == DELETE

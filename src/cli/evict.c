@@ -1,6 +1,7 @@
 #include "base/sys.h"
 #include "cli/cli.h"
 #include "cli/clients.h"
+#include "cli/vigil.h"
 #include "mount/control_call.h"
 
 #include <errno.h>
@@ -30,11 +31,12 @@ static const char help[] =
 struct listing {
 	uint64_t own;
 	json_t *clients; /* NULL for text */
+	bool begun;
 };
 
 static void take_client(void *context, struct wire *w)
 {
-	const struct listing *l = context;
+	struct listing *l = context;
 	struct admin_client c = {0};
 
 	wire_admin_client(w, &c);
@@ -44,6 +46,9 @@ static void take_client(void *context, struct wire *w)
 		json_array_append_new(l->clients, clients_report(&c, l->own));
 		return;
 	}
+	if (!l->begun)
+		puts(" SILENT  CLIENT            MOUNT");
+	l->begun = true;
 	printf("%6.1fs  ", (double)c.silent_for / (double)SECOND);
 	clients_print(&c, l->own);
 }
@@ -55,10 +60,8 @@ static int list(const char *point, bool json, struct fault *f)
 
 	if (rc < 0)
 		return rc;
-	struct listing l = {status.client.session, json ? json_array() : NULL};
+	struct listing l = {.own = status.client.session, .clients = json ? json_array() : NULL};
 
-	if (!json)
-		puts(" SILENT  CLIENT            MOUNT");
 	rc = control_admin_list(point, ADMIN_CLIENTS, take_client, &l, f);
 	if (rc == 0 && json)
 		report_print(json_pack("{sO}", "clients", l.clients), true);
@@ -121,7 +124,7 @@ int cmd_evict(int argc, char **argv)
 	if (!listing && !parse_session(argv[optind + 1], &request.id))
 		return cli_fail(CLI_USAGE, "'%s' is not a client's number; sheen evict --list shows them",
 				argv[optind + 1]);
-	if (control_find_mount(argv[optind], &mount, &f) < 0 ||
+	if (vigil_find_mount(argv[optind], &mount, &f) < 0 ||
 	    (listing ? list(mount.point, json, &f) : evict(mount.point, &request, json, &f)) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", argv[optind], f.text);
 	return 0;

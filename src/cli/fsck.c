@@ -2,6 +2,7 @@
 #include "base/sys.h"
 #include "cli/cli.h"
 #include "cli/report.h"
+#include "cli/vigil.h"
 #include "mount/control_call.h"
 
 #include <errno.h>
@@ -168,7 +169,7 @@ int cmd_fsck(int argc, char **argv)
 	}
 	if (argc - optind != 1)
 		return cli_fail(CLI_USAGE, "give one path in a mount; findmnt -t " MOUNT_TYPE " lists those");
-	int rc = control_find_mount(argv[optind], &mount, &f);
+	int rc = vigil_find_mount(argv[optind], &mount, &f);
 
 	if (rc == 0)
 		rc = run_check(mount.point, repair, &o, &f);

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/report.h"
+#include "cli/vigil.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -81,7 +82,7 @@ json_t *job_report(const struct job_record *j)
 	return json_pack("{so ss ss sb so so sI so si so so so so so so}", "id", report_count(j->id), "kind",
 			 job_kind_name(j->kind), "state", job_state_name(p->state), "unasked", j->unasked,
 			 "target", is_of_target(j) ? report_count(j->subject) : json_null(), "inode",
-			 j->kind == JOB_SCRUB ? report_count(j->subject) : json_null(), "started",
+			 job_of_inode(j->kind) ? report_count(j->subject) : json_null(), "started",
 			 (json_int_t)j->started, "ended", j->ended ? json_integer(j->ended) : json_null(),
 			 "percent", (int)percent_of(j), "segments", report_count(p->items), "bytes",
 			 report_count(p->bytes), "copies_made", report_count(p->mended), "segments_missed",
@@ -97,11 +98,17 @@ void job_print_summary(const struct job_record *j)
 	fputs(job_kind_name(j->kind), stdout);
 	if (is_of_target(j))
 		printf(" target %" PRIu64, j->subject);
+	if (j->kind == JOB_MIGRATE)
+		printf(" inode %" PRIu64, j->subject);
 	printf(": %s", job_state_name(p->state));
 	if (p->state == JOB_RUNNING)
 		printf(", %u%%", percent_of(j));
-	printf(", %" PRIu64 " segments, %s, %" PRIu64 " %s %s", p->items, units_round(p->bytes, 1024, size),
-	       p->mended, p->mended == 1 ? "copy" : "copies", j->kind == JOB_SCRUB ? "mended" : "made");
+	units_round(p->bytes, 1024, size);
+	if (j->kind == JOB_MIGRATE)
+		printf(", %s", size);
+	else
+		printf(", %" PRIu64 " segments, %s, %" PRIu64 " %s %s", p->items, size, p->mended,
+		       p->mended == 1 ? "copy" : "copies", j->kind == JOB_SCRUB ? "mended" : "made");
 	if (j->casualties)
 		printf(", %" PRIu64 " file%s hurt", j->casualties, j->casualties == 1 ? "" : "s");
 	if (p->note[0]) {
@@ -185,26 +192,35 @@ int job_show(const char *path, uint64_t id, bool wait, bool json)
 			j.progress.note[0] ? j.progress.note : "some files are hurt; restore or delete them");
 }
 
-int job_launch(const char *path, enum job_kind kind, uint32_t target, bool wait, bool json)
+int job_begin(const char *path, enum job_kind kind, uint32_t target, uint64_t *id, struct fault *f)
 {
 	struct admin_request request = {.op = ADMIN_START, .job_kind = kind, .id = target};
-	struct mountinfo mount;
 	struct buf page = {0};
-	struct fault f;
-	uint64_t id = 0;
-	int rc = control_find_mount(path, &mount, &f);
-
-	if (rc == 0 && (rc = control_admin(path, &request, &page, &f)) == -EMFILE)
-		fault_set(&f, rc, "too many jobs are running; wait for one, or cancel it");
+	int rc = control_admin(path, &request, &page, f);
 	struct wire w = wire_reader(buf_slice(&page));
 
-	wire_u64(&w, &id);
+	wire_u64(&w, id);
 	buf_free(&page);
-	if (rc < 0 || (wire_end(&w) < 0 && garbled(&f) < 0))
+	if (rc == -EMFILE)
+		return fault_set(f, rc, "too many jobs are running; wait for one, or cancel it");
+	return rc == 0 && wire_end(&w) < 0 ? garbled(f) : rc;
+}
+
+void job_announce(const char *point, uint64_t id)
+{
+	printf("Job %" PRIu64 " has begun; follow it with: sheen job wait %s %" PRIu64 "\n", id, point, id);
+}
+
+int job_launch(const char *path, enum job_kind kind, uint32_t target, bool wait, bool json)
+{
+	struct mountinfo mount;
+	struct fault f;
+	uint64_t id = 0;
+
+	if (vigil_find_mount(path, &mount, &f) < 0 || job_begin(path, kind, target, &id, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", path, f.text);
 	if (wait || json)
 		return job_show(mount.point, id, wait, json);
-	printf("Job %" PRIu64 " has begun; follow it with: sheen job wait %s %" PRIu64 "\n", id, mount.point,
-	       id);
+	job_announce(mount.point, id);
 	return 0;
 }

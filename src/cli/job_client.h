@@ -9,6 +9,10 @@
 int job_fetch_all(const char *path, struct buf *out, struct fault *f);
 int job_fetch(const char *path, uint64_t id, struct job_record *out, struct fault *f);
 int job_cancel(const char *path, uint64_t id, struct fault *f);
+/* A scrub or migration is of path itself. */
+int job_begin(const char *path, enum job_kind kind, uint32_t target, uint64_t *id, struct fault *f);
+/* Says that it has begun, and how to follow it. */
+void job_announce(const char *point, uint64_t id);
 
 /* Returns a new reference. */
 json_t *job_report(const struct job_record *j);
@@ -20,5 +24,5 @@ void job_print_summary(const struct job_record *j);
 /* Prints it, with the files that it could not read. With wait, only once it has ended, and then fails unless
  * it is done. */
 int job_show(const char *path, uint64_t id, bool wait, bool json);
-/* A scrub is of path itself. */
+/* Begins one, and announces or shows it. */
 int job_launch(const char *path, enum job_kind kind, uint32_t target, bool wait, bool json);

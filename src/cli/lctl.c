@@ -39,6 +39,7 @@ enum action { GET, SET, LIST };
 
 struct lctl {
 	enum action action;
+	bool unanswered; /* some mount could not be asked, which has been said */
 	bool no_name, classify, recursive;
 	json_t *json;
 	struct param_mount *mounts, *mount;
@@ -115,6 +116,25 @@ static void visit(void *context, const char *name, const struct param *p)
 	(l->action == LIST ? list : l->action == GET ? get : set)(l, name, p);
 }
 
+/* The one parameter that needs no mount. */
+static void visit_version(struct lctl *l)
+{
+	static const char name[] = "version";
+
+	if (fnmatch(l->pattern, name, 0) != 0)
+		return;
+	l->matches++;
+	if (l->action == SET)
+		l->status = cli_fail(l->status ? l->status : EACCES, "version cannot be set");
+	else if (l->json)
+		json_object_set_new(l->json, name,
+				    json_string(l->action == LIST ? "parameter" : SHEEN_VERSION));
+	else if (l->action == LIST)
+		puts(name);
+	else
+		puts(l->no_name ? SHEEN_VERSION : "version=" SHEEN_VERSION);
+}
+
 static void apply(struct lctl *l, const char *pattern, size_t length)
 {
 	dots_to_slashes(pattern, length, l->pattern);
@@ -122,7 +142,8 @@ static void apply(struct lctl *l, const char *pattern, size_t length)
 	l->noted = NULL;
 	for (l->mount = l->mounts; l->mount < l->mounts + l->mount_count; l->mount++)
 		params_each(l->mount, visit, l);
-	if (!l->matches)
+	visit_version(l);
+	if (!l->matches && (l->mount_count || !l->unanswered))
 		l->status = cli_fail(l->status ? l->status : ENOENT,
 				     "param_path '%.*s': No such file or directory; %s", (int)length, pattern,
 				     l->mount_count ? "lctl list_param -R '*' lists the names"
@@ -149,6 +170,7 @@ static bool add_mount(const struct mountinfo *info, void *context)
 		l->mounts[l->mount_count++] = m;
 	} else if (rc != -EACCES) {
 		l->status = cli_fail(-rc, "%s: %s", info->point, f.text);
+		l->unanswered = true;
 	}
 	return false;
 }

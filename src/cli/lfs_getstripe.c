@@ -3,6 +3,7 @@
 #include "cli/overview.h"
 #include "cli/report.h"
 #include "cli/stripe_print.h"
+#include "cli/vigil.h"
 #include "mount/path.h"
 
 #include <dirent.h>
@@ -144,7 +145,7 @@ static void show_operand(struct walk *w, const char *path)
 	struct mountinfo mount;
 	struct fault f;
 	struct stat st;
-	int rc = control_find_mount(path, &mount, &f);
+	int rc = vigil_find_mount(path, &mount, &f);
 
 	if (rc == 0)
 		learn_targets(w, &mount);

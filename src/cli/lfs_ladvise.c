@@ -2,6 +2,7 @@
 #include "base/sys.h"
 #include "base/units.h"
 #include "cli/lfs.h"
+#include "cli/vigil.h"
 #include "format/piece.h"
 #include "mount/control_call.h"
 
@@ -170,7 +171,7 @@ static int visit(struct job *job, const char *path, bool only_check, struct faul
 	else if (!S_ISREG(st.st_mode))
 		rc = fault_set(f, -EINVAL, "not a regular file; name the files, as find -type f does");
 	else
-		rc = only_check ? control_find_mount(path, &mount, f)
+		rc = only_check ? vigil_find_mount(path, &mount, f)
 				: advise(job, fd, (uint64_t)st.st_size, f);
 	if (fd >= 0)
 		close(fd);

@@ -1,9 +1,11 @@
 /* The subcommands that go through the data of files: lfs migrate, and lfs mirror. */
 #include "base/mem.h"
+#include "cli/job_client.h"
 #include "cli/lfs.h"
 #include "cli/overview.h"
 #include "cli/progress.h"
 #include "cli/stripe_flags.h"
+#include "cli/vigil.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,18 +15,21 @@
 #include <unistd.h>
 
 static const char migrate_help[] =
-	"Usage: lfs migrate [OPTIONS OF lfs setstripe] FILE...\n"
+	"Usage: lfs migrate [--background] [OPTIONS OF lfs setstripe] FILE...\n"
 	"\n"
 	"Gives each file that layout, and writes its data again by it. The inode, contents and modification\n"
 	"time stay, and programs may go on reading and writing. The stripes stay as they are if only -N is\n"
 	"given, and the mirrors if it is not. If it is cut short, run it again. For the owner or root.\n"
+	"\n"
+	"  --background  leave the writing to a job, which outlives this command, the mount and any restart;\n"
+	"                see sheen job. Needs a mount made with the admin key, and root or its owner\n"
 	"\n"
 	"Example:\n"
 	"  lfs migrate -c -1 -p flash /mnt/sheen/model.bin\n";
 
 static const char mirror_help[] =
 	"Usage: lfs mirror create -N COUNT [--zones] [OPTIONS OF lfs setstripe] PATH...\n"
-	"       lfs mirror extend -N[COUNT] [--zones] FILE...\n"
+	"       lfs mirror extend -N[COUNT] [--zones] [--background] FILE...\n"
 	"       lfs mirror verify FILE...\n"
 	"\n"
 	"Every write goes to all of a file's mirrors, so none is ever stale, and there is no resync.\n"
@@ -81,11 +86,25 @@ static int verify(const char *path, int fd, const struct stripe_flags *flags, st
 	return go_through(fd, true, f);
 }
 
-static int rewrite(int fd, const struct layout *l, struct fault *f)
+static int rewrite(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
+{
+	struct mountinfo mount;
+	uint64_t id = 0;
+	int rc;
+
+	if (!flags->background)
+		return go_through(fd, false, f);
+	if ((rc = vigil_find_mount(path, &mount, f)) == 0 &&
+	    (rc = job_begin(path, JOB_MIGRATE, 0, &id, f)) == 0)
+		job_announce(mount.point, id);
+	return rc;
+}
+
+static int change_layout(int fd, const struct layout *l, struct fault *f)
 {
 	int rc = layout_check(l, TARGETS_MAX, f);
 
-	return rc < 0 || (rc = control_change_layout(fd, l, f)) < 0 ? rc : go_through(fd, false, f);
+	return rc < 0 ? rc : control_change_layout(fd, l, f);
 }
 
 static int migrate(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
@@ -96,13 +115,13 @@ static int migrate(const char *path, int fd, const struct stripe_flags *flags, s
 	if (rc < 0)
 		return rc;
 	if (!flags->striped && !flags->layout.mirrors)
-		return go_through(fd, false, f);
+		return rewrite(path, fd, flags, f);
 	struct layout wanted = flags->striped ? flags->layout : now.layout;
 	const struct layout *mirrored = flags->layout.mirrors ? &flags->layout : &now.layout;
 
 	wanted.mirrors = mirrored->mirrors;
 	wanted.zoned = mirrored->zoned;
-	return rewrite(fd, &wanted, f);
+	return (rc = change_layout(fd, &wanted, f)) < 0 ? rc : rewrite(path, fd, flags, f);
 }
 
 static int extend(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
@@ -118,11 +137,10 @@ static int extend(const char *path, int fd, const struct stripe_flags *flags, st
 	now.layout.mirrors =
 		(uint8_t)((now.layout.mirrors ? now.layout.mirrors : usual) + flags->layout.mirrors);
 	now.layout.zoned |= flags->layout.zoned;
-	if ((rc = layout_check(&now.layout, TARGETS_MAX, f)) < 0 ||
-	    (rc = control_change_layout(fd, &now.layout, f)) < 0)
+	if ((rc = change_layout(fd, &now.layout, f)) < 0)
 		return rc;
 	/* Running this again would add yet more. */
-	return (rc = go_through(fd, false, f)) < 0
+	return (rc = rewrite(path, fd, flags, f)) < 0
 		       ? fault_set(f, rc, "%s; then lfs migrate finishes the work", f->text)
 		       : 0;
 }
@@ -131,8 +149,11 @@ static int act_on(const char *path, file_action *act, const struct stripe_flags 
 {
 	struct mountinfo mount;
 	struct stat st;
-	int rc = control_find_mount(path, &mount, f);
+	int rc = vigil_find_mount(path, &mount, f);
 
+	/* Who may list the clients may start a job. Finding that out later would leave the layout changed. */
+	if (rc == 0 && flags->background)
+		rc = control_admin(mount.point, &(struct admin_request){.op = ADMIN_CLIENTS}, NULL, f);
 	if (rc < 0)
 		return rc;
 	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode))
@@ -160,6 +181,8 @@ static int run(int argc, char **argv, file_action *act, const char *help)
 	if (flags.remove || (act != migrate && flags.striped) || (act == verify && flags.layout.mirrors))
 		return cli_fail(LFS_USAGE,
 				"that option is for lfs setstripe; --help lists those that go here");
+	if (act == verify && flags.background)
+		return cli_fail(LFS_USAGE, "verify is no job; sheen scrub checks a file in the background");
 	if (act == extend && !flags.layout.mirrors)
 		return cli_fail(LFS_USAGE, "give the number of mirrors to add, as in -N1");
 	if (optind == argc)

@@ -1,6 +1,7 @@
 #include "base/mem.h"
 #include "cli/lfs.h"
 #include "cli/stripe_flags.h"
+#include "cli/vigil.h"
 #include "mount/control_call.h"
 
 #include <errno.h>
@@ -41,7 +42,7 @@ static int create_file(const char *path, const struct layout *l, struct fault *f
 {
 	char *copy = mem_strdup(path);
 	struct mountinfo mount;
-	int rc = control_find_mount(dirname(copy), &mount, f);
+	int rc = vigil_find_mount(dirname(copy), &mount, f);
 
 	free(copy);
 	if (rc < 0)
@@ -63,7 +64,7 @@ static int create_file(const char *path, const struct layout *l, struct fault *f
 static int set_existing(const char *path, const struct layout *l, struct fault *f)
 {
 	struct mountinfo mount;
-	int rc = control_find_mount(path, &mount, f);
+	int rc = vigil_find_mount(path, &mount, f);
 
 	if (rc < 0)
 		return rc;
@@ -106,6 +107,8 @@ static int run(int argc, char **argv, const char *usage, bool mirrored)
 		return cli_help(usage);
 	if (rc < 0)
 		return cli_fail(rc == -ERANGE ? EINVAL : LFS_USAGE, "%s", f.text);
+	if (flags.background)
+		return cli_fail(LFS_USAGE, "--background is for lfs migrate; this moves no data");
 	if (mirrored && !flags.layout.mirrors)
 		return cli_fail(LFS_USAGE, "give the number of mirrors, as in -N2");
 	if (layout_check(&flags.layout, TARGETS_MAX, &f) < 0)

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/clients.h"
+#include "cli/vigil.h"
 #include "format/ranges.h"
 #include "mount/control_call.h"
 #include "rpc/mds_messages.h"
@@ -134,7 +135,7 @@ int cmd_locks(int argc, char **argv)
 		return cli_fail(CLI_USAGE, "give one file or directory; see sheen locks --help");
 	const char *path = argv[optind];
 
-	if (control_find_mount(path, &mount, &f) < 0 || control_status(path, &status, &f) < 0)
+	if (vigil_find_mount(path, &mount, &f) < 0 || control_status(path, &status, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", path, f.text);
 	json_t *report = json ? json_pack("{s[]s[]}", "locks", "leases") : NULL;
 	struct listing l = {.own = status.client.session,

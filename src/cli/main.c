@@ -1,6 +1,7 @@
 #include "base/failpoint.h"
 #include "base/mem.h"
 #include "cli/cli.h"
+#include "cli/vigil.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -101,6 +102,7 @@ int main(int argc, char **argv)
 	int rc = failpoints_init(&f);
 	int status = rc < 0 ? cli_fail(CLI_USAGE, "%s", f.text) : rc ? 0 : dispatch(argc, argv);
 
+	vigil_end();
 	if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
 		return cli_fail(CLI_FAILED, "cannot write the output: %s", strerror(errno));
 	return status;

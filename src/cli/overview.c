@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/units.h"
 #include "cli/report.h"
+#include "cli/vigil.h"
 
 #include <errno.h>
 #include <string.h>
@@ -119,13 +120,14 @@ static bool is_another(const struct mountinfo *m, void *candidates)
 int overview_find_mount(const char *path, struct mountinfo *out, struct fault *f)
 {
 	struct candidates c = {0};
-	int rc = control_find_mount(path ? path : ".", out, f);
+	int rc = vigil_find_mount(path ? path : ".", out, f);
 
 	if (rc == 0 || path)
 		return rc == 0 ? 0 : fault_set(f, rc, "%s: %s", path, f->text);
 	if (mountinfo_search(is_another, &c, out) != 0 || !c.found)
 		return fault_set(f, -ENOENT, "give a path in a mount; findmnt -t " MOUNT_TYPE " lists those");
 	*out = c.first;
+	vigil_begin(out->point);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/mem.h"
 #include "base/units.h"
+#include "base/usage.h"
 #include "format/frame.h"
 
 #include <errno.h>
@@ -129,11 +130,28 @@ bool param_value(const struct param_mount *m, const struct param *p, char *text,
 	return true;
 }
 
+static bool parse_share_of_memory(const char *text, uint64_t *out)
+{
+	char digits[UNITS_TEXT_SIZE];
+	size_t length = strcspn(text, "%");
+	uint64_t scaled;
+
+	/* As a size, so that it may have a fraction. */
+	if (strcmp(text + length, "%") != 0 ||
+	    (size_t)snprintf(digits, sizeof(digits), "%.*sK", (int)length, text) >= sizeof(digits) ||
+	    !units_parse_size(digits, false, &scaled) || scaled > 100 * KIB)
+		return false;
+	*out = usage_memory_max() / MIB * scaled / (100 * KIB) * MIB;
+	return true;
+}
+
 /* A bare number counts units, and a size is in bytes. */
 static bool parse_value(const char *text, uint64_t unit, uint64_t *out)
 {
 	int64_t count;
 
+	if (unit == MIB && strchr(text, '%'))
+		return parse_share_of_memory(text, out);
 	if (!units_parse_number(text, 0, INT64_MAX, &count))
 		return unit > 1 && units_parse_size(text, false, out) && *out <= VALUE_MAX;
 	*out = (uint64_t)count * unit;
@@ -145,8 +163,10 @@ static int set_live(struct param_mount *m, const struct param *p, const char *te
 	uint64_t value;
 
 	if (!parse_value(text, p->unit, &value) || (p->tunable == TUNE_SYNC_ON_CLOSE && value > 1))
-		return fault_set(f, -EINVAL, "'%s' is not valid; give a number%s: %s", text,
-				 p->unit == MIB ? " of MiB, or a size such as 2G" : "", p->note);
+		return fault_set(
+			f, -EINVAL, "'%s' is not valid; give a number%s: %s", text,
+			p->unit == MIB ? " of MiB, a size such as 2G, or a share of memory such as 5%" : "",
+			p->note);
 	value = MIN(value, UINT64_MAX / 2 / targets_of(m, p)) * targets_of(m, p);
 	int rc = control_tune(m->info.point, p->tunable, value, &m->tuning, f);
 

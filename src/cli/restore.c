@@ -88,7 +88,7 @@ static int create_directory(struct restore *r, struct fault *f)
 	r->made_dirs = rc;
 	if ((s->lock = statedir_lock(&s->dir, STATEDIR_SERVER_LOCK, f)) < 0)
 		return s->lock;
-	r->created = true;
+	r->created = s->settings.needs_listen = true;
 	return statedir_create(&s->dir, &s->settings, &s->admin, f);
 }
 

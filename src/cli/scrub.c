@@ -1,6 +1,7 @@
 /* The commands that only start a job: scrub and rebalance. */
 #include "cli/cli.h"
 #include "cli/job_client.h"
+#include "cli/vigil.h"
 
 #include <errno.h>
 #include <string.h>
@@ -49,7 +50,7 @@ static int run(int argc, char **argv, enum job_kind kind, const char *help)
 		return cli_fail(CLI_USAGE, "give one path in a mount; findmnt -t " MOUNT_TYPE " lists those");
 	const char *path = argv[optind];
 
-	if (control_find_mount(path, &mount, &f) < 0)
+	if (vigil_find_mount(path, &mount, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", path, f.text);
 	if (stat(path, &st) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", path, strerror(errno));

@@ -66,6 +66,12 @@ static int check_addresses(const struct server *s, struct fault *f)
 		return fault_set(f, -EBUSY,
 				 "%s cannot change under a live mount; leave it out, or run sheen down first",
 				 changed);
+	if (now->needs_listen)
+		return fault_set(
+			f, -EINVAL,
+			"%s was made by a restore, and does not know where the lost server listened; "
+			"give --listen, and --port unless it was %u",
+			s->dir->path, now->listen.port);
 	if (settings_shared(now) && s->flags->keyfile && !s->stored.complete && !s->flags->given.listen)
 		return fault_set(
 			f, -EINVAL,

@@ -18,7 +18,7 @@ static bool same_address(const struct address *a, const struct address *b)
 
 const char *settings_difference(const struct settings *a, const struct settings *b)
 {
-	if (strcmp(a->listen.host, b->listen.host) != 0)
+	if (strcmp(a->listen.host, b->listen.host) != 0 || a->needs_listen != b->needs_listen)
 		return "--listen";
 	if (a->listen.port != b->listen.port)
 		return "--port";
@@ -72,6 +72,8 @@ void settings_encode(const struct settings *s, struct buf *out)
 			      s->manager.port);
 
 	data_settings_encode(&s->data, j);
+	if (s->needs_listen)
+		json_object_set_new(j, "needs_listen", json_true());
 	if (s->others.count)
 		json_object_set_new(j, "join_others", list_others(&s->others));
 	if (settings_shared(s))
@@ -126,6 +128,7 @@ static int take_settings(const json_t *j, struct settings *s)
 	if (take_number(j, "format", INT64_MAX, &ok) > (shared ? SETTINGS_FORMAT : 1))
 		return -EPROTONOSUPPORT;
 	s->complete = json_is_true(json_object_get(j, "complete"));
+	s->needs_listen = json_is_true(json_object_get(j, "needs_listen"));
 	s->targets = (uint32_t)take_number(j, "targets", SETTINGS_TARGETS_MAX, &ok);
 	s->target_size = (uint64_t)take_number(j, "target_size", INT64_MAX, &ok);
 	s->listen.port = (uint16_t)take_number(j, "port", UINT16_MAX, &ok);

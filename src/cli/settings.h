@@ -20,6 +20,7 @@ struct settings {
 	uint64_t target_size; /* 0 for a share of the disk */
 	/* Remembered. */
 	struct address listen;
+	bool needs_listen;	/* a restore made the directory, and nobody has said where it listens */
 	int64_t lease_term;	/* 0 for the metadata server's default */
 	struct address manager; /* of a storage-only server; otherwise the host is empty */
 	struct managers others; /* that it was given too, or has learnt of */

@@ -245,6 +245,7 @@ int settings_merge(const struct server_flags *flags, const struct settings *stor
 		out->target_size = asked->target_size;
 	if (flags->given.listen)
 		memcpy(out->listen.host, asked->listen.host, sizeof(out->listen.host));
+	out->needs_listen &= !flags->given.listen;
 	/* Repeating --port 0 keeps the port that it picked, where the mounts expect the server. */
 	if (flags->given.port && (asked->listen.port != 0 || !stored->complete))
 		out->listen.port = asked->listen.port;

@@ -10,11 +10,12 @@
 #include <string.h>
 #include <strings.h>
 
-enum { ZONES = CLI_FIRST_OWN_OPTION };
+enum { ZONES = CLI_FIRST_OWN_OPTION, BACKGROUND };
 
 static const struct option words[] = {
 	{"mirror-count", optional_argument, NULL, 'N'},
 	{"zones", no_argument, NULL, ZONES},
+	{"background", no_argument, NULL, BACKGROUND},
 	{"pool", required_argument, NULL, 'p'},
 	{"stripe-count", required_argument, NULL, 'c'},
 	{"stripe-size", required_argument, NULL, 'S'},
@@ -180,8 +181,11 @@ static int add_mirrors(struct parser *p, int argc, char **argv, struct fault *f)
 
 static int apply(struct parser *p, int option, struct fault *f)
 {
-	p->out->striped |= option != ZONES;
+	p->out->striped |= option != ZONES && option != BACKGROUND;
 	switch (option) {
+	case BACKGROUND:
+		p->out->background = true;
+		return 0;
 	case ZONES:
 		p->out->layout.zoned = true;
 		return 0;

@@ -5,7 +5,7 @@
 
 struct stripe_flags {
 	struct layout layout;
-	bool remove, help;
+	bool remove, help, background;
 	bool striped;	      /* an option other than -N and --zones was given */
 	struct fault warning; /* may be empty */
 };

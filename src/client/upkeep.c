@@ -57,6 +57,21 @@ int client_check_layout(struct client *c, const struct layout *l, struct fault *
 	return rc;
 }
 
+int client_reference(struct client *c, uint64_t ino, struct attr *out)
+{
+	lock_take(&c->lock);
+	struct inode *inode = inode_pin(inode_get(c, ino));
+	int rc = lookup_attr(c, inode, NEVER);
+
+	if (rc == 0) {
+		*out = inode->attr;
+		inode_reference(c, inode);
+	}
+	inode_unpin(c, inode);
+	lock_drop(&c->lock);
+	return rc;
+}
+
 static int fetch_map(struct client *c, const struct inode *inode, uint64_t at)
 {
 	return call_simple(c, MDS_MAP, &(struct mds_request){.ino = ino_of(inode), .start = at}, NULL);

@@ -12,6 +12,9 @@ int client_check_layout(struct client *c, const struct layout *l, struct fault *
 /* As client_set_layout, but also for a file that has data, which stays where it is. */
 int client_change_layout(struct client *c, uint64_t ino, struct slice layout);
 
+/* Adds a reference to an inode that is known only by its number. -ENOENT if it is gone. */
+int client_reference(struct client *c, uint64_t ino, struct attr *out);
+
 /* These two do the first part of an open file's range, and move its start past that. */
 
 /* Writes the bytes that are on targets again, by the file's layout, durably. Its contents and times stay,

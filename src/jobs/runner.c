@@ -1,5 +1,6 @@
 #include "jobs/runner.h"
 
+#include "jobs/session.h"
 #include "rpc/manager_edit.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 
 static job_step *const steps[JOB_KINDS] = {
 	[JOB_REPAIR] = repair_step, [JOB_SCRUB] = scrub_step,	      [JOB_DRAIN] = drain_step,
-	[JOB_REMOVE] = drain_step,  [JOB_REBALANCE] = rebalance_step,
+	[JOB_REMOVE] = drain_step,  [JOB_REBALANCE] = rebalance_step, [JOB_MIGRATE] = migrate_step,
 };
 
 bool target_removed(const struct runner *r, uint32_t target)
@@ -143,6 +144,14 @@ static bool run_next(struct runner *r)
 	return false;
 }
 
+static bool needs_client(const struct runner *r)
+{
+	LIST_EACH(j, &r->jobs, struct job, link)
+		if (j->record.kind == JOB_MIGRATE)
+			return true;
+	return false;
+}
+
 static void run(void *arg)
 {
 	struct runner *r = arg;
@@ -150,7 +159,11 @@ static void run(void *arg)
 
 	for (int64_t pause = every; runner_rest(r, clock_now() + pause);) {
 		targets_tidy(r->targets);
-		if (poll_server(r) < 0) {
+		int rc = poll_server(r);
+
+		if (rc < 0 || !needs_client(r))
+			runner_close_client(r);
+		if (rc < 0) {
 			pause = MIN(pause + every, STANDBY_POLLS * every);
 			continue;
 		}
@@ -159,6 +172,7 @@ static void run(void *arg)
 
 		pause = run_next(r) || busy ? 0 : every;
 	}
+	runner_close_client(r);
 }
 
 int jobs_run(const struct jobs_config *config, struct runner **out, struct fault *f)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "client/files.h"
 #include "jobs/jobs.h"
 #include "rpc/targets.h"
 #include "rpc/work_messages.h"
@@ -51,6 +52,9 @@ struct runner {
 	uint64_t next_segment, makeshifts;
 	int64_t scrubbed;
 
+	struct client *client; /* see session.h */
+	struct client_front front;
+
 	struct list jobs;
 	struct inspection inspection;
 	int64_t paid_until; /* the bytes moved so far are within the rate from then on */
@@ -59,7 +63,7 @@ struct runner {
 /* 0 to go on, perhaps with the job ended; -EBUSY to wait a little, and go on from the progress as it is; any
  * other error to forget this step. */
 typedef int job_step(struct runner *r, struct job *j);
-job_step repair_step, scrub_step, drain_step, rebalance_step;
+job_step repair_step, scrub_step, drain_step, rebalance_step, migrate_step;
 
 /* Returns the server's answer, or -ENOTCONN if there was none. The caller frees *reply in any case. */
 int runner_call(struct runner *r, const struct work_request *request, struct work_reply *reply);

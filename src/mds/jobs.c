@@ -95,9 +95,10 @@ static int start_among(struct mdt *m, const struct buf *all, struct job_record *
 		job->id = j->id;
 		if (j->progress.state != JOB_RUNNING)
 			continue;
-		/* A scrub that is under way has passed over what was written or damaged since it began. */
+		/* A scrub that is under way has passed over what has changed since it began. So has a
+		 * migration. */
 		if (j->kind == job->kind && j->subject == job->subject && j->unasked == job->unasked &&
-		    (j->kind != JOB_SCRUB || j->unasked || !j->progress.end))
+		    (!job_of_inode(j->kind) || j->unasked || !j->progress.end))
 			return 0;
 		running++;
 	}
@@ -258,9 +259,9 @@ static int start_asked(struct mdt *m, const struct admin_request *args, struct w
 {
 	bool of_target = args->job_kind == JOB_DRAIN || args->job_kind == JOB_REMOVE;
 	struct job_record wish = {.kind = args->job_kind,
-				  .subject = of_target			   ? args->id
-					     : args->job_kind == JOB_SCRUB ? args->ino
-									   : 0};
+				  .subject = of_target			    ? args->id
+					     : job_of_inode(args->job_kind) ? args->ino
+									    : 0};
 	uint64_t id;
 
 	if (wish.kind < JOB_SCRUB || wish.kind >= JOB_KINDS)

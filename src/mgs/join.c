@@ -45,8 +45,7 @@ void join_resolve_host(struct address *a, const char *caller)
 		snprintf(a->host, sizeof(a->host), "%s", is_loopback(caller) ? "" : caller);
 }
 
-/* map->count if it is not there. */
-static uint32_t find(const struct cluster_map *map, const struct joining_target *t)
+uint32_t join_find(const struct cluster_map *map, const struct joining_target *t)
 {
 	uint32_t i = 0;
 
@@ -71,7 +70,7 @@ int join_apply(struct cluster_map *map, struct mgs_join *join, struct fault *f)
 		return fault_set(f, -EINVAL, "a storage server cannot join with port 0");
 	map->targets = mem_resize(map->targets, map->count + join->count, sizeof(*map->targets));
 	for (struct joining_target *t = join->targets; t < join->targets + join->count; t++) {
-		uint32_t index = find(map, t);
+		uint32_t index = join_find(map, t);
 
 		if (t->index != TARGET_INDEX_NONE && (t->index != index || index == map->count))
 			return fault_set(

@@ -15,6 +15,8 @@ struct tenure {
 /* Replaces an empty or wildcard host with the caller's numeric address, or with nothing if that is
  * loopback. */
 void join_resolve_host(struct address *a, const char *caller);
+/* The index that map has for t's id, or map->count. */
+uint32_t join_find(const struct cluster_map *map, const struct joining_target *t);
 /* Fills in join's indexes, and returns whether map changed. After an error map is half edited. */
 int join_apply(struct cluster_map *map, struct mgs_join *join, struct fault *f);
 /* Whether a join whose indexes are filled in may move its targets from where map has them. -EAGAIN while the

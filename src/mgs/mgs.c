@@ -11,6 +11,7 @@
 #include "mgs/edits.h"
 #include "mgs/join.h"
 #include "mgs/rows.h"
+#include "mgs/stamps.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,6 +25,8 @@ struct mgs {
 	struct lock lock;    /* held briefly */
 	struct cluster_map map;
 	struct tenure tenures[TARGETS_MAX]; /* under joining */
+	uint64_t stamps[TARGETS_MAX];	    /* likewise */
+	bool unstored[TARGETS_MAX];	    /* likewise: that stamp has yet to be committed */
 };
 
 int mgs_format(struct engine *e, const struct key *admin, struct fault *f)
@@ -82,6 +85,10 @@ int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct
 	m->map = map;
 	lock_init(&m->joining);
 	lock_init(&m->lock);
+	if ((rc = stamps_load(e, map.count, m->stamps)) < 0) {
+		mgs_close(m);
+		return fault_set(f, rc, "cannot read the targets' stamps: %s", strerror(-rc));
+	}
 	*out = m;
 	return 0;
 }
@@ -183,17 +190,63 @@ static int try_join(struct mgs *m, struct mgs_join *join, struct fault *f)
 	return rc;
 }
 
-static int admit(struct mgs *m, struct rpc_conn *c, struct mgs_join *join, struct fault *f)
+/* Leaves out the old copies, so that none takes the place of its original. */
+static int join_current(struct mgs *m, struct mgs_join *join, struct fault *f)
 {
+	struct mgs_join current = *join;
+	uint32_t *places = mem_zalloc(join->count * sizeof(*places));
 	int attempts = 0, rc;
 
+	current.targets = mem_zalloc(join->count * sizeof(*join->targets));
+	current.count = 0;
+	for (uint32_t i = 0; i < join->count; i++) {
+		if (!stamps_refuse(&m->map, m->stamps, &join->targets[i])) {
+			places[current.count] = i;
+			current.targets[current.count++] = join->targets[i];
+		}
+	}
+	do
+		rc = try_join(m, &current, f);
+	while (rc < 0 && reload(m) && ++attempts < JOIN_ATTEMPTS);
+	for (uint32_t i = 0; i < current.count; i++)
+		join->targets[places[i]] = current.targets[i];
+	free(current.targets);
+	free(places);
+	return rc;
+}
+
+/* Drops joining meanwhile, or every join would queue behind an engine that is away. Nor does its failure
+ * keep a target from being served. */
+static void note_stamps(struct mgs *m, const struct mgs_join *join)
+{
+	struct joining_target *risen = mem_zalloc(join->count * sizeof(*risen));
+	uint32_t count = 0;
+
+	for (const struct joining_target *t = join->targets; t < join->targets + join->count; t++) {
+		if (t->stamp > m->stamps[t->index] || m->unstored[t->index])
+			risen[count++] = *t;
+		m->stamps[t->index] = MAX(m->stamps[t->index], t->stamp);
+		m->unstored[t->index] = false;
+	}
+	lock_drop(&m->joining);
+	bool failed = count && stamps_store(m->engine, risen, count) < 0;
+
+	lock_take(&m->joining);
+	while (failed && count)
+		m->unstored[risen[--count].index] = true;
+	free(risen);
+}
+
+static int admit(struct mgs *m, struct rpc_conn *c, struct mgs_join *join, struct fault *f)
+{
 	if (rpc_peer_role(c) != KEY_ADMIN)
 		return fault_set(f, -EPERM, "a storage server needs the admin key, not a client key");
 	join_resolve_host(&join->address, rpc_peer_host(c));
 	lock_take(&m->joining);
-	do
-		rc = try_join(m, join, f);
-	while (rc < 0 && reload(m) && ++attempts < JOIN_ATTEMPTS);
+	int rc = join_current(m, join, f);
+
+	if (rc == 0)
+		note_stamps(m, join);
 	lock_drop(&m->joining);
 	join->clock = clock_wall();
 	return rc;

@@ -238,6 +238,8 @@ int control_admin(const char *path, const struct admin_request *request, struct 
 	struct call call;
 	int rc = call_path(path, (struct control_request){.op = CONTROL_ADMIN, .admin = *request}, &call, f);
 
+	if (rc == -EOPNOTSUPP)
+		fault_set(f, rc, "the metadata server is too old for this; upgrade it");
 	if (page) {
 		page->len = 0;
 		buf_append(page, call.body.data, call.body.len);

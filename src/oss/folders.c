@@ -2,6 +2,7 @@
 
 #include "base/failpoint.h"
 #include "oss/identity.h"
+#include "oss/stamp.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -75,7 +76,8 @@ static int count_folder(struct folders *f, uint8_t folder, struct charge *total)
 
 int folders_init(struct folders *f, struct disk *disk, int root, struct account *account)
 {
-	struct charge total = {.overhead = allocated_at(root, ".") + allocated_at(root, IDENTITY_FILE)};
+	struct charge total = {.overhead = allocated_at(root, ".") + allocated_at(root, IDENTITY_FILE) +
+					   allocated_at(root, STAMP_FILE)};
 	int rc = 0;
 
 	*f = (struct folders){.disk = disk, .root = root, .account = account};

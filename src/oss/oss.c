@@ -130,7 +130,7 @@ void oss_set_zone(struct oss *o, const char *zone)
 struct target *oss_find_target(struct oss *o, uint32_t index)
 {
 	for (size_t i = 0, count = o->joined ? o->count : 0; i < count; i++) {
-		if (o->targets[i].identity.index == index)
+		if (o->targets[i].identity.index == index && !o->targets[i].stamp.stale)
 			return &o->targets[i];
 	}
 	return NULL;
@@ -144,6 +144,17 @@ uint64_t oss_target_size(const struct oss *o, size_t i)
 int64_t oss_clock(struct oss *o)
 {
 	return (int64_t)(((uint64_t)clock_now() + (uint64_t)o->clock_offset) / SECOND);
+}
+
+static void judge_stamp(struct oss *o, struct target *t, uint64_t latest)
+{
+	struct fault why;
+
+	if (!stamp_judge(t, latest, &why))
+		return;
+	if (!o->joined)
+		fault_set(&o->warning, 0, "starting without a target: %s", why.text);
+	log_warn("not serving a target: %s", why.text);
 }
 
 static int announce_opened(struct oss *o, int64_t timeout, struct fault *f)
@@ -160,6 +171,7 @@ static int announce_opened(struct oss *o, int64_t timeout, struct fault *f)
 	for (size_t i = 0; i < o->opened; i++) {
 		memcpy(join.targets[i].id, o->targets[i].identity.target_id, FS_ID_SIZE);
 		join.targets[i].index = o->targets[i].identity.index;
+		join.targets[i].stamp = o->targets[i].stamp.value;
 	}
 	int rc = managers_join(&managers, &o->admin, timeout, &join, f);
 
@@ -169,18 +181,28 @@ static int announce_opened(struct oss *o, int64_t timeout, struct fault *f)
 	if (rc == 0)
 		o->clock_offset = join.clock - clock_now();
 	for (size_t i = 0; rc == 0 && i < o->opened; i++)
-		rc = target_set_index(&o->targets[i], join.targets[i].index, f);
+		if ((rc = target_set_index(&o->targets[i], join.targets[i].index, f)) == 0)
+			judge_stamp(o, &o->targets[i], join.targets[i].stamp);
 	if (rc == 0)
 		o->count = o->opened;
 	free(join.targets);
 	return rc;
 }
 
+/* A stamp rises only once the manager has judged it, or an old copy would make itself new. */
 static int announce(struct oss *o, int64_t timeout, struct fault *f)
 {
 	lock_take(&o->joining);
+	/* Somebody may have copied the targets since they were last served, unless they never were. */
+	bool restarted = !o->joined && o->opened && o->targets[0].identity.index != TARGET_INDEX_NONE;
+	bool renewed = false;
+	struct fault later;
 	int rc = announce_opened(o, timeout, f);
 
+	for (size_t i = 0; rc == 0 && i < o->opened; i++)
+		renewed |= stamp_renew(&o->targets[i], (uint64_t)oss_clock(o), restarted);
+	if (renewed)
+		(void)announce_opened(o, REJOIN_TIMEOUT, &later); /* or else the next tells it */
 	lock_drop(&o->joining);
 	return rc;
 }

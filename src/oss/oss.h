@@ -22,7 +22,7 @@ int oss_open_on(struct disk *disk, const char *const *dirs, size_t count, const 
  * copy of an earlier one, with a warning in the log. Leaves room for spare more. */
 int oss_open_sound(struct disk *disk, const char *const *dirs, size_t count, size_t spare,
 		   const struct key *admin, struct oss **out, struct fault *f);
-/* The last of those warnings, or "". */
+/* The last of those warnings, or of the first join's about old copies; or "". */
 const char *oss_warning(const struct oss *o);
 /* Before the first join. */
 void oss_set_zone(struct oss *o, const char *zone);

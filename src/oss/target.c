@@ -175,6 +175,7 @@ int target_open(struct target *all, size_t index, const char *path, const struct
 		free(t->path);
 		return rc;
 	}
+	stamp_load(t);
 	volume_init(&t->own_volume, disk, fd);
 	account_init(&t->account, find_volume(all, index), t->identity.limit);
 	handles_init(&t->handles, open_max);

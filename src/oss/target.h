@@ -6,6 +6,7 @@
 #include "oss/handles.h"
 #include "oss/heat.h"
 #include "oss/identity.h"
+#include "oss/stamp.h"
 #include "rpc/key.h"
 
 #define TARGET_MENDS 251
@@ -15,6 +16,7 @@ struct target {
 	int dirfd; /* holds the lock on the directory */
 	struct disk *disk;
 	struct identity identity;
+	struct stamp stamp;
 	struct account account;
 	struct volume own_volume; /* unused if an earlier target is on the same file system */
 	struct folders folders;

@@ -148,8 +148,10 @@ int handshake_challenge(struct handshake *h, const struct key *admin, struct fau
 	if (!handshake_hello_plausible(h, sizeof(h->hello)))
 		return fault_set(f, -EPROTONOSUPPORT, "it is not a Sheen client");
 	if (!shares_a_version(&theirs))
-		return fault_set(f, -EPROTONOSUPPORT, "it speaks protocol versions %u to %u", theirs.oldest,
-				 theirs.newest);
+		return fault_set(f, -EPROTONOSUPPORT,
+				 "it speaks protocol versions %u to %u, and this Sheen %d to %d; upgrade %s",
+				 theirs.oldest, theirs.newest, VERSION_OLDEST, VERSION_NEWEST,
+				 theirs.oldest > VERSION_NEWEST ? "this server" : "it there");
 	if (memcmp(theirs.fs_id, admin->fs_id, FS_ID_SIZE) != 0)
 		return fault_set(f, -EKEYREJECTED, "its key is for another file system");
 	return 0;

@@ -100,7 +100,7 @@ int manager_join(const struct address *manager, const struct key *key, int64_t t
 	if (wire_end(&w) == 0 && answers(&reply, join)) {
 		join->clock = reply.clock;
 		for (uint32_t i = 0; i < join->count; i++)
-			join->targets[i].index = reply.targets[i].index;
+			join->targets[i] = reply.targets[i];
 	} else {
 		rc = garbled(manager, f);
 	}

@@ -18,6 +18,7 @@ void wire_mgs_join(struct wire *w, struct mgs_join *m)
 
 		wire_raw(w, t->id, sizeof(t->id));
 		wire_u32(w, &t->index);
+		wire_u64(w, &t->stamp);
 		wire_require(w, t->index < TARGETS_MAX || t->index == TARGET_INDEX_NONE);
 	}
 	wire_text(w, m->zone, sizeof(m->zone));

@@ -20,6 +20,8 @@ enum mgs_op {
 struct joining_target {
 	uint8_t id[FS_ID_SIZE];
 	uint32_t index; /* in a request, TARGET_INDEX_NONE if it has never learnt one */
+	/* See oss/stamp.h. A reply has the latest, and a target with an earlier one has not joined. */
+	uint64_t stamp;
 };
 
 struct mgs_join {

@@ -60,6 +60,16 @@ static void survey_end(struct targets *t, struct survey *s, int rc)
 	s->link = NULL;
 }
 
+/* A server may have several surveys, and a dial that began late would leave one of them unanswered. */
+static void dial_for(struct targets *t, const struct survey *all, const struct survey *last)
+{
+	unsigned wanted = 0;
+
+	for (const struct survey *s = all; s <= last; s++)
+		wanted += s->peer == last->peer && s->pending && !s->link;
+	links_prepare(t->links, last->peer, wanted);
+}
+
 /* Asks every pending survey that can have a link by the deadline. Returns how many cannot. */
 static size_t ask_surveys(struct targets *t, struct survey *all, size_t count, int64_t deadline)
 {
@@ -69,6 +79,8 @@ static size_t ask_surveys(struct targets *t, struct survey *all, size_t count, i
 		if (!s->pending || s->link)
 			continue;
 		if (link_borrow(t->links, s->peer, deadline, &s->link) < 0) {
+			if (!deadline)
+				dial_for(t, all, s);
 			unasked++;
 			continue;
 		}

@@ -13,7 +13,7 @@
 static int join_at(const struct address *manager, const struct key *key, uint8_t id, uint32_t index,
 		   uint16_t port)
 {
-	struct joining_target t = {{id}, index};
+	struct joining_target t = {{id}, index, 0};
 	struct mgs_join m = {.address = {"10.0.0.1", port}, .count = 1, .targets = &t};
 	int rc = manager_join(manager, key, 10 * SECOND, &m, NULL);
 
@@ -64,7 +64,7 @@ static void indexes_are_dense_lasting_and_given_once(void **state)
 static void a_refused_join_changes_nothing(void **state)
 {
 	struct storage_rig *r = *state;
-	struct joining_target twins[] = {{{'x'}, NEW}, {{'x'}, NEW}};
+	struct joining_target twins[] = {{{'x'}, NEW, 0}, {{'x'}, NEW, 0}};
 	struct mgs_join m = {.address = {"10.0.0.1", 2}, .count = 2, .targets = twins};
 	struct fault f;
 
@@ -127,7 +127,7 @@ static void the_map_has_a_limit(void **state)
 
 	m.targets = mem_zalloc(m.count * sizeof(*m.targets));
 	for (uint32_t i = 0; i < m.count; i++)
-		m.targets[i] = (struct joining_target){{(uint8_t)i, (uint8_t)(i >> 8), 1}, NEW};
+		m.targets[i] = (struct joining_target){{(uint8_t)i, (uint8_t)(i >> 8), 1}, NEW, 0};
 	assert_int_equal(manager_join(&r->manager, &r->admin, 120 * SECOND, &m, NULL), 0);
 	assert_int_equal(m.targets[TARGETS_MAX - 1].index, TARGETS_MAX - 1);
 	assert_int_equal(join(r, 'a', NEW, 1), -ENOSPC);

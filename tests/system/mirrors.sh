@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # What the tests of mirrors, jobs and targets share.
 
+FOUNDER_FLAGS=()
+
 health() { status_of "${1:-$A}" .health; }
 is_health() { [[ $(health "${2:-$A}") == "$1" ]]; }
 
@@ -42,6 +44,18 @@ cluster() {
 	serve "$FS" --port "$PORT" --targets 0 "${@:3}"
 	for ((i = 1; i <= $1; i++)); do storage "$i" --targets "$2" --zone "z$i"; done
 	attach "$A" "keyfile=$FS/admin.key"
+}
+
+# redundant_cluster [FLAG...]: two mirrors. FS and s1 take turns at the metadata, in PostgreSQL, and have those
+# flags; FS also has FOUNDER_FLAGS. They and the storage server s2 have a target each.
+redundant_cluster() {
+	local url
+	need_fuse
+	need_postgres
+	url=$(new_database)
+	serve "$FS" --engine "$url" --port "$PORT" --targets 1 --mirrors 2 "${FOUNDER_FLAGS[@]}" "$@"
+	serve "$T/s1" --engine "$url" --port $((PORT + 1)) --targets 1 --listen 127.0.0.1 --keyfile "$FS/admin.key" "$@"
+	storage 2 --targets 1
 }
 
 job_field() { sheen job show --json "$A" "$1" | jq -r "$2"; }

@@ -92,11 +92,26 @@ test_evict_is_for_the_administrator() {
 	chmod 755 "$T"
 	cp "$BIN/sheen" .
 	fails_with 'admin key' sheen evict "$B" "$(session_of "$A")"
-	fails_with 'admin key' sheen evict --list "$B"
+	fails_with 'admin key' sheen evict --list "$B" >listed
+	equal "$(<listed)" ''
 	fails_with 'admin key' sheen locks -r "$B"
 	fails_with 'only root' nobody ./sheen evict "$A" "$(session_of "$B")"
 	nobody ./sheen locks "$B"
 	equal "$(sheen evict --list --json "$A" | jq '.clients | length')" 2
+}
+
+test_a_command_names_the_server_that_it_waits_for() {
+	local name waiting=()
+	up
+	kill -STOP "$(server_pid)"
+	for name in locks fsck 'evict --list' 'job list'; do
+		# shellcheck disable=SC2086 # some have two words
+		sheen $name "$A" 2>"${name% *}.log" &
+		waiting+=($!)
+	done
+	for name in locks fsck evict job; do await 30 grep -q "waiting for the metadata server at 127.0.0.1:$PORT" $name.log; done
+	kill -CONT "$(server_pid)"
+	for name in "${waiting[@]}"; do wait "$name"; done
 }
 
 test_mistakes_are_explained() {

@@ -103,7 +103,10 @@ test_a_lost_directory_is_made_anew_from_a_backup_and_the_key() {
 	fails_with 'may be in use' sheen restore saved --dir meta --keyfile "$FS/admin.key" --force
 	sheen down --dir "$FS"
 	sheen restore saved --dir meta --keyfile "$FS/admin.key" --force
-	serve "$T/meta" --port "$PORT"
+	fails_with 'made by a restore.*give --listen' sheen serve --dir meta --port "$PORT"
+	serve "$T/meta" --listen 127.0.0.1 --port "$PORT"
+	sheen down --dir meta
+	serve "$T/meta"
 	serve "$FS"
 	attach "$A" "keyfile=$FS/admin.key"
 	picture "$A" | diff before -

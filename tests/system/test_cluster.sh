@@ -102,10 +102,11 @@ run_block() {
 }
 
 follow() {
-	local block host
+	local block host hosts
 	for block in "unread/$1"/*; do
 		matches "$(head -n 1 "$block")" '^# on '
-		for host in $(sed -n '1s/^# on //p' "$block"); do
+		read -ra hosts <"$block"
+		for host in "${hosts[@]:2}"; do
 			if [[ -n ${2:-} ]]; then "$2" "${block##*/}"; fi
 			run_block "$host" "${block#unread/}"
 		done

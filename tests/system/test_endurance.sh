@@ -3,12 +3,16 @@
 # Variants: normal
 #
 # SHEEN_SOAK_SECONDS (1200) sets the length. SHEEN_SEED repeats the choices, though not their timing.
-# A leak shows only in a long life, so mount 0 is never hit, and the server only in the first half.
+# A leak shows only in a long life, so mount 0 is never hit, and servers only in the first half.
+# MDTS (1) is the cluster's number of MDTs.
+
+# shellcheck source=tests/system/mirrors.sh
+. "${BASH_SOURCE[0]%/*}/mirrors.sh"
 
 TERM_SECONDS=5
+REPAIR_SECONDS=3
 HEAP_SLACK_KIB=8192
-
-start_server() { serve "$FS" --port "$PORT" --lease-term "${TERM_SECONDS}s"; }
+ROW_CACHE_KIB=$((256 << 10))
 
 workers_live() {
 	local pid
@@ -23,26 +27,27 @@ pass_time() {
 # Descriptors of segments are a cache with a limit of its own.
 heap_and_descriptors() {
 	local count
-	count=$(find "/proc/$1/fd" -mindepth 1 \( ! -lname "$FS/ost*" -o -lname '*(deleted)' \) | wc -l)
+	count=$(find "/proc/$1/fd" -mindepth 1 \( ! -lname "$T/*/ost*" -o -lname '*(deleted)' \) | wc -l)
 	echo "$(awk '/^RssAnon/ { print $2 }' "/proc/$1/status") $count"
 }
 
 # Under load, buffers come and go by tens of megabytes. Idle ones are given back within this rest.
 measure_at_rest() {
+	local dir
 	: >rest
 	pass_time 18
 	heap_and_descriptors "$spared" >>client.use
-	heap_and_descriptors "$(server_pid)" >>server.use
+	for dir in "${servers[@]}"; do heap_and_descriptors "$(server_pid "$dir")" >>"$dir.use"; done
 	rm rest
 }
 
-# stayed_flat NAME: compares its first measurement with its last.
+# stayed_flat NAME [KIB]: compares its first measurement with its last. It may also have filled a cache of that size.
 stayed_flat() {
 	local first last
 	echo "$1 at rest, KiB and descriptors: $(paste -sd, "$1.use")"
 	read -ra first <"$1.use"
 	read -ra last < <(tail -n 1 "$1.use")
-	between "${last[0]}" 1 $((first[0] + HEAP_SLACK_KIB))
+	between "${last[0]}" 1 $((first[0] + HEAP_SLACK_KIB + ${2:-0}))
 	between "${last[1]}" 1 $((first[1] + 32))
 }
 
@@ -50,11 +55,52 @@ has_recovered() { workers_live && [[ ! -e hit.$1 ]]; }
 
 # ---- blows: each takes a mount's number ----
 
+choose_server() {
+	server=${servers[RANDOM % ${#servers[@]}]}
+	echo "    of $server" >>killer.log
+}
+
+kill_server() { kill_hard "$(server_pid "$server")" 2>/dev/null; } # the shell would report it
+
+revive_server() {
+	serve "$T/$server"
+	: >"$server.use"
+}
+
 restart_server() {
-	kill_hard "$(server_pid)" 2>/dev/null # the shell would report it
+	choose_server
+	kill_server
 	sleep "0.$((RANDOM % 10))"
-	start_server
-	: >server.use
+	revive_server
+}
+
+stop_server() {
+	choose_server
+	sheen down --dir "$server" >/dev/null
+	revive_server
+}
+
+# For long enough that a standby takes over, and often that a repair begins.
+outage() { pass_time $((REPAIR_SECONDS + RANDOM % 6)); }
+
+lose_server() {
+	choose_server
+	kill_server
+	outage
+	revive_server
+}
+
+freeze_server() {
+	choose_server
+	kill -STOP "$(server_pid "$server")"
+	outage
+	kill -CONT "$(server_pid "$server")"
+}
+
+crash_database() {
+	postgres stop "$PG" immediate
+	pass_time $((RANDOM % 3))
+	postgres start "$PG"
 }
 
 upgrade_client() { sheen mount -o remount "$T/m$1"; }
@@ -87,7 +133,7 @@ freeze_client() {
 
 strike() {
 	local blows=(crash_client upgrade_client kill_machine freeze_client) blow victim=$((1 + RANDOM % 3))
-	if ((!server_spared)); then blows+=(restart_server restart_server); fi
+	if ((!server_spared)); then blows+=("${server_blows[@]}"); fi
 	blow=${blows[RANDOM % ${#blows[@]}]}
 	echo "$(date -u +%T) $blow $victim" >>killer.log
 	"$blow" "$victim"
@@ -106,14 +152,13 @@ strike_for() {
 	done
 }
 
-space_is_back() { (($(disk_use "$FS"/ost*) < MIB && $(df_of "$T/m0" used) < MIB)); }
+space_is_back() { (($(disk_use "$T"/{fs,s[12]}/ost*) < MIB && $(df_of "$T/m0" used) < MIB)); }
 
-soak_four_mounts_lose_nothing_to_a_random_killer() {
-	local seed=${SHEEN_SEED:-$SRANDOM} length=${SHEEN_SOAK_SECONDS:-1200} server_spared=0 spared workers=() n
+# Needs servers, which are running, and server_blows.
+endure() {
+	local seed=${SHEEN_SEED:-$SRANDOM} length=${SHEEN_SOAK_SECONDS:-1200} server_spared=0 spared workers=() n server
 	echo "seed $seed"
 	RANDOM=$seed
-	need_fuse
-	start_server
 	attach "$T/m0" "keyfile=$FS/admin.key"
 	for n in 1 2 3; do attach "$T/m$n"; done
 	spared=$(client_pid "$T/m0")
@@ -136,19 +181,54 @@ soak_four_mounts_lose_nothing_to_a_random_killer() {
 	measure_at_rest
 	: >stop
 	for n in "${workers[@]}"; do wait "$n"; done
-	awk '{ print $2 }' killer.log | sort | uniq -c
+	awk '/^[0-9]/ { print $2 }' killer.log | sort | uniq -c
 
 	for n in 0 1 2 3; do tool-endure check "m$n/work"; done | sed -n 1p
 	sheen fsck m0
 	stayed_flat client
-	stayed_flat server
 
 	# What is left must not depend on any process's memory.
 	for n in 0 1 2 3; do detach "$T/m$n"; done
-	restart_server
+	for server in "${servers[@]}"; do kill_server; done
+	for server in "${servers[@]}"; do serve "$T/$server"; done
 	attach "$T/m0" "keyfile=$FS/admin.key"
 	tool-endure check m0/work
+}
+
+empty_out() {
 	rm -r m0/work
 	await 180 space_is_back
 	sheen fsck m0
+}
+
+soak_four_mounts_lose_nothing_to_a_random_killer() {
+	local servers=(fs) server_blows=(restart_server restart_server)
+	need_fuse
+	serve "$FS" --port "$PORT" --lease-term "${TERM_SECONDS}s"
+	endure
+	stayed_flat fs
+	empty_out
+}
+
+soak_a_cluster_loses_nothing_to_a_killer_of_any_server() {
+	local servers=(fs s1 s2) server
+	local server_blows=(restart_server stop_server lose_server lose_server freeze_server freeze_server crash_database)
+	if ((${MDTS:-1} > 1)); then FOUNDER_FLAGS=(--mdts "$MDTS"); fi
+	redundant_cluster --lease-term "${TERM_SECONDS}s" --repair-after "${REPAIR_SECONDS}s"
+	endure
+	stayed_flat fs $ROW_CACHE_KIB
+	stayed_flat s1 $ROW_CACHE_KIB
+	stayed_flat s2
+
+	# Every byte has its two copies by now, so any server may go.
+	await 180 is_health healthy m0
+	equal "$(sheen scrub --wait --json m0 | jq .copies_made)" 0
+	for server in "${servers[@]}"; do
+		detach "$T/m0"
+		attach "$T/m0" "keyfile=$FS/admin.key"
+		kill_server
+		tool-endure check m0/work
+		serve "$T/$server"
+	done
+	empty_out
 }

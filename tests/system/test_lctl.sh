@@ -13,10 +13,13 @@ plain() { sed -E 's/-[0-9a-f]{16}/-ID/'; }
 values() { lctl get_param -n "$@" | xargs; }
 
 test_names_and_output_are_lustres() {
+	local all
 	need_own_mounts
 	fails_with 'no Sheen file system is mounted' lctl get_param 'llite.*.max_cached_mb'
+	equal "$(lctl get_param version) $(lctl get_param -n version)" "$(sheen --version | sed -E 's/sheen (.*)/version=\1 \1/')"
+	fails_with 'cannot be set' lctl set_param version=3
 	up --targets 2
-	equal "$(lctl list_param -F '*' | xargs)" 'ldlm/ llite/ mdc/ osc/'
+	equal "$(lctl list_param -F '*' | xargs)" 'ldlm/ llite/ mdc/ osc/ version'
 	equal "$(sheen lctl set_param 'osc.*OST*.max_rpcs_in_flight=32' 'llite.*.max_read_ahead_mb' 20 | plain | xargs)" \
 		"$(echo osc.sheen-OST000{0,1}-osc-ID.max_rpcs_in_flight=32 llite.sheen-ID.max_read_ahead_mb=20)"
 	equal "$(lctl get_param 'osc.*0001*.max_rpcs*' | plain)" osc.sheen-OST0001-osc-ID.max_rpcs_in_flight=32
@@ -24,6 +27,11 @@ test_names_and_output_are_lustres() {
 	matches "$(lctl get_param 'llite.*.max_cached_mb' | plain | xargs)" \
 		'^llite.sheen-ID.max_cached_mb= users: 2 max_cached_mb: 2048 used_mb: [0-9]+ unused_mb: [0-9]+$'
 	equal "$(status_of "$A" .client.max_memory)" $((2048 * MIB))
+	lctl set_param -n 'llite.*.max_cached_mb=100%'
+	all=$(status_of "$A" .client.max_memory)
+	lctl set_param -n 'llite.*.max_cached_mb=12.5%'
+	equal "$(status_of "$A" .client.max_memory)" $((all / 8 & -MIB))
+	fails_with 'such as 5%' lctl set_param 'llite.*.max_cached_mb=101%'
 	equal "$(lctl get_param --json -R osc | jq -r '[.[]] | length')" 8
 	equal "$(lctl get_param -N 'ldlm.namespaces.*mdc*.lru_size' | plain)" ldlm.namespaces.sheen-MDT0000-mdc-ID.lru_size
 

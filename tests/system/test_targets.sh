@@ -64,6 +64,15 @@ test_growing_and_shrinking_under_load() {
 	reads_back f1 f2 f3 f4
 }
 
+test_a_silent_server_casts_no_doubt_on_the_targets_of_another() {
+	cluster 3 1
+	sheen target add --dir "$T/s2"
+	attach "$B"
+	kill -STOP "$(server_pid s1)"
+	equal "$(status_of "$B" '.targets | map(.reachable) | join(" ")')" 'false true true true'
+	kill -CONT "$(server_pid s1)"
+}
+
 test_a_job_survives_a_crash_and_can_be_cancelled() {
 	up --targets 2 --repair-rate 1M
 	noise file 3M
@@ -84,6 +93,36 @@ test_a_job_survives_a_crash_and_can_be_cancelled() {
 	fails_with 'was cancelled' sheen job wait "$A" 2
 	fails_with 'ended already' sheen job cancel "$A" 1
 	fails_with 'no job 3' sheen job show "$A" 3
+}
+
+test_a_migration_outlives_its_mount_and_a_crash() {
+	local before
+	up_two --targets 2 --repair-rate 2M
+	noise file 5M
+	lfs setstripe -i 0 -c 1 "$A/file"
+	store file "$A/file"
+	mark file 1G far && mark "$A/file" 1G far
+	fails_with 'admin key' lfs migrate --background -o 1 "$B/file"
+	equal "$(lfs getstripe -i "$B/file")" 0
+	before=$(stat -c '%i %y' "$A/file")
+	lfs migrate --background -o 1 "$A/file"
+	detach "$B"
+	await 30 job_has 1 '.bytes > 0'
+	kill_mount "$A" "$(server_pid)"
+	up
+	job_has 1 '.state == "running" and .kind == "migrate"'
+	sheen job wait "$A" 1
+	between "$(job_field 1 .bytes)" $((5 * MIB)) $((6 * MIB))
+	equal "$(stat -c '%i %y' "$A/file")" "$before"
+	await 30 is_bare "$FS/ost0"
+	reads_back file
+
+	lfs mirror extend --background -N "$A/file"
+	await 30 job_has 2 '.bytes > 0'
+	rm "$A/file"
+	matches "$(sheen job wait "$A" 2)" 'done.*has been removed'
+	await 30 is_bare "$FS"/ost*
+	sheen fsck "$A"
 }
 
 test_a_directory_that_is_not_the_target_is_not_trusted() {
@@ -130,6 +169,48 @@ test_neither_of_two_copies_of_a_target_is_served() {
 	up
 	matches "$(cat "$FS/server.log")" 'are copies of one target'
 	equal "$(status_of "$A" '.targets | map(.reachable) | join(" ")')" 'false false true'
+}
+
+test_an_old_copy_of_a_target_is_served_only_once_it_is_accepted() {
+	up --targets 2 --mirrors 2
+	down
+	cp -a "$FS/ost0" old
+	up
+	marked file 100K since-the-copy
+	store file "$A/file"
+	down
+	mv "$FS/ost0" newer && mv old "$FS/ost0"
+	for _ in 1 2; do
+		up 2>said
+		grep 'ost0 is an old copy of target 0' said
+		await 30 is_health degraded
+		equal "$(target_field 0 .reachable)" false
+		down
+	done
+
+	touch "$FS/ost0/accept-old"
+	up
+	await 30 is_health healthy
+	sheen scrub --wait "$A"
+	has_copies since-the-copy 2
+	down
+	rm -r "$FS/ost0" && mv newer "$FS/ost0"
+	up 2>said
+	grep 'ost0 is an old copy' said
+}
+
+soak_a_copy_that_was_made_while_its_server_ran_grows_old() {
+	cluster 1 1
+	cp -r s1 s2
+	rm s2/server.pid
+	noise file 1M
+	store file "$A/file"
+	await 60 test -e s1/ost0/stamp
+	sheen down --dir "$T/s1"
+	serve "$T/s2" --port $((PORT + 2))
+	grep 'is an old copy' s2.log
+	serve "$T/s1"
+	reads_back file
 }
 
 soak_a_copy_of_a_server_is_refused_until_the_first_has_gone() {
