@@ -38,6 +38,7 @@ static const char *const step_names[DURABLE_STEPS] = {
 	[STEP_SETTLE_COPIES] = "settle-copies",
 	[STEP_FORGET_STRAY] = "forget-stray",
 	[STEP_EDIT_MAP] = "edit-map",
+	[STEP_COMMIT_JOINT] = "commit-joint",
 	[STEP_MEND_FRAME] = "mend-frame",
 	[STEP_DISCARD_COPY] = "discard-copy",
 	[STEP_CREATE_SEGMENT] = "create-segment",

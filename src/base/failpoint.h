@@ -33,6 +33,7 @@ enum durable_step {
 	STEP_FORGET_STRAY,
 	/* No step from here on is staged. */
 	STEP_EDIT_MAP,
+	STEP_COMMIT_JOINT,
 	STEP_MEND_FRAME,
 	STEP_DISCARD_COPY,
 	STEP_CREATE_SEGMENT,

@@ -83,18 +83,20 @@ static int commit(struct store *store)
 /* Nothing else changes meanwhile, so the pin is final from the start, and the backup has the last commit. */
 static int pin_stopped(struct engine *e, uint64_t id, struct store **store)
 {
-	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct row_key owner = row_key1(TABLE_OWNER, 0);
 	struct engine_view *v;
-	struct mdt_record mdt;
+	struct pin pin = {.id = id, .taken = clock_wall()};
+	struct counters counters;
 	int rc;
 
 	if ((rc = store_open(e, row_key_slice(&owner), store)) < 0 || (rc = e->ops->view_open(e, &v)) < 0)
 		return rc;
-	rc = dump_read_mdt(v, &mdt);
+	rc = dump_read_counters(v, &counters);
 	e->ops->view_close(v);
 	if (rc < 0)
 		return rc;
-	pins_put(*store, &(struct pin){id, clock_wall(), mdt.next_segment});
+	dump_limit_pin(&counters, &pin);
+	pins_put(*store, &pin);
 	return commit(*store);
 }
 
@@ -160,7 +162,7 @@ static json_t *pin_report(const struct pin *p)
 	char text[32];
 
 	return json_pack("{so ss sb}", "id", json_sprintf("%0*" PRIx64, ID_DIGITS, p->id), "taken",
-			 time_text(p->taken, text), "finished", p->limit != PIN_UNFINISHED);
+			 time_text(p->taken, text), "finished", p->mdts > 0);
 }
 
 static int make(const char *point, const char *dir, const char *path, bool json, struct fault *f)
@@ -220,7 +222,7 @@ static int list(const char *point, bool json, struct fault *f)
 			json_array_append_new(all, pin_report(&pins[i]));
 		else
 			printf("%0*" PRIx64 "  %s%s\n", ID_DIGITS, pins[i].id, time_text(pins[i].taken, text),
-			       pins[i].limit == PIN_UNFINISHED ? "  (being written)" : "");
+			       pins[i].mdts ? "" : "  (being written)");
 	}
 	if (rc == 0 && json)
 		report_print(json_pack("{sO}", "backups", all), true);

@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "base/sys.h"
 #include "base/units.h"
+#include "format/mdt.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ static bool parse_period(const char *text, int64_t least, int64_t *out)
 int data_settings_take_flag(struct data_settings *s, enum data_flag flag, const char *value, struct fault *f)
 {
 	static const char *const wanted[DATA_FLAGS][2] = {
+		[FLAG_MDTS] = {"--mdts", "a number from 1 to 16"},
 		[FLAG_MIRRORS] = {"--mirrors", "a number from 1 to 4"},
 		[FLAG_ZONE] = {"--zone", "1 to 32 letters, digits, - and _"},
 		[FLAG_REPAIR_AFTER] = {"--repair-after", "a time from 100ms to 3650d, such as 30s or 10m"},
@@ -31,7 +33,9 @@ int data_settings_take_flag(struct data_settings *s, enum data_flag flag, const 
 	int64_t n = 0;
 	bool ok = true;
 
-	if (flag == FLAG_MIRRORS && (ok = units_parse_number(value, 1, COPIES_MAX, &n)))
+	if (flag == FLAG_MDTS && (ok = units_parse_number(value, 1, MDTS_MAX, &n)))
+		s->mdts = (uint8_t)n;
+	else if (flag == FLAG_MIRRORS && (ok = units_parse_number(value, 1, COPIES_MAX, &n)))
 		s->mirrors = (uint8_t)n;
 	else if (flag == FLAG_ZONE && (ok = fs_name_valid(value)))
 		snprintf(s->zone, sizeof(s->zone), "%s", value);
@@ -51,9 +55,13 @@ int data_settings_take_flag(struct data_settings *s, enum data_flag flag, const 
 int data_settings_merge(struct data_settings *s, const struct data_settings *asked, bool created,
 			bool has_metadata, bool founder, struct fault *f)
 {
-	if (asked->mirrors && !(has_metadata && founder))
+	if ((asked->mdts || asked->mirrors) && !(has_metadata && founder))
+		return fault_set(f, -EINVAL, "%s is for the server that makes the file system; leave it out",
+				 asked->mdts ? "--mdts" : "--mirrors");
+	if (asked->mdts && created && asked->mdts != MAX(s->mdts, 1))
 		return fault_set(f, -EINVAL,
-				 "--mirrors is for the server that makes the file system; leave it out");
+				 "the directory was made with --mdts %u, which cannot change; leave it out",
+				 MAX(s->mdts, 1));
 	if (asked->mirrors && created && asked->mirrors != MAX(s->mirrors, 1))
 		return fault_set(
 			f, -EINVAL,
@@ -65,8 +73,10 @@ int data_settings_merge(struct data_settings *s, const struct data_settings *ask
 			f, -EINVAL,
 			"--repair-after, --repair-rate and --scrub-every mean nothing to a storage server; give "
 			"them to the manager");
-	if (!created)
+	if (!created) {
+		s->mdts = asked->mdts;
 		s->mirrors = asked->mirrors;
+	}
 	if (asked->zone[0])
 		memcpy(s->zone, asked->zone, sizeof(s->zone));
 	s->repair_after = asked->repair_after ? asked->repair_after : s->repair_after;
@@ -94,6 +104,7 @@ static void put_number(json_t *into, const char *key, int64_t n)
 
 void data_settings_encode(const struct data_settings *s, json_t *into)
 {
+	put_number(into, "mdts", s->mdts);
 	put_number(into, "mirrors", s->mirrors);
 	if (s->zone[0])
 		json_object_set_new(into, "zone", json_string(s->zone));
@@ -119,6 +130,7 @@ bool data_settings_decode(const json_t *from, struct data_settings *out)
 	int64_t scrub_every = take_number(from, "scrub_every_ms", -1, PERIOD_MAX / MILLISECOND, &ok);
 
 	snprintf(out->zone, sizeof(out->zone), "%s", zone && ok ? json_string_value(zone) : "");
+	out->mdts = (uint8_t)take_number(from, "mdts", 1, MDTS_MAX, &ok);
 	out->mirrors = (uint8_t)take_number(from, "mirrors", 1, COPIES_MAX, &ok);
 	out->repair_after =
 		take_number(from, "repair_after_ms", 1, PERIOD_MAX / MILLISECOND, &ok) * MILLISECOND;

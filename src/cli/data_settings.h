@@ -1,4 +1,4 @@
-/* data_settings.h: a server's settings for mirrors, zones and jobs. */
+/* data_settings.h: a server's settings for MDTs, mirrors, zones and jobs. */
 #pragma once
 
 #include "base/log.h"
@@ -8,15 +8,24 @@
 
 /* Each is 0 or empty if it has never been given. */
 struct data_settings {
-	uint8_t mirrors; /* fixed at creation */
+	uint8_t mdts, mirrors; /* fixed at creation */
 	char zone[ZONE_NAME_SIZE];
 	int64_t repair_after, scrub_every;
 	uint64_t repair_rate;
 };
 
-enum data_flag { FLAG_MIRRORS, FLAG_ZONE, FLAG_REPAIR_AFTER, FLAG_REPAIR_RATE, FLAG_SCRUB_EVERY, DATA_FLAGS };
+enum data_flag {
+	FLAG_MDTS,
+	FLAG_MIRRORS,
+	FLAG_ZONE,
+	FLAG_REPAIR_AFTER,
+	FLAG_REPAIR_RATE,
+	FLAG_SCRUB_EVERY,
+	DATA_FLAGS
+};
 
 #define DATA_FLAGS_HELP \
+	"  --mdts N            metadata targets, over which new top-level directories spread (1); up to 16\n" \
 	"  --mirrors N         copies of each file's data, where its layout does not say (1); up to 4\n" \
 	"  --zone NAME         the zone that this server's targets are in\n" \
 	"  --repair-after TIME how long a target may be away before its copies are made again (30s)\n" \

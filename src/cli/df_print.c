@@ -59,6 +59,15 @@ static struct figures sum_of(uint64_t used, uint64_t available)
 	return (struct figures){used + available, used, available};
 }
 
+/* The MDTs share one engine, so each shows an equal part of its room. */
+static void print_mdts(const struct sheet *sheet, const struct client_space *s)
+{
+	for (unsigned i = 0, n = s->mdts.count; i < n; i++)
+		print_target(sheet, "MDT", i, s->mdts.of[i].reachable, s->mdt_available == 0,
+			     sheet->style->inodes ? sum_of(s->mdts.of[i].inodes, s->inodes_available / n)
+						  : sum_of(s->mdt_used / n, s->mdt_available / n));
+}
+
 void df_print(FILE *out, const char *fs_name, const char *point, const struct client_space *s,
 	      const struct df_style *style)
 {
@@ -70,8 +79,7 @@ void df_print(FILE *out, const char *fs_name, const char *point, const struct cl
 	else
 		fprintf(out, COLUMNS "\n", "UUID", style->base ? "bytes" : "1K-blocks", "Used", "Available",
 			"Use%", "Mounted on");
-	print_target(&sheet, "MDT", 0, s->mdt_reachable, s->mdt_available == 0,
-		     style->inodes ? inodes : sum_of(s->mdt_used, s->mdt_available));
+	print_mdts(&sheet, s);
 	for (uint32_t i = 0; i < s->target_count; i++) {
 		const struct target_usage *u = &s->targets[i].usage;
 		uint64_t segments_left = u->available / frame_size(1);

@@ -101,7 +101,7 @@ int engines_create(const struct statedir *d, const struct settings *s, const str
 		rc = engine_postgres_open(s->engine, true, &e, f);
 	if (rc < 0)
 		return rc;
-	rc = mgs_format(e, admin, f);
+	rc = mgs_format(e, admin, s->data.mdts ? s->data.mdts : 1, f);
 	e->ops->close(e);
 	return rc;
 }

@@ -1,5 +1,6 @@
 #include "cli/job_client.h"
 
+#include "base/mem.h"
 #include "base/sys.h"
 #include "base/units.h"
 #include "cli/cli.h"
@@ -72,7 +73,13 @@ static bool is_of_target(const struct job_record *j)
 
 static unsigned percent_of(const struct job_record *j)
 {
-	return progress_percent(j->progress.cursor, j->progress.end);
+	const struct job_progress *p = &j->progress;
+
+	if (p->mdts <= 1)
+		return progress_percent(p->cursor, p->end);
+	unsigned mdt = MIN(mdt_of(p->end), p->mdts - 1U);
+
+	return (100 * mdt + progress_percent(p->cursor - mdt_base(mdt), p->end - mdt_base(mdt))) / p->mdts;
 }
 
 json_t *job_report(const struct job_record *j)

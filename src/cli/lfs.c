@@ -5,31 +5,41 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char help[] = "Usage: lfs SUBCOMMAND [ARGUMENTS]\n"
-			   "\n"
-			   "Sheen's lfs takes Lustre's syntax, and prints its output.\n"
-			   "\n"
-			   "  setstripe  create a file with a layout, or set a directory's default\n"
-			   "  getstripe  show layouts\n"
-			   "  mirror     create, extend and verify mirrored files\n"
-			   "  migrate    write files' data again, by a new layout\n"
-			   "  pool_list  show the pools, or one pool's targets\n"
-			   "  df         show the space on each target\n"
-			   "  ladvise    bring files' data to this node, or let it go\n"
-			   "\n"
-			   "Each subcommand takes --help.\n"
-			   "\n"
-			   "Example:\n"
-			   "  lfs df -h /mnt/sheen\n";
+static const char help[] =
+	"Usage: lfs SUBCOMMAND [ARGUMENTS]\n"
+	"\n"
+	"Sheen's lfs takes Lustre's syntax, and prints its output.\n"
+	"\n"
+	"  setstripe     create a file with a layout, or set a directory's default\n"
+	"  getstripe     show layouts\n"
+	"  mirror        create, extend and verify mirrored files\n"
+	"  migrate       write files' data again by a new layout, or move them to another MDT\n"
+	"  mkdir         create a directory on an MDT\n"
+	"  setdirstripe  the same; or choose where a directory's new subdirectories go\n"
+	"  getdirstripe  show a directory's MDT\n"
+	"  pool_list     show the pools, or one pool's targets\n"
+	"  df            show the space on each target\n"
+	"  ladvise       bring files' data to this node, or let it go\n"
+	"\n"
+	"Each subcommand takes --help.\n"
+	"\n"
+	"Example:\n"
+	"  lfs df -h /mnt/sheen\n";
 
 static const struct {
 	const char *word, *name;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
-	{"setstripe", "lfs setstripe", lfs_setstripe}, {"getstripe", "lfs getstripe", lfs_getstripe},
-	{"mirror", "lfs mirror", lfs_mirror},	       {"migrate", "lfs migrate", lfs_migrate},
-	{"pool_list", "lfs pool_list", lfs_pool},      {"df", "lfs df", lfs_df},
+	{"setstripe", "lfs setstripe", lfs_setstripe},
+	{"getstripe", "lfs getstripe", lfs_getstripe},
+	{"mirror", "lfs mirror", lfs_mirror},
+	{"migrate", "lfs migrate", lfs_migrate},
+	{"pool_list", "lfs pool_list", lfs_pool},
+	{"df", "lfs df", lfs_df},
 	{"ladvise", "lfs ladvise", lfs_ladvise},
+	{"mkdir", "lfs mkdir", lfs_setdirstripe},
+	{"setdirstripe", "lfs setdirstripe", lfs_setdirstripe},
+	{"getdirstripe", "lfs getdirstripe", lfs_getdirstripe},
 };
 
 int cmd_lfs(int argc, char **argv)
@@ -55,6 +65,7 @@ int cmd_lfs(int argc, char **argv)
 	}
 	return cli_fail(
 		LFS_UNKNOWN_COMMAND,
-		"'%s' is unknown or not supported; Sheen has setstripe, getstripe, mirror, migrate, pool_list, df and ladvise",
+		"'%s' is unknown or not supported; Sheen has setstripe, getstripe, mirror, migrate, mkdir, "
+		"setdirstripe, getdirstripe, pool_list, df and ladvise",
 		argv[1]);
 }

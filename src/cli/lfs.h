@@ -12,6 +12,10 @@ int lfs_set_mirrored(int argc, char **argv, const char *help);
 int lfs_getstripe(int argc, char **argv);
 int lfs_mirror(int argc, char **argv);
 int lfs_migrate(int argc, char **argv);
+int lfs_setdirstripe(int argc, char **argv);
+int lfs_getdirstripe(int argc, char **argv);
+/* lfs migrate, once -m has been found among its arguments. */
+int lfs_migrate_metadata(int argc, char **argv, const char *help);
 /* argv[0] is pool_new, pool_add, pool_remove, pool_destroy or pool_list. */
 int lfs_pool(int argc, char **argv);
 int lfs_df(int argc, char **argv);

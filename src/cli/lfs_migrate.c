@@ -16,6 +16,7 @@
 
 static const char migrate_help[] =
 	"Usage: lfs migrate [--background] [OPTIONS OF lfs setstripe] FILE...\n"
+	"       lfs migrate -m MDT [-d] [-v] PATH...\n"
 	"\n"
 	"Gives each file that layout, and writes its data again by it. The inode, contents and modification\n"
 	"time stay, and programs may go on reading and writing. The stripes stay as they are if only -N is\n"
@@ -24,7 +25,15 @@ static const char migrate_help[] =
 	"  --background  leave the writing to a job, which outlives this command, the mount and any restart;\n"
 	"                see sheen job. Needs a mount made with the admin key, and root or its owner\n"
 	"\n"
-	"Example:\n"
+	"With -m it moves the metadata of PATH, and of all below it, to that MDT. No data moves. Each gets a\n"
+	"new inode number, and whatever is open or has several names stays where it is.\n"
+	"\n"
+	"  -m, --mdt-index MDT  where to; -1 for the MDT that has the fewest inodes\n"
+	"  -d, --directory      leave what is in a directory where it is\n"
+	"  -v, --verbose        print each path\n"
+	"\n"
+	"Examples:\n"
+	"  lfs migrate -m 1 /mnt/sheen/datasets\n"
 	"  lfs migrate -c -1 -p flash /mnt/sheen/model.bin\n";
 
 static const char mirror_help[] =
@@ -196,6 +205,10 @@ static int run(int argc, char **argv, file_action *act, const char *help)
 
 int lfs_migrate(int argc, char **argv)
 {
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+		if (strncmp(argv[i], "--mdt", 5) == 0 ||
+		    (argv[i][0] == '-' && argv[i][1 + strspn(argv[i] + 1, "dv")] == 'm'))
+			return lfs_migrate_metadata(argc, argv, migrate_help);
 	return run(argc, argv, migrate, migrate_help);
 }
 

@@ -32,7 +32,7 @@ struct loading {
 	const struct backup_head *head;
 	const struct since *since;
 	struct engine *into;
-	struct mdt_record mdt;
+	struct counters least;
 	uint64_t data_version;
 	struct buf batch, scratch, superblock;
 	struct buf strays; /* copies made since, which are not wanted after all */
@@ -47,7 +47,7 @@ static bool is_clusters(struct slice key)
 	return memchr(cluster_tables, key.data[0], sizeof(cluster_tables));
 }
 
-static int note_row(struct slice key, struct slice value, uint64_t segment_limit, struct since *out)
+static int note_row(struct slice key, struct slice value, const struct pin *pin, struct since *out)
 {
 	struct wire w = wire_writer(&out->cluster);
 	struct record row;
@@ -59,7 +59,7 @@ static int note_row(struct slice key, struct slice value, uint64_t segment_limit
 	}
 	if (record_decode(key, value, &row) < 0)
 		return -EIO;
-	if (key.data[0] == TABLE_SEGMENT && row_key_first(key) < segment_limit)
+	if (key.data[0] == TABLE_SEGMENT && row_key_first(key) < pin_limit(pin, mdt_of(row_key_first(key))))
 		buf_append(&out->segments, &(struct moved){row_key_first(key), row.segment.copies},
 			   sizeof(struct moved));
 	if (key.data[0] == TABLE_STRAY && row.stray.state == STRAY_UNWANTED &&
@@ -70,7 +70,7 @@ static int note_row(struct slice key, struct slice value, uint64_t segment_limit
 	return 0;
 }
 
-static int note_rows(struct engine_view *v, uint8_t table, uint64_t segment_limit, struct since *out)
+static int note_rows(struct engine_view *v, uint8_t table, const struct pin *pin, struct since *out)
 {
 	uint8_t from[ENGINE_KEY_MAX + 1] = {table};
 	struct slice key, value;
@@ -78,7 +78,7 @@ static int note_rows(struct engine_view *v, uint8_t table, uint64_t segment_limi
 
 	for (size_t len = 1;
 	     (rc = v->engine->ops->seek(v, (struct slice){from, len}, 1, &key, &value)) == 0 &&
-	     (rc = note_row(key, value, segment_limit, out)) == 0;) {
+	     (rc = note_row(key, value, pin, out)) == 0;) {
 		memcpy(from, key.data, key.len);
 		from[key.len] = 0;
 		len = key.len + 1;
@@ -95,17 +95,17 @@ int since_read(struct engine *e, const struct backup_head *head, struct since *o
 
 	if ((rc = rows_load_map(e, &out->map)) < 0 || (rc = e->ops->view_open(e, &v)) < 0)
 		return rc;
-	if ((rc = dump_read_mdt(v, &out->mdt)) == 0) {
+	if ((rc = dump_read_counters(v, &out->counters)) == 0) {
 		rc = pins_find(v, head->pin.id, &pin);
 		out->pinned = rc == 0;
 		rc = rc == -ENOENT ? 0 : rc;
 	}
 	for (size_t i = 0; rc == 0 && i < COUNT_OF(cluster_tables); i++)
-		rc = note_rows(v, cluster_tables[i], 0, out);
+		rc = note_rows(v, cluster_tables[i], &head->pin, out);
 	if (rc == 0)
-		rc = note_rows(v, TABLE_SEGMENT, head->pin.limit, out);
+		rc = note_rows(v, TABLE_SEGMENT, &head->pin, out);
 	if (rc == 0)
-		rc = note_rows(v, TABLE_STRAY, 0, out);
+		rc = note_rows(v, TABLE_STRAY, &head->pin, out);
 	e->ops->view_close(v);
 	out->known = rc == 0;
 	return rc;
@@ -204,8 +204,10 @@ static int amend_record(struct loading *l, struct slice key, struct slice value,
 	if (record_decode(key, value, &row) < 0)
 		return -EIO;
 	if (key.data[0] == TABLE_MDT) {
-		row.mdt.next_ino = MAX(row.mdt.next_ino, l->mdt.next_ino);
-		row.mdt.next_segment = MAX(row.mdt.next_segment, l->mdt.next_segment);
+		const struct mdt_record *least = &l->least.of[row_key_first(key) % MDTS_MAX];
+
+		row.mdt.next_ino = MAX(row.mdt.next_ino, least->next_ino);
+		row.mdt.next_segment = MAX(row.mdt.next_segment, least->next_segment);
 	} else if (key.data[0] == TABLE_SEGMENT) {
 		follow_moves(l, row_key_first(key), &row.segment);
 	} else if (key.data[0] == TABLE_INODE) {
@@ -255,23 +257,27 @@ static int choose_counters(struct loading *l, struct fault *f)
 {
 	int64_t now = clock_wall();
 
-	l->mdt = l->since->mdt;
+	l->least = l->since->counters;
 	l->data_version = since_nothing(l->since, l->head) ? 0 : (uint64_t)(now / MICROSECOND);
 	if (l->since->known)
 		return 0;
 	if (now < MAX(l->head->pin.taken, INO_ERA))
 		return fault_set(f, -EINVAL,
 				 "this machine's clock is behind the backup's date; set it first");
-	l->mdt.next_segment = (uint64_t)(now / MICROSECOND);
-	l->mdt.next_ino = (uint64_t)((now - INO_ERA) / MILLISECOND) * INOS_PER_SECOND / 1000;
-	if (l->mdt.next_ino >> INO_SHARD_SHIFT)
+	uint64_t next_ino = (uint64_t)((now - INO_ERA) / MILLISECOND) * INOS_PER_SECOND / 1000;
+
+	for (unsigned i = 0; i < MDTS_MAX; i++) {
+		l->least.of[i].next_segment = mdt_base(i) + (uint64_t)(now / MICROSECOND);
+		l->least.of[i].next_ino = mdt_base(i) + next_ino;
+	}
+	if (next_ino >> INO_SHARD_SHIFT)
 		return fault_set(f, -ERANGE, "this machine's clock is past 2058; set it first");
-	if (l->mdt.next_ino < l->head->next_ino)
+	if (next_ino < l->head->next_ino)
 		return fault_set(
 			f, -EAGAIN,
 			"the backup's inode numbers are ahead of the clock; check that, or wait %" PRIu64
 			" s",
-			(l->head->next_ino - l->mdt.next_ino) / INOS_PER_SECOND + 1);
+			(l->head->next_ino - next_ino) / INOS_PER_SECOND + 1);
 	return 0;
 }
 
@@ -283,7 +289,7 @@ static int put_strays(struct loading *l, const struct buf *strays, struct fault 
 
 	l->scratch.len = 0;
 	wire_record(&w, TABLE_STRAY,
-		    &(struct record){.birth_epoch = l->mdt.snapshot_epoch,
+		    &(struct record){.birth_epoch = l->least.of[0].snapshot_epoch,
 				     .stray = {.serial = 1, .state = STRAY_UNWANTED}});
 	for (size_t at = 0; rc == 0 && at < strays->len; at += sizeof(struct left_behind)) {
 		const struct left_behind *s = (const void *)(strays->data + at);
@@ -299,10 +305,24 @@ struct store_owner loading_owner(const struct backup_head *head, const struct si
 	return (struct store_owner){.epoch = MAX(head->epoch, since->owner.epoch) + 1};
 }
 
+static int put_owners(struct loading *l, struct fault *f)
+{
+	struct store_owner first = loading_owner(l->head, l->since);
+	struct store_owner other = {.epoch = MAX(l->head->top_epoch, l->since->counters.top_epoch) + 1};
+	int rc = 0;
+
+	for (unsigned i = 0; i < l->head->pin.mdts && rc == 0; i++) {
+		struct row_key key = row_key1(TABLE_OWNER, i);
+
+		l->scratch.len = 0;
+		store_encode_owner(i ? &other : &first, &l->scratch);
+		rc = put(l, row_key_slice(&key), buf_slice(&l->scratch), f);
+	}
+	return rc;
+}
+
 static int finish(struct loading *l, struct fault *f)
 {
-	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
-	struct store_owner first = loading_owner(l->head, l->since);
 	struct wire w = wire_reader(buf_slice(&l->since->cluster));
 	int rc = put_strays(l, &l->since->strays, f);
 
@@ -312,9 +332,7 @@ static int finish(struct loading *l, struct fault *f)
 		wire_backup_row(&w, &key, &value);
 		rc = put(l, key, value, f);
 	}
-	l->scratch.len = 0;
-	store_encode_owner(&first, &l->scratch);
-	if (rc < 0 || (rc = put(l, row_key_slice(&owner), buf_slice(&l->scratch), f)) < 0)
+	if (rc < 0 || (rc = put_owners(l, f)) < 0)
 		return rc;
 	if (l->superblock.len == 0)
 		return fault_set(f, -EIO, "the backup has no superblock; use another backup");

@@ -104,6 +104,20 @@ json_t *report_target(uint32_t index, const struct client_target *t)
 	return target;
 }
 
+static json_t *report_mdts(const struct client_mdts *m)
+{
+	json_t *all = json_array();
+
+	for (unsigned i = 0; i < m->count; i++) {
+		json_t *mdt = json_pack("{si}", "index", i);
+
+		add_server(mdt, &m->of[i].address, m->of[i].reachable);
+		add_figure(mdt, "inodes", m->of[i].reachable, m->of[i].inodes);
+		json_array_append_new(all, mdt);
+	}
+	return all;
+}
+
 void report_add_servers(json_t *report, const struct control_status *status, const struct client_space *space)
 {
 	json_t *metadata = json_object(), *targets = json_array();
@@ -117,6 +131,7 @@ void report_add_servers(json_t *report, const struct control_status *status, con
 		if (!client_target_removed(&space->targets[i]))
 			json_array_append_new(targets, report_target(i, &space->targets[i]));
 	json_object_set_new(report, "metadata", metadata);
+	json_object_set_new(report, "mdts", report_mdts(&space->mdts));
 	json_object_set_new(report, "targets", targets);
 }
 

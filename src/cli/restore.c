@@ -331,18 +331,22 @@ static int load_postgres(struct restore *r, struct fault *f)
 /* A server that went on with the old metadata would free the new one's data. */
 static int retire_postgres(const struct restore *r, struct fault *f)
 {
-	struct row_key key = row_key1(TABLE_OWNER, 0);
-	struct engine_write writes[] = {{.key = slice_of(SUPERBLOCK_KEY), .erase = true},
-					{.key = row_key_slice(&key), .erase = true}};
+	struct engine_write writes[1 + MDTS_MAX] = {{.key = slice_of(SUPERBLOCK_KEY), .erase = true}};
+	unsigned mdts = r->file.head.pin.mdts;
+	struct row_key keys[MDTS_MAX];
 	struct buf owner = {0};
 	struct engine *e;
 	int rc = r->former.epoch ? engine_postgres_open(r->stopped.settings.engine, false, &e, NULL)
 				 : -ENOTCONN;
 
+	for (unsigned i = 0; i < mdts; i++) {
+		keys[i] = row_key1(TABLE_OWNER, i);
+		writes[1 + i] = (struct engine_write){.key = row_key_slice(&keys[i]), .erase = true};
+	}
 	if (rc == 0) {
 		store_encode_owner(&r->former, &owner);
-		rc = e->ops->commit(
-			e, &(struct engine_batch){writes[1].key, buf_slice(&owner), writes, .count = 2});
+		rc = e->ops->commit(e, &(struct engine_batch){writes[1].key, buf_slice(&owner), writes,
+							      .count = 1 + mdts});
 		e->ops->close(e);
 	}
 	buf_free(&owner);
@@ -368,6 +372,7 @@ static int choose_engine(struct restore *r, struct fault *f)
 							 : random_u64() >> 1 | 1;
 	}
 	r->after.founder = false;
+	r->after.data.mdts = r->file.head.pin.mdts > 1 ? r->file.head.pin.mdts : 0;
 	if (!settings_shared(&r->after))
 		return 0;
 	if (!r->after.engine[0])

@@ -2,7 +2,7 @@
 
 #include "cli/target_dirs.h"
 #include "jobs/jobs.h"
-#include "mds/duty.h"
+#include "mds/host.h"
 #include "mgs/mgs.h"
 #include "oss/oss.h"
 
@@ -19,25 +19,48 @@ static int note_backups(void *mgs)
 	return mgs_note_backups(mgs);
 }
 
-static int open_metadata(struct roles *r, struct mds_turn *turn, struct fault *f)
+static int begin_manager(void *roles, struct engine *engine, void **manager, struct fault *f)
 {
-	struct address local = settings_local_address(r->settings);
-	struct mds_config config = {
-		.engine = r->engine,
-		.turn = turn,
-		.admin = *r->admin,
-		.root_uid = geteuid(),
-		.root_gid = getegid(),
-		.lease_term = r->settings->lease_term,
-		.cluster_map = current_map,
-		.note_backups = note_backups,
-		.context = r->mgs,
-	};
+	struct roles *r = roles;
 	struct map_edit mirrors = {.kind = MAP_SET_MIRRORS, .value = r->settings->data.mirrors};
-	int rc = mirrors.value > 1 ? mgs_edit(r->mgs, &mirrors, f) : 0;
+	int rc = mgs_open(engine, r->admin, &r->mgs, f);
 
-	memcpy(config.manager_host, local.host, sizeof(config.manager_host));
-	return rc < 0 ? rc : mds_open(&config, &r->mds, f);
+	*manager = r->mgs;
+	return rc == 0 && mirrors.value > 1 ? mgs_edit(r->mgs, &mirrors, f) : rc;
+}
+
+static void end_manager(void *roles)
+{
+	struct roles *r = roles;
+
+	mgs_close(r->mgs);
+	r->mgs = NULL;
+}
+
+static int open_metadata(struct roles *r, struct rpc_server *server, struct fault *f)
+{
+	struct host_config config = {
+		.mds = {.engine = r->engine,
+			.admin = *r->admin,
+			.root_uid = geteuid(),
+			.root_gid = getegid(),
+			.lease_term = r->settings->lease_term,
+			.cluster_map = current_map,
+			.note_backups = note_backups},
+		.local = settings_local_address(r->settings),
+		.id = settings_shared(r->settings) ? r->settings->server_id : 0,
+		.address = settings_public_address(r->settings),
+		.begin_manager = begin_manager,
+		.end_manager = end_manager,
+		.serve_manager = mgs_serve,
+		.context = r,
+	};
+
+	memcpy(config.mds.manager_host, config.local.host, sizeof(config.mds.manager_host));
+	int rc = host_open(&config, server, &r->host, f);
+
+	explicit_bzero(&config.mds.admin, sizeof(config.mds.admin));
+	return rc;
 }
 
 static int run_jobs(struct roles *r, struct fault *f)
@@ -46,6 +69,9 @@ static int run_jobs(struct roles *r, struct fault *f)
 	struct jobs_config config = {
 		.server = settings_local_address(r->settings),
 		.admin = *r->admin,
+		.mdts = host_mdts(r->host),
+		.locate = host_locate,
+		.host = r->host,
 		.repair_after = s->repair_after,
 		.rate = s->repair_rate,
 		.scrub_every = s->scrub_every,
@@ -54,72 +80,18 @@ static int run_jobs(struct roles *r, struct fault *f)
 	return jobs_run(&config, &r->jobs, f);
 }
 
-static int begin_turn(void *context, struct engine *fenced, struct mds_turn *turn, struct duty_roles *out,
-		      struct fault *f)
-{
-	struct roles *r = context;
-	int rc = mgs_open(fenced, r->admin, &r->mgs, f);
-
-	if (rc == 0)
-		rc = open_metadata(r, turn, f);
-	*out = (struct duty_roles){r->mds, mgs_serve, r->mgs};
-	return rc;
-}
-
-static void end_turn(void *context)
-{
-	struct roles *r = context;
-
-	mds_close(r->mds);
-	mgs_close(r->mgs);
-	r->mds = NULL;
-	r->mgs = NULL;
-}
-
-static int take_turns(struct roles *r, struct rpc_server *server, struct fault *f)
-{
-	struct duty_config config = {
-		.engine = r->engine,
-		.id = r->settings->server_id,
-		.address = settings_public_address(r->settings),
-		.lease_term = r->settings->lease_term,
-		.begin = begin_turn,
-		.end = end_turn,
-		.context = r,
-	};
-
-	end_turn(r); /* that manager has only checked the file system and the key */
-	int rc = duty_open(&config, &r->duty, f);
-
-	if (rc == 0) {
-		rpc_server_offer(server, RPC_MGS, duty_serve_manager, r->duty);
-		rpc_server_offer(server, RPC_MDS, duty_serve_metadata, r->duty);
-	}
-	return rc;
-}
-
-static int serve_alone(struct roles *r, struct rpc_server *server, struct fault *f)
-{
-	int rc = open_metadata(r, NULL, f);
-
-	if (rc == 0) {
-		rpc_server_offer(server, RPC_MGS, mgs_serve, r->mgs);
-		rpc_server_offer(server, RPC_MDS, mds_serve, r->mds);
-	}
-	return rc;
-}
-
 int roles_open(const struct statedir *d, const struct settings *s, const struct key *admin,
 	       struct engine *engine, struct rpc_server *server, struct roles *out, struct fault *f)
 {
 	*out = (struct roles){.engine = engine, .settings = s, .admin = admin};
 	int rc = engine ? mgs_open(engine, admin, &out->mgs, f) : 0;
 
+	end_manager(out); /* that one has only checked the file system and the key */
 	if (rc == 0 && s->targets > 0)
 		rc = target_dirs_open(d, s, admin, &out->oss, f);
 	/* Last, since taking an epoch is the first change, and the others may still refuse. */
 	if (rc == 0 && engine)
-		rc = settings_shared(s) ? take_turns(out, server, f) : serve_alone(out, server, f);
+		rc = open_metadata(out, server, f);
 	if (rc == 0 && engine)
 		rc = run_jobs(out, f);
 	if (rc == 0 && out->oss)
@@ -131,17 +103,14 @@ void roles_wind_down(struct roles *r)
 {
 	jobs_stop(r->jobs);
 	r->jobs = NULL;
-	if (r->duty)
-		duty_wind_down(r->duty);
-	else if (r->mds)
-		mds_sync_clients(r->mds);
+	if (r->host)
+		host_wind_down(r->host);
 }
 
 void roles_close(struct roles *r)
 {
 	jobs_stop(r->jobs);
-	duty_close(r->duty);
-	end_turn(r);
+	host_close(r->host);
 	oss_close(r->oss);
 	if (r->engine)
 		r->engine->ops->close(r->engine);

@@ -7,9 +7,8 @@
 /* Each is NULL unless it is open. */
 struct roles {
 	struct engine *engine;
-	struct duty *duty; /* with a shared engine. The next two are then its own, and come and go */
-	struct mgs *mgs;
-	struct mds *mds;
+	struct host *host;
+	struct mgs *mgs; /* the host's. With a shared engine it comes and goes */
 	struct oss *oss;
 	struct runner *jobs;
 	const struct settings *settings;

@@ -6,7 +6,7 @@
 #include "base/sys.h"
 #include "cli/engines.h"
 #include "cli/roles.h"
-#include "mds/duty.h"
+#include "mds/host.h"
 #include "mount/daemon.h"
 #include "mount/path.h"
 #include "mount/source.h"
@@ -279,7 +279,7 @@ static void remember_managers(struct server *s)
 
 static void serve_until_told(struct server *s)
 {
-	const char *hazard = s->roles.duty ? duty_warning(duty_hazards(s->roles.duty)) : NULL;
+	const char *hazard = s->roles.host ? host_warning(s->roles.host) : NULL;
 	bool storage_only = settings_storage_only(&s->settings);
 	struct fault warning;
 	const char *absent = s->roles.oss ? oss_warning(s->roles.oss) : "";

@@ -41,6 +41,7 @@ static const struct option words[] = {
 	{"join", required_argument, NULL, JOIN},
 	{"keyfile", required_argument, NULL, KEYFILE},
 	{"engine", required_argument, NULL, ENGINE},
+	{"mdts", required_argument, NULL, DATA + FLAG_MDTS},
 	{"mirrors", required_argument, NULL, DATA + FLAG_MIRRORS},
 	{"zone", required_argument, NULL, DATA + FLAG_ZONE},
 	{"repair-after", required_argument, NULL, DATA + FLAG_REPAIR_AFTER},

@@ -110,6 +110,19 @@ static void print_server(const char *label, const struct address *a, bool reacha
 		printf("NOT ANSWERING\n");
 }
 
+static void print_mdts(const struct client_mdts *m)
+{
+	char address[ADDRESS_TEXT_SIZE];
+
+	for (unsigned i = 0; m->count > 1 && i < m->count; i++) {
+		printf("MDT %-6u %s  ", i, source_address_text(&m->of[i].address, address));
+		if (m->of[i].reachable)
+			printf("%" PRIu64 " inodes\n", m->of[i].inodes);
+		else
+			puts("NOT ANSWERING");
+	}
+}
+
 static void print_tuning(const struct client_tuning *t)
 {
 	const struct diskcache_status *d = &t->disk;
@@ -144,8 +157,9 @@ static void print_text(const struct findings *s)
 	printf("Cache      %" PRIu64 " inodes, %s not yet stored\n", c->cached_inodes,
 	       units_round(c->dirty_bytes, 1024, text[2]));
 	print_tuning(&s->tuning);
-	print_server("Metadata", &c->server, s->space.mdt_reachable, s->space.mdt_used,
+	print_server("Metadata", &c->server, s->space.mdts.of[0].reachable, s->space.mdt_used,
 		     s->space.mdt_available);
+	print_mdts(&s->space.mdts);
 	roster_print(&c->roster);
 	cluster_status_print(&s->cluster);
 }

@@ -35,7 +35,7 @@ void stopped_close(struct stopped *s)
 
 int stopped_read_owner(struct engine *e, struct store_owner *out)
 {
-	struct row_key key = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct row_key key = row_key1(TABLE_OWNER, 0);
 	struct engine_view *v;
 	int rc = e->ops->view_open(e, &v);
 

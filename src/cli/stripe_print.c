@@ -128,7 +128,7 @@ static void print_fields(FILE *out, const struct view *v, const struct stripe_st
 	if (verbose || fields & STRIPE_FID)
 		print_identity(&l, v->of->attr.ino, verbose);
 	if (fields & STRIPE_MDT)
-		fputs("0", field(&l, "mdt_index:"));
+		fprintf(field(&l, "mdt_index:"), "%u", mdt_of(v->of->attr.ino));
 	if (fields & STRIPE_MIRRORS)
 		fprintf(field(&l, "mirror_count:"), "%u", mirrors_of(v->of));
 	if (fields & STRIPE_COMPONENTS)

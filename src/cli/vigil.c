@@ -37,15 +37,15 @@ static bool rest(int64_t duration)
 static void look(struct fault *news)
 {
 	char address[ADDRESS_TEXT_SIZE];
-	struct control_status status;
 	struct client_space space;
 
 	*news = (struct fault){{0}};
-	if (control_status(vigil.point, &status, NULL) < 0 || control_space(vigil.point, &space, NULL) < 0)
+	if (control_space(vigil.point, &space, NULL) < 0)
 		return;
-	if (!space.mdt_reachable)
-		fault_set(news, 0, "waiting for the metadata server at %s, which does not answer",
-			  source_address_text(&status.client.server, address));
+	for (unsigned i = 0; !news->text[0] && i < space.mdts.count; i++)
+		if (!space.mdts.of[i].reachable)
+			fault_set(news, 0, "waiting for the metadata server at %s, which does not answer",
+				  source_address_text(&space.mdts.of[i].address, address));
 	for (uint32_t i = 0; !news->text[0] && i < space.target_count; i++)
 		if (!space.targets[i].usage.reachable && !client_target_removed(&space.targets[i]))
 			fault_set(news, 0, "target %u at %s does not answer, which may be why this is slow",

@@ -68,7 +68,7 @@ static void answered(struct client *c, struct call *call)
 		return;
 	a->asking = false;
 	a->asked = true;
-	a->epoch = c->session.epoch;
+	a->epoch = call->session->epoch;
 	a->reserved = call->status == 0 && call->reply.reserved;
 	/* Keeping the lease would keep the directory from being offered to us. */
 	if (!a->reserved && !call->reply.ino)
@@ -96,8 +96,8 @@ bool adding_take_name(struct client *c, struct inode *dir, struct slice name)
 {
 	struct adding *a = dir->adding;
 
-	if (!suits(dir) || !a->reserved || a->epoch != c->session.epoch || !(dir->leases & LEASE_ADD) ||
-	    clock_now() >= c->session.valid_until ||
+	if (!suits(dir) || !a->reserved || a->epoch != session_for(c, ino_of(dir))->epoch ||
+	    !(dir->leases & LEASE_ADD) || clock_now() >= c->valid_until ||
 	    slice_compare(name, (struct slice){a->name, a->length}) != 0)
 		return false;
 	a->reserved = false;

@@ -1,18 +1,49 @@
-/* Passing commands' requests on to the metadata server. */
+/* Passing commands' requests on to the MDTs that they concern. */
 #include "client/calls.h"
+
+#include <errno.h>
 
 #define HEALTH_PATIENCE SECOND
 
-int client_admin(struct client *c, const struct admin_request *request, struct buf *page)
+static int ask(struct client *c, unsigned mdt, const struct admin_request *request, struct buf *page)
 {
-	lock_take(&c->lock);
-	struct call *call = call_new(c, MDS_ADMIN, &(struct mds_request){.admin = *request});
+	struct call *call =
+		call_new(c, MDS_ADMIN, &(struct mds_request){.ino = mdt_base(mdt), .admin = *request});
 	bool hasty = request->op == ADMIN_HEALTH && request->force;
 	int rc = call_run(c, call, hasty ? clock_now() + HEALTH_PATIENCE : NEVER);
 
 	if (rc == 0)
 		buf_append(page, call->reply.text.data, call->reply.text.len);
 	call_free(c, call);
+	return rc;
+}
+
+static int evict(struct client *c, const struct admin_request *request, struct buf *page)
+{
+	int result = -ENOENT;
+
+	for (unsigned mdt = 0; mdt < c->mdts; mdt++) {
+		int rc = ask(c, mdt, request, page);
+
+		if (rc < 0 && rc != -ENOENT && rc != -EINPROGRESS)
+			return rc;
+		if (rc != -ENOENT && result != -EINPROGRESS)
+			result = rc;
+	}
+	return result;
+}
+
+int client_admin(struct client *c, const struct admin_request *request, struct buf *page)
+{
+	int rc;
+
+	lock_take(&c->lock);
+	if (request->op == ADMIN_EVICT)
+		rc = evict(c, request, page);
+	else if (request->op == ADMIN_LOCKS_BELOW)
+		rc = request->id < c->mdts ? ask(c, (unsigned)request->id, request, page) : -ENXIO;
+	else
+		rc = ask(c, request->op == ADMIN_HOLDERS ? mdt_for(c, request->ino) : 0, request, page);
 	lock_drop(&c->lock);
 	return rc;
 }

@@ -48,10 +48,11 @@ static void take_grant(struct client *c, struct call *call)
 }
 
 /* What is left of the old grant goes back with the request. */
-static struct call *begin_asking(struct client *c, uint64_t need)
+static struct call *begin_asking(struct client *c, uint64_t need, bool afresh)
 {
 	struct writeback *wb = &c->writeback;
-	struct mds_request args = {.held = wb->buffered, .need = need, .want = need ? GRANT_WANTED : 0};
+	struct mds_request args = {
+		.held = wb->buffered, .need = need, .want = need ? GRANT_WANTED : 0, .afresh = afresh};
 	struct call *call = call_new(c, MDS_SPACE, &args);
 
 	wb->space = 0;
@@ -67,7 +68,7 @@ void budget_return_idle(struct client *c, int64_t now)
 
 	if ((wb->server_counts || wb->space > 0) && !wb->asking && !wb->buffered &&
 	    now > wb->space_used + RETURN_AFTER)
-		call_start(c, begin_asking(c, 0));
+		call_start(c, begin_asking(c, 0, false));
 }
 
 /* Our own removals and overwrites free nothing until they are logged and their segments sealed. */
@@ -76,18 +77,31 @@ static int release_our_garbage(struct client *c)
 	int rc = runs_flush_all(c);
 
 	placement_close_all(c);
-	return rc < 0 ? rc : log_wait(c, c->log.last);
+	return rc < 0 ? rc : log_wait_all(c);
 }
 
-static int ask(struct client *c, uint64_t bytes, enum space_outlook *outlook)
+static int ask(struct client *c, uint64_t bytes, bool afresh, enum space_outlook *outlook)
 {
-	struct call *call = begin_asking(c, bytes + FRAME_HEAD_MAX + 2 * (uint64_t)FRAME_BLOCK);
+	struct call *call = begin_asking(c, bytes + FRAME_HEAD_MAX + 2 * (uint64_t)FRAME_BLOCK, afresh);
 	int rc = call_run(c, call, NEVER);
 
 	*outlook = call->reply.outlook;
 	rc = rc == 0 && call->reply.granted == 0 ? -EAGAIN : rc;
 	call_free(c, call);
 	return rc;
+}
+
+/* The first MDT grants all space, but each frees its own. Returns 1 if another is about to. */
+static int others_are_freeing(struct client *c)
+{
+	for (unsigned mdt = 1; mdt < c->mdts; mdt++) {
+		struct mds_reply reply;
+		int rc = call_simple(c, MDS_SPACE, &(struct mds_request){.ino = mdt_base(mdt)}, &reply);
+
+		if (rc < 0 || reply.outlook == SPACE_SOON)
+			return rc < 0 ? rc : 1;
+	}
+	return 0;
 }
 
 bool budget_covers(const struct client *c, uint64_t bytes)
@@ -99,15 +113,23 @@ int budget_reserve(struct client *c, uint64_t bytes)
 {
 	struct writeback *wb = &c->writeback;
 	int64_t patience = 0, pause = 2 * MILLISECOND;
+	bool others_done = c->mdts == 1, afresh = false;
 
 	while (wb->space < (int64_t)bytes) {
 		enum space_outlook outlook = SPACE_SOON;
-		int rc = wb->asking ? wait_progress(c) : ask(c, bytes, &outlook);
+		int rc = wb->asking ? wait_progress(c) : ask(c, bytes, afresh, &outlook);
 
+		afresh &= rc != -EAGAIN;
 		if (rc == -EAGAIN && !patience) {
 			patience = clock_now() + FREES_PATIENCE;
 			rc = release_our_garbage(c);
 		} else if (rc == -EAGAIN) {
+			if (outlook == SPACE_NONE && !others_done) {
+				if ((rc = others_are_freeing(c)) < 0)
+					return rc;
+				others_done = afresh = rc == 0;
+				outlook = SPACE_SOON;
+			}
 			if (outlook == SPACE_NONE || (outlook == SPACE_SOON && clock_now() > patience))
 				return -ENOSPC;
 			rc = wait_for(c, pause);

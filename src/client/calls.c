@@ -1,87 +1,23 @@
 #include "client/calls.h"
 
-#include "base/failpoint.h"
 #include "client/inodes.h"
 #include "client/log.h"
+#include "client/outbox.h"
 #include "client/runs.h"
 #include "client/updates.h"
 #include "client/wait.h"
 
 #include <errno.h>
 
-struct outgoing {
-	struct list link;
-	struct rpc_header header;
-	struct buf body;
-};
-
-void outbox_post(struct client *c, enum mds_op op, uint64_t id, struct buf *body)
-{
-	if (!c->session.conn) {
-		buf_free(body);
-		return;
-	}
-	struct outgoing *out = mem_alloc(sizeof(*out));
-
-	*out = (struct outgoing){.header = {.op = op, .id = id}, .body = *body};
-	*body = (struct buf){0};
-	list_append(&c->session.outbox, &out->link);
-}
-
-static void free_outgoing(struct outgoing *out)
-{
-	buf_free(&out->body);
-	free(out);
-}
-
-static int send_outgoing(struct rpc_conn *conn, const struct outgoing *out)
-{
-	bool changes = out->header.op == MDS_LOG || out->header.op == MDS_CHANGE;
-	enum durable_step step = out->header.op == MDS_LOG ? STEP_CLIENT_SEND_LOG : STEP_CLIENT_SEND_CHANGE;
-
-	if (changes)
-		failpoint_before(step);
-	int rc = rpc_send(conn, &out->header, buf_slice(&out->body), NULL, 0);
-
-	if (changes)
-		failpoint_after(step);
-	return rc;
-}
-
-void outbox_flush(struct client *c)
-{
-	struct session *s = &c->session;
-
-	for (struct outgoing *out; !s->sending && (out = LIST_POP(&s->outbox, struct outgoing, link));) {
-		struct rpc_conn *conn = s->conn;
-
-		s->sending = true;
-		lock_drop(&c->lock);
-		wait_watch_sockets(c, true); /* the next connection sends it all again */
-		if (send_outgoing(conn, out) < 0)
-			rpc_shutdown(conn);
-		wait_watch_sockets(c, false);
-		free_outgoing(out);
-		lock_take(&c->lock);
-		s->sending = false;
-	}
-}
-
-void outbox_clear(struct client *c)
-{
-	for (struct outgoing *out; (out = LIST_POP(&c->session.outbox, struct outgoing, link));)
-		free_outgoing(out);
-}
-
 /* The server remembers its answers to these, since doing one twice would show or leak. */
 static bool happens_once(enum mds_op op)
 {
-	return op == MDS_CHANGE || op == MDS_SEGMENT;
+	return op == MDS_CHANGE || op == MDS_JOINT || op == MDS_SEGMENT;
 }
 
-static uint64_t oldest_change(const struct client *c, uint64_t otherwise)
+static uint64_t oldest_change(const struct session *s, uint64_t otherwise)
 {
-	LIST_EACH(call, &c->session.calls, struct call, link)
+	LIST_EACH(call, &s->calls, struct call, link)
 		if (happens_once(call->op))
 			return call->id;
 	return otherwise;
@@ -93,11 +29,12 @@ struct call *call_new(struct client *c, enum mds_op op, struct mds_request *args
 	struct wire w = wire_writer(&call->request);
 
 	call->op = op;
-	call->id = ++c->session.next_call;
+	call->session = op == MDS_CHANGE ? log_session(c, &args->change) : session_for(c, args->ino);
+	call->id = ++call->session->next_call;
 	list_init(&call->link);
 	cond_init(&call->answered);
 	if (happens_once(op))
-		args->oldest = oldest_change(c, call->id);
+		args->oldest = oldest_change(call->session, call->id);
 	wire_mds_request(&w, op, args);
 	return call;
 }
@@ -122,30 +59,30 @@ void call_involve(struct client *c, struct call *call, struct inode *inode)
 		note_progress(c);
 }
 
-static void post_call(struct client *c, const struct call *call)
+static void post_call(const struct call *call)
 {
 	struct buf body = {0};
 
 	buf_append(&body, call->request.data, call->request.len);
-	outbox_post(c, call->op, call->id, &body);
+	outbox_post(call->session, call->op, call->id, &body);
 	if (call->cancelled)
-		outbox_post(c, MDS_CANCEL, call->id, &body);
+		outbox_post(call->session, MDS_CANCEL, call->id, &body);
 }
 
-static void send_call(struct client *c, struct call *call)
+static void queue_call(struct client *c, struct call *call)
 {
 	c->requests++;
 	call->sent = clock_now();
-	list_append(&c->session.calls, &call->link);
-	log_post(c);
-	post_call(c, call);
-	outbox_flush(c);
+	list_append(&call->session->calls, &call->link);
+	log_post(call->session);
+	post_call(call);
 }
 
 void call_start(struct client *c, struct call *call)
 {
 	call->abandoned = true;
-	send_call(c, call);
+	queue_call(c, call);
+	outbox_send(call->session);
 }
 
 /* Only a wait for a lock gives way to a signal that the caller survives. Nobody would repeat an unlock. */
@@ -157,17 +94,18 @@ static void cancel_if_unwanted(struct client *c, struct call *call, bool leaving
 	    !c->front || (!leaving && c->front->interrupted(c->front->context) == NOT_INTERRUPTED))
 		return;
 	call->cancelled = true;
-	outbox_post(c, MDS_CANCEL, call->id, &none);
-	outbox_flush(c);
+	outbox_post(call->session, MDS_CANCEL, call->id, &none);
+	outbox_flush(call->session);
 }
 
 int call_run(struct client *c, struct call *call, int64_t deadline)
 {
 	int rc = 0;
 
-	send_call(c, call);
+	queue_call(c, call);
+	outbox_flush(call->session);
 	while (!call->done && rc == 0) {
-		rc = wait_on(c, &call->answered);
+		rc = wait_reply(call->session, &call->answered);
 		cancel_if_unwanted(c, call, rc < 0);
 		if (rc == 0 && deadline != NEVER && clock_now() > deadline)
 			rc = -ETIMEDOUT;
@@ -176,7 +114,7 @@ int call_run(struct client *c, struct call *call, int64_t deadline)
 		return rc;
 	/* Without a lease, each caller gets the size from its own reply. A later one need not count what
 	 * other writers have buffered, and an earlier one may be from before a truncation. */
-	if (call->subject && !call->subject->valid && call->subject->edited <= c->log.done)
+	if (call->subject && !call->subject->valid && call->subject->edited <= log_of(c, call->subject)->done)
 		call->subject->attr.size = MAX(call->size, runs_end(call->subject));
 	if (call->subject && wants_lease(call) && --call->subject->granted == 0 && call->subject->recalling)
 		note_progress(c);
@@ -233,7 +171,7 @@ static int take_reply(struct client *c, struct call *call, struct buf *body)
 	struct wire w = wire_reader(buf_slice(body));
 
 	wire_mds_reply(&w, call->op, &call->reply);
-	if (wire_end(&w) < 0 || updates_apply(c, &call->reply, &call->outdated) < 0)
+	if (wire_end(&w) < 0 || updates_apply(call->session, &call->reply, &call->outdated) < 0)
 		return -EBADMSG;
 	call->response = *body;
 	*body = (struct buf){0};
@@ -246,9 +184,11 @@ static int take_reply(struct client *c, struct call *call, struct buf *body)
 	return 0;
 }
 
-int calls_receive(struct client *c, const struct rpc_header *h, struct buf *body)
+int calls_receive(struct session *s, const struct rpc_header *h, struct buf *body)
 {
-	LIST_EACH(call, &c->session.calls, struct call, link) {
+	struct client *c = s->client;
+
+	LIST_EACH(call, &s->calls, struct call, link) {
 		if (call->id != h->id)
 			continue;
 		int rc = h->status == 0 ? take_reply(c, call, body) : 0;
@@ -260,18 +200,21 @@ int calls_receive(struct client *c, const struct rpc_header *h, struct buf *body
 	return -EPROTO;
 }
 
-void calls_resend(struct client *c)
+void calls_resend(struct session *s)
 {
-	LIST_EACH(call, &c->session.calls, struct call, link)
-		post_call(c, call);
+	LIST_EACH(call, &s->calls, struct call, link)
+		post_call(call);
+}
+
+void calls_fail_session(struct session *s, bool all)
+{
+	LIST_EACH(call, &s->calls, struct call, link)
+		if (all || happens_once(call->op) || call->op == MDS_LOCK || call->op == MDS_CLOSE)
+			complete(s->client, call, -EIO);
 }
 
 void calls_fail(struct client *c, bool all)
 {
-	LIST_EACH(call, &c->session.calls, struct call, link) {
-		enum mds_op op = call->op;
-
-		if (all || op == MDS_CHANGE || op == MDS_SEGMENT || op == MDS_LOCK || op == MDS_CLOSE)
-			complete(c, call, -EIO);
-	}
+	EACH_SESSION(s, c)
+		calls_fail_session(s, all);
 }

@@ -1,5 +1,5 @@
 /*
- * calls.h: requests to the metadata server. A request follows everything logged before it, and is
+ * calls.h: requests to an MDT. A request follows everything logged there before it, and is
  * sent again on each new connection until it is answered.
  */
 #pragma once
@@ -8,6 +8,7 @@
 
 struct call {
 	struct list link;
+	struct session *session;
 	uint64_t id;
 	enum mds_op op;
 	struct buf request, response;
@@ -17,6 +18,7 @@ struct call {
 	/* Set by the caller. */
 	struct inode *involved[CHANGE_INODES_MAX]; /* pinned until the answer; may be NULL */
 	struct file_lock lock;
+	uint64_t token; /* of an MDS_JOINT that the front is waiting for */
 	void (*finish)(struct client *c, struct call *call); /* runs when it is answered, in order */
 	/* The answer. */
 	int status;
@@ -26,6 +28,7 @@ struct call {
 	bool outdated;		/* we have since changed, through the log, a directory that it tells of */
 };
 
+/* It goes to the MDT of its change's directory, or else of args->ino, which any request may set for that. */
 struct call *call_new(struct client *c, enum mds_op op, struct mds_request *args);
 /* Pins inode for the call. For an MDS_CHANGE, that also keeps changes to it out of the log. */
 void call_involve(struct client *c, struct call *call, struct inode *inode);
@@ -39,14 +42,9 @@ void call_free(struct client *c, struct call *call);
 /* For a request that is made only for the updates or the fixed-size fields of its reply. */
 int call_simple(struct client *c, enum mds_op op, struct mds_request *args, struct mds_reply *reply);
 
-/* Takes over body. Nothing is sent until outbox_flush. Dropped if there is no connection. */
-void outbox_post(struct client *c, enum mds_op op, uint64_t id, struct buf *body);
-/* Sends all that is posted, unless another thread is doing so. Drops the lock meanwhile. */
-void outbox_flush(struct client *c);
-void outbox_clear(struct client *c);
-
 /* For the receiving thread. May take over body. */
-int calls_receive(struct client *c, const struct rpc_header *h, struct buf *body);
-void calls_resend(struct client *c);
+int calls_receive(struct session *s, const struct rpc_header *h, struct buf *body);
+void calls_resend(struct session *s);
 /* Fails every call; or, unless all, those whose meaning ended with the session. */
 void calls_fail(struct client *c, bool all);
+void calls_fail_session(struct session *s, bool all);

@@ -22,7 +22,8 @@ static void charge_overhead(struct client *c, struct chunk *k, uint32_t bytes)
 	budget_charge(c, bytes);
 }
 
-static struct chunk *open_chunk(struct client *c, uint64_t owner, const struct layout_place *place)
+static struct chunk *open_chunk(struct client *c, uint64_t owner, unsigned mdt,
+				const struct layout_place *place)
 {
 	struct writeback *wb = &c->writeback;
 	struct chunk *k = mem_zalloc(sizeof(*k));
@@ -31,6 +32,7 @@ static struct chunk *open_chunk(struct client *c, uint64_t owner, const struct l
 	k->bytes = pool_get(wb->buffers);
 	k->capacity = wb->frame_limit;
 	k->owner = owner;
+	k->mdt = mdt;
 	k->target = place->target;
 	k->placing = place->placing;
 	k->opened = clock_now();
@@ -50,10 +52,11 @@ static void pad(struct chunk *k)
 	memset(k->bytes + k->used, 0, padded - k->used);
 }
 
-static struct chunk *find_open(struct client *c, uint64_t owner, const struct layout_place *place)
+static struct chunk *find_open(struct client *c, uint64_t owner, unsigned mdt,
+			       const struct layout_place *place)
 {
 	LIST_EACH(k, &c->writeback.open, struct chunk, in_open)
-		if (k->owner == owner && k->target == place->target &&
+		if (k->owner == owner && k->mdt == mdt && k->target == place->target &&
 		    placing_equal(&k->placing, &place->placing))
 			return k;
 	return NULL;
@@ -80,13 +83,14 @@ int chunk_for(struct client *c, uint64_t ino, bool pack, const struct layout_pla
 {
 	struct writeback *wb = &c->writeback;
 	uint64_t owner = pack ? 0 : ino;
+	unsigned mdt = mdt_for(c, ino);
 
 	for (;;) {
 		uint64_t most = c->tunables.dirty / FRAME_PAYLOAD_MAX;
-		struct chunk *k = find_open(c, owner, place);
+		struct chunk *k = find_open(c, owner, mdt, place);
 
 		if (!k && wb->chunks < most)
-			k = open_chunk(c, owner, place);
+			k = open_chunk(c, owner, mdt, place);
 		if (k && make_room(c, k, ino, wanted <= wb->frame_limit ? wanted : 1)) {
 			k->holds++;
 			*out = k;

@@ -21,6 +21,7 @@ struct chunk {
 	uint32_t target; /* the preferred one */
 	struct placing placing;
 	uint64_t owner; /* an inode number, or 0 for a pack */
+	unsigned mdt;	/* of all its files */
 	uint64_t last_ino;
 	uint64_t charged; /* of the space granted */
 	int64_t opened, touched;

@@ -34,12 +34,9 @@ static struct client *new_client(const struct client_config *config)
 	/* Memory that the cores cannot keep moving only pushes the rest out of their caches. */
 	unsigned cores = MIN(MAX(config->cores, CORES_MIN), CORES_MAX);
 
-	list_init(&c->session.calls);
-	list_init(&c->session.outbox);
-	list_init(&c->log.batches);
+	sessions_add(c, 1);
 	list_init(&c->writeback.open);
 	list_init(&c->writeback.segments);
-	list_init(&c->writeback.logged);
 	list_init(&c->writeback.closed);
 	list_init(&c->inode_lru);
 	list_init(&c->name_lru);
@@ -58,6 +55,7 @@ static struct client *new_client(const struct client_config *config)
 	c->tunables.dirty = 8ULL * cores * FRAME_PAYLOAD_MAX;
 	c->writeback.frame_limit = FRAME_PAYLOAD_MAX;
 	c->writeback.pack_target = (uint16_t)random_u64();
+	c->next_spread = c->writeback.pack_target;
 	shards_init(&c->shards, config->cores);
 	scout_init(c);
 	c->tunables.readahead_total = 128 * MIB;
@@ -73,31 +71,35 @@ static struct client *new_client(const struct client_config *config)
 static void free_client(struct client *c)
 {
 	c->stopping = true;
-	if (c->session.conn)
-		rpc_shutdown(c->session.conn);
+	EACH_SESSION(s, c)
+		if (s->conn)
+			rpc_shutdown(s->conn);
 	keeper_wake(c);
 	note_progress(c);
 	lock_drop(&c->lock);
 	targets_shutdown(c->targets);
 	thread_join(c->keeper);
-	thread_join(c->session.receiver);
+	EACH_SESSION(s, c)
+		thread_join(s->receiver);
 	lock_take(&c->lock);
-	rpc_close(c->session.conn);
-	c->session.conn = NULL;
+	EACH_SESSION(s, c)
+		session_disconnect(s);
 	handles_free(c);
-	session_forget(c);
+	sessions_forget(c);
 	lock_drop(&c->lock);
 	crew_free(c->writeback.senders);
 	scout_stop(c);
 	shards_stop(&c->shards);
 	crew_free(c->recallers);
 	crew_free(c->notifiers);
+	if (c->couriers)
+		crew_free(c->couriers);
 	calls_fail(c, true);
 	trails_expire(c, NEVER);
 	placement_close_all(c);
 	inodes_free(c);
-	log_discard(c);
-	outbox_clear(c);
+	EACH_SESSION(s, c)
+		log_discard(s);
 	pool_free(c->writeback.buffers);
 	shards_free(&c->shards);
 	diskcache_close(c->diskcache);
@@ -145,11 +147,25 @@ static int find_root(struct client *c, const char *subdir, struct fault *f)
 
 static int start_threads(struct client *c, struct fault *f)
 {
-	int rc = thread_start("session", session_run, c, &c->session.receiver);
+	int rc = 0;
 
+	EACH_SESSION(s, c)
+		rc = rc < 0 ? rc : thread_start("session", session_run, s, &s->receiver);
 	if (rc < 0 || (rc = thread_start("keeper", keeper_run, c, &c->keeper)) < 0)
 		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes",
 				 strerror(-rc));
+	return 0;
+}
+
+static int await_sessions(struct client *c, struct fault *f)
+{
+	EACH_SESSION(s, c)
+		while (!s->id)
+			if (wait_progress(c) < 0)
+				return fault_set(
+					f, -ETIMEDOUT,
+					"no server of MDT %u answers; see the metadata servers' logs",
+					s->mdt);
 	return 0;
 }
 
@@ -160,8 +176,8 @@ static int start(struct client *c, const char *subdir, struct fault *f)
 	if (rc < 0 || (rc = start_threads(c, f)) < 0)
 		return rc;
 	/* A server that has just started waits one term at most for its earlier clients. */
-	c->give_up = clock_now() + 2 * c->session.term + CLOSE_PATIENCE;
-	if ((rc = cluster_refresh(c, f)) == 0)
+	c->give_up = clock_now() + 2 * c->term + CLOSE_PATIENCE;
+	if ((rc = await_sessions(c, f)) == 0 && (rc = cluster_refresh(c, f)) == 0)
 		rc = find_root(c, subdir, f);
 	c->give_up = 0;
 	return rc;
@@ -169,20 +185,25 @@ static int start(struct client *c, const char *subdir, struct fault *f)
 
 static void closed(struct client *c, struct call *call)
 {
-	(void)call;
-	c->stopping = true; /* the server hangs up next, which is no reason to reconnect */
+	(void)c;
+	call->session->closed = true; /* the server hangs up next, which is no reason to reconnect */
 }
 
 static void end_session(struct client *c)
 {
-	if (!c->session.conn || !c->keeper)
-		return;
-	struct call *call = call_new(c, MDS_CLOSE, &(struct mds_request){0});
+	int64_t deadline = clock_now() + CLOSE_PATIENCE / 4;
 
-	placement_close_all(c);
-	call->finish = closed;
-	(void)call_run(c, call, clock_now() + CLOSE_PATIENCE / 4); /* otherwise it expires */
-	call_free(c, call);
+	EACH_SESSION(s, c) {
+		if (!s->conn || !c->keeper)
+			continue;
+		struct call *call = call_new(c, MDS_CLOSE, &(struct mds_request){.ino = mdt_base(s->mdt)});
+
+		placement_close_all(c);
+		s->closing = true;
+		call->finish = closed;
+		(void)call_run(c, call, deadline); /* otherwise it expires */
+		call_free(c, call);
+	}
 }
 
 int client_open(const struct client_config *config, struct client **out, struct fault *f)
@@ -233,7 +254,7 @@ int client_close(struct client *c)
 	lock_take(&c->lock);
 	c->give_up = clock_now() + CLOSE_PATIENCE;
 	c->closing = true;
-	if (c->session.takeover)
+	if (c->takeovers_due)
 		(void)wait_live(c); /* or the predecessor's leases would stay until they expired */
 	lock_drop(&c->lock);
 	int rc = client_sync(c);
@@ -251,14 +272,14 @@ uint64_t client_root(const struct client *c)
 
 void client_status(struct client *c, struct client_status *out)
 {
-	const struct session *s = &c->session;
+	const struct session *s = c->sessions;
 	struct read_counts reads = shards_counts(&c->shards);
 
 	lock_take(&c->lock);
 	*out = (struct client_status){
-		.server = s->servers.at[s->servers.current],
+		.server = session_server(s),
 		.roster = s->roster,
-		.connected = s->conn && clock_now() < s->valid_until,
+		.connected = clock_now() < c->valid_until,
 		.session = s->id,
 		.epoch = s->epoch,
 		.cached_inodes = c->inodes.count,
@@ -270,30 +291,53 @@ void client_status(struct client *c, struct client_status *out)
 		.metadata_requests = c->requests,
 		.recalls = c->recalls,
 	};
+	EACH_SESSION(each, c)
+		out->connected &= each->conn != NULL;
 	memcpy(out->fs_name, c->config.key.fs_name, sizeof(out->fs_name));
 	lock_drop(&c->lock);
 }
 
-static void ask_mdt(struct client *c, struct client_space *out)
+/* The MDTs share one engine, and so its room. */
+static bool ask_mdt(struct session *s, struct client_space *out)
 {
-	struct call *call = call_new(c, MDS_STATFS, &(struct mds_request){0});
+	struct client *c = s->client;
+	struct call *call = call_new(c, MDS_STATFS, &(struct mds_request){.ino = mdt_base(s->mdt)});
+	bool answered = call_run(c, call, clock_now() + STATFS_PATIENCE) == 0;
 
-	out->mdt_reachable = call_run(c, call, clock_now() + STATFS_PATIENCE) == 0;
-	if (out->mdt_reachable) {
+	if (answered) {
 		out->mdt_used = call->reply.used;
 		out->mdt_available = call->reply.available;
-		out->inodes = call->reply.inodes;
+		out->inodes += s->inodes = call->reply.inodes;
 		out->inodes_available = call->reply.available / BYTES_PER_INODE;
 	}
 	call_free(c, call);
+	return answered;
+}
+
+static void list_mdts(struct client *c, struct client_mdts *out)
+{
+	*out = (struct client_mdts){.count = (uint8_t)c->mdts};
+	EACH_SESSION(s, c)
+		out->of[s->mdt] = (struct client_mdt){session_server(s), s->answered, s->inodes};
+}
+
+void client_mdts(struct client *c, struct client_mdts *out)
+{
+	lock_take(&c->lock);
+	list_mdts(c, out);
+	lock_drop(&c->lock);
 }
 
 void client_space(struct client *c, struct client_space *out)
 {
 	*out = (struct client_space){0};
 	lock_take(&c->lock);
-	if (c->session.conn)
-		ask_mdt(c, out);
+	out->mdt_reachable = true;
+	EACH_SESSION(s, c) {
+		s->answered = s->conn && ask_mdt(s, out);
+		out->mdt_reachable &= s->answered;
+	}
+	list_mdts(c, &out->mdts);
 	if (out->mdt_reachable)
 		(void)cluster_refresh(c, NULL); /* the map that we have will do */
 	out->target_count = c->target_count;

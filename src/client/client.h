@@ -69,8 +69,23 @@ static inline bool client_target_removed(const struct client_target *t)
 	return !t->usage.reachable && t->address.port == 0;
 }
 
+struct client_mdt {
+	struct address address;
+	bool reachable;
+	uint64_t inodes;
+};
+
+struct client_mdts {
+	uint8_t count;
+	struct client_mdt of[MDTS_MAX];
+};
+
+/* As the last client_space found them. Never waits for a server. */
+void client_mdts(struct client *c, struct client_mdts *out);
+
 struct client_space {
-	bool mdt_reachable;
+	struct client_mdts mdts;
+	bool mdt_reachable;		  /* all are */
 	uint64_t mdt_used, mdt_available; /* bytes */
 	uint64_t inodes, inodes_available;
 	uint32_t target_count;
@@ -92,6 +107,14 @@ int client_get_layout(struct client *c, uint64_t ino, struct client_layout *out)
 /* Sets a directory's default (empty removes it), or the layout of an empty file.
  * -EEXIST for a file that has data or a chosen layout. ino must be open. */
 int client_set_layout(struct client *c, uint64_t ino, struct slice layout);
+
+/* Sets where the new subdirectories of dir, which must be open, go: see attr_spreading. */
+int client_set_spreading(struct client *c, uint64_t dir, uint8_t spreading);
+/* Moves what has that name in dir, which must be open, to an MDT. It gets a new inode number there. A
+ * directory leaves what is in it where it is. -EBUSY if it is open anywhere, -EMLINK if it has several
+ * names, -EFBIG if it has too many entries or pieces, -ENXIO if there is no such MDT, and -EPERM unless uid
+ * is 0 or its owner. */
+int client_migrate(struct client *c, uint64_t dir, struct slice name, unsigned mdt, uint32_t uid);
 
 /* Appends the metadata server's answer to page. The server checks this client's key. */
 int client_admin(struct client *c, const struct admin_request *request, struct buf *page);

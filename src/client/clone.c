@@ -59,7 +59,7 @@ static int prepare_source(struct client *c, struct inode *from, uint64_t offset)
 
 static int64_t log_clone(struct client *c, const struct inode *from, struct inode *to, struct attr_edit edit)
 {
-	if (!source_ready(from, edit.source_start) || clock_now() >= c->session.valid_until)
+	if (!source_ready(from, edit.source_start) || clock_now() >= c->valid_until)
 		return -EAGAIN;
 	/* Whoever gave the copy another layout wants its bytes placed by that. */
 	if (slice_compare(buf_slice(&from->extra), buf_slice(&to->extra)) != 0)
@@ -77,7 +77,7 @@ static int64_t log_clone(struct client *c, const struct inode *from, struct inod
 
 	if (rc < 0)
 		return rc;
-	c->log.derived += inlined + (uint64_t)pieces * ROW_BYTES;
+	c->derived += inlined + (uint64_t)pieces * ROW_BYTES;
 	to->attr.inline_bytes += inlined; /* until the server has counted them */
 	return (int64_t)(edit.end - edit.start);
 }
@@ -107,11 +107,11 @@ static int64_t clone_some(struct client *c, const struct client_file *source, co
 
 static int wait_for_rows(struct client *c)
 {
-	uint64_t derived = c->log.derived;
-	int rc = derived < DERIVED_MAX ? 0 : log_wait(c, c->log.changed);
+	uint64_t derived = c->derived;
+	int rc = derived < DERIVED_MAX ? 0 : log_wait_changes(c, NULL);
 
 	if (rc == 0 && derived >= DERIVED_MAX)
-		c->log.derived -= MIN(derived, c->log.derived);
+		c->derived -= MIN(derived, c->derived);
 	return rc;
 }
 
@@ -131,13 +131,15 @@ int64_t client_clone(struct client *c, struct client_file *from, uint64_t from_o
 
 	if (!S_ISREG(from->inode->attr.mode) || edit_overlaps_source(&edit, ino_of(to->inode)))
 		rc = -EINVAL;
+	if (rc == 0 && !on_same_mdt(c, from->inode, to->inode))
+		rc = -EOPNOTSUPP;
 	while (rc >= 0 && edit.start < edit.end) {
 		if ((rc = wait_for_rows(c)) < 0 || (rc = clone_some(c, from, to, &edit)) <= 0)
 			break;
 		edit.start += (uint64_t)rc;
 		edit.source_start += (uint64_t)rc;
 	}
-	int synced = to->flags & OPEN_SYNC ? log_wait(c, to->inode->edited) : 0;
+	int synced = to->flags & OPEN_SYNC ? log_wait_edits(c, to->inode) : 0;
 
 	lock_drop(&c->lock);
 	if (synced < 0)

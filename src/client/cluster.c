@@ -11,7 +11,7 @@
 
 int cluster_refresh(struct client *c, struct fault *f)
 {
-	struct address manager = c->session.servers.at[c->session.servers.current];
+	struct address manager = session_server(c->sessions);
 	struct cluster_map map = {0};
 
 	if (c->fetching_map || (c->target_count && clock_now() < c->map_fetched + FETCH_EVERY))

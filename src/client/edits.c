@@ -86,6 +86,8 @@ static int check_file_edit(const struct client *c, const struct inode *inode, co
 	if ((edit->fields & EDIT_HOLE) && edit->start > 0 && edit->end < inode->attr.size &&
 	    clock_now() < c->mdt_full_until)
 		return -ENOSPC;
+	if (edit->fields & EDIT_SPREADING)
+		return -ENOTDIR;
 	if ((edit->fields & (EDIT_REMAPS | SET_LAYOUT)) && !S_ISREG(inode->attr.mode))
 		return -EINVAL;
 	if ((edit->fields & SET_LAYOUT) && !edit->migrating &&
@@ -98,7 +100,7 @@ static int check_file_edit(const struct client *c, const struct inode *inode, co
 static int try_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
 	/* A lock under which this was asked for ends with the session, as the lease does. */
-	uint64_t generation = c->session.generation;
+	uint64_t generation = c->generation;
 	int rc = write_begin(c, inode, 0, 0);
 	unsigned losses = inode->losses;
 
@@ -110,7 +112,7 @@ static int try_begin(struct client *c, struct inode *inode, const struct attr_ed
 		rc = runs_flush(c, inode, RUNS_COMMITTED);
 	if (rc == 0 && inode->valid && needs_xattrs(inode, edit))
 		rc = xattrs_fetch(c, inode);
-	if (rc == 0 && (losses != inode->losses || generation != c->session.generation))
+	if (rc == 0 && (losses != inode->losses || generation != c->generation))
 		rc = -EIO;
 	if (rc == 0 && (!inode->valid || needs_xattrs(inode, edit)))
 		rc = -EAGAIN;
@@ -184,16 +186,15 @@ int client_edit(struct client *c, uint64_t ino, const struct attr_edit *edit, st
 	return rc;
 }
 
-static int set_layout(struct client *c, uint64_t ino, struct slice layout, bool migrating)
+static int edit_durably(struct client *c, uint64_t ino, const struct attr_edit *edit)
 {
-	struct attr_edit edit = {.fields = SET_LAYOUT, .layout = layout, .migrating = migrating};
 	struct inode *inode;
 
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, ino, &inode);
 
-	if (rc == 0 && (rc = edit_inode(c, inode, &edit)) == 0)
-		rc = log_wait(c, inode->edited);
+	if (rc == 0 && (rc = edit_inode(c, inode, edit)) == 0)
+		rc = log_wait_edits(c, inode);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;
@@ -201,12 +202,20 @@ static int set_layout(struct client *c, uint64_t ino, struct slice layout, bool 
 
 int client_set_layout(struct client *c, uint64_t ino, struct slice layout)
 {
-	return set_layout(c, ino, layout, false);
+	return edit_durably(c, ino, &(struct attr_edit){.fields = SET_LAYOUT, .layout = layout});
 }
 
 int client_change_layout(struct client *c, uint64_t ino, struct slice layout)
 {
-	return set_layout(c, ino, layout, true);
+	return edit_durably(c, ino,
+			    &(struct attr_edit){.fields = SET_LAYOUT, .layout = layout, .migrating = true});
+}
+
+int client_set_spreading(struct client *c, uint64_t dir, uint8_t spreading)
+{
+	if (spreading != SPREAD_ALL && spreading > c->mdts)
+		return -ENXIO;
+	return edit_durably(c, dir, &(struct attr_edit){.fields = EDIT_SPREADING, .spreading = spreading});
 }
 
 int client_get_layout(struct client *c, uint64_t ino, struct client_layout *out)

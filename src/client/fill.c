@@ -14,8 +14,7 @@
 static bool undisturbed(const struct client *c, const struct inode *inode)
 {
 	return inode->valid && inode->files.next == inode->files.prev && !inode_has_writes(inode) &&
-	       !inode->recalling && !inode->yielding && !inode->invalidating &&
-	       clock_now() < c->session.valid_until;
+	       !inode->recalling && !inode->yielding && !inode->invalidating && clock_now() < c->valid_until;
 }
 
 static void give(struct client *c, struct inode *inode, const struct client_data *data)

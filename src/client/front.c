@@ -53,7 +53,7 @@ static void leave_front(struct client *c)
 
 static int64_t timeout_from(const struct client *c, int64_t now)
 {
-	int64_t timeout = c->front && !c->withholding ? MIN(FRONT_TIMEOUT, c->session.valid_until - now) : 0;
+	int64_t timeout = c->front && !c->withholding ? MIN(FRONT_TIMEOUT, c->valid_until - now) : 0;
 
 	if (timeout <= 0)
 		return 0;

@@ -134,7 +134,7 @@ static int sync_file(struct client *c, struct client_file *f)
 	int rc = runs_flush(c, inode, RUNS_COMMITTED);
 
 	if (rc == 0)
-		rc = log_wait(c, inode->edited);
+		rc = log_wait_edits(c, inode);
 	/* Others may have writes buffered. A map is sent only once those are committed. */
 	if (rc == 0 && !inode->valid && !f->error && S_ISREG(inode->attr.mode))
 		rc = call_simple(c, MDS_MAP,
@@ -197,8 +197,7 @@ int client_fsync(struct client *c, struct client_file *f)
 	lock_take(&c->lock);
 	if (!is_dir(f->inode))
 		rc = sync_file(c, f);
-	else if ((rc = runs_flush_closed(c, ino_of(f->inode))) == 0 &&
-		 (rc = log_wait(c, c->log.changed)) == 0)
+	else if ((rc = runs_flush_closed(c, ino_of(f->inode))) == 0 && (rc = log_wait_changes(c, NULL)) == 0)
 		rc = report_loss(f);
 	lock_drop(&c->lock);
 	return rc;
@@ -209,7 +208,7 @@ int client_sync(struct client *c)
 	lock_take(&c->lock);
 	int rc = runs_flush_all(c);
 
-	if (rc == 0 && (rc = log_wait(c, c->log.changed)) == 0)
+	if (rc == 0 && (rc = log_wait_changes(c, NULL)) == 0)
 		rc = report_client_loss(c);
 	lock_drop(&c->lock);
 	return rc;

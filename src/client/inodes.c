@@ -203,8 +203,9 @@ static void lapse(struct client *c, struct inode *inode)
 {
 	if (inode->has_pages && !inode->pages_unchecked) {
 		inode->pages_unchecked = true;
-		inode->pages_version =
-			inode->valid && inode->logged <= c->log.done ? inode->attr.data_version : UINT64_MAX;
+		inode->pages_version = inode->valid && inode->logged <= log_of(c, inode)->done
+					       ? inode->attr.data_version
+					       : UINT64_MAX;
 	}
 	inode_invalidate(c, inode);
 }
@@ -254,6 +255,12 @@ static void drop_everything(struct client *c, struct inode *inode)
 		inode_release(c, inode, LEASE_ALL);
 }
 
+void inode_release_all(struct client *c, struct inode *inode)
+{
+	inode->leases = LEASE_ALL;
+	drop_everything(c, inode);
+}
+
 bool inode_release_idle(struct client *c, struct inode *inode)
 {
 	if (inode->pins || !list_empty(&inode->files) || inode_has_writes(inode) ||
@@ -285,7 +292,7 @@ static void free_inode(struct client *c, struct inode *inode)
 static bool unneeded(const struct client *c, const struct inode *inode)
 {
 	return !inode->pins && !inode->leases && list_empty(&inode->files) && !inode_has_writes(inode) &&
-	       inode->logged <= c->log.done;
+	       inode->logged <= log_of(c, inode)->done;
 }
 
 static bool disposable(const struct client *c, const struct inode *inode)

@@ -42,6 +42,8 @@ void inode_forget_leases(struct client *c, struct inode *inode);
 void inode_release(struct client *c, struct inode *inode, uint8_t leases);
 /* Gives up all its leases, unless it or something under them is in use. */
 bool inode_release_idle(struct client *c, struct inode *inode);
+/* Gives them up in any case, and those that the server may count without our knowing. */
+void inode_release_all(struct client *c, struct inode *inode);
 /* Gives up a write lease that nothing needs. */
 void inode_release_writing(struct client *c, struct inode *inode);
 /* Has the keeper look at it until it is idle. */

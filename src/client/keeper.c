@@ -9,6 +9,7 @@
 #include "client/inodes.h"
 #include "client/log.h"
 #include "client/names.h"
+#include "client/outbox.h"
 #include "client/placement.h"
 #include "client/session.h"
 #include "client/slices.h"
@@ -39,7 +40,7 @@ static void come_by(struct client *c, int64_t when)
 
 void keeper_note_log(struct client *c)
 {
-	come_by(c, c->log.open_since + LOG_DELAY);
+	come_by(c, log_open_since(c) + LOG_DELAY);
 }
 
 void keeper_note_chunks(struct client *c)
@@ -65,7 +66,8 @@ static bool tick(struct client *c, int64_t now)
 	bool over = inodes_trim(c);
 
 	budget_return_idle(c, now);
-	session_renew(c, now);
+	EACH_SESSION(s, c)
+		session_renew(s, now);
 	/* The allocator keeps what a shrinking cache frees, unless it is asked. */
 	bool shrunk = c->inodes.count + SHRUNK_BY < c->inodes_peak && !c->writeback.chunks;
 
@@ -89,17 +91,16 @@ void keeper_run(void *arg)
 	lock_take(&c->lock);
 	while (!c->stopping) {
 		int64_t now = clock_now();
-		int64_t every =
-			MIN(pressed || c->writeback.chunks ? BUSY_TICK : IDLE_TICK, c->session.term / 10);
-		int64_t log_due = c->log.open.len ? c->log.open_since + LOG_DELAY : NEVER;
+		int64_t every = MIN(pressed || c->writeback.chunks ? BUSY_TICK : IDLE_TICK, c->term / 10);
+		int64_t opened = log_open_since(c), log_due = opened == NEVER ? NEVER : opened + LOG_DELAY;
 
 		if (now >= ticked + every) {
 			ticked = now;
 			pressed = tick(c, now);
 		} else if (now >= log_due) {
 			log_push(c);
-		} else if (!list_empty(&c->session.outbox) && !c->session.sending) {
-			outbox_flush(c);
+		} else if (!c->couriers && !list_empty(&c->sessions->outbox) && !c->sessions->sending) {
+			outbox_flush(c->sessions);
 		} else {
 			c->keeper_due = MIN(MIN(ticked + every, log_due),
 					    c->keeper_due > now ? c->keeper_due : NEVER);

@@ -90,24 +90,33 @@ void ledger_note_session(struct client *c)
 	if (!c->config.ledger)
 		return;
 	struct ledger_head *head = c->config.ledger->head;
+	const struct roster *roster = &c->sessions->roster;
 
-	head->former = c->session.former;
-	head->session = c->session.id;
-	head->server = (uint32_t)c->session.servers.current;
-	for (size_t i = 0; c->session.roster.count > 1 && i < c->session.roster.count; i++)
-		head->roster[i] = c->session.roster.servers[i].address;
-	head->term = c->session.term;
+	head->mdts = c->mdts;
+	EACH_SESSION(s, c) {
+		struct ledger_session *noted = &head->sessions[s->mdt];
+
+		noted->former = s->former;
+		atomic_signal_fence(memory_order_seq_cst);
+		noted->id = s->id;
+		noted->server = (uint32_t)s->servers.current;
+	}
+	for (size_t i = 0; roster->count > 1 && i < roster->count; i++)
+		head->roster[i] = roster->servers[i].address;
+	head->term = c->term;
 	head->root = c->root;
 	head->hash_key = c->hash_key;
 	head->unreported = c->unreported;
 }
 
-void ledger_note_log(struct client *c)
+void ledger_note_log(const struct session *s)
 {
-	if (!c->config.ledger)
+	struct ledger *l = s->client->config.ledger;
+
+	if (!l)
 		return;
-	c->config.ledger->head->log_last = c->log.last;
-	c->config.ledger->head->log_done = c->log.done;
+	l->head->sessions[s->mdt].log_last = s->log.last;
+	l->head->sessions[s->mdt].log_done = s->log.done;
 }
 
 void ledger_note_timeout(const struct client *c, int64_t until)
@@ -162,7 +171,7 @@ void ledger_note_change(struct client *c, struct inode *inode)
 		ledger_note_inode(c, inode);
 	if (!inode->row)
 		return;
-	inode->row->inode.changed = c->log.last;
+	inode->row->inode.changed = log_of(c, inode)->last;
 	inode->row->inode.parent = inode->attr.parent;
 }
 

@@ -49,22 +49,27 @@ struct ledger_row {
 	};
 };
 
+struct ledger_session {
+	uint64_t id, former, log_last, log_done;
+	uint32_t server;
+};
+
 /* Takes the place of the first rows. */
 struct ledger_head {
 	uint64_t magic;
 	uint32_t version, rows;
 	uint64_t takeovers, handles;
-	uint64_t session, former, root, hash_key;
-	uint64_t log_last, log_done;
+	uint64_t root, hash_key;
 	int64_t term, timeouts_until;
-	uint32_t server;
+	uint32_t mdts;
 	int32_t unreported;
 	uint8_t tuned;
 	uint64_t tunables[TUNABLES];
 	struct address roster[ROSTER_MAX]; /* up to the first with no port, if there are several */
+	struct ledger_session sessions[MDTS_MAX];
 };
 
-#define LEDGER_FIRST_ROW 56
+#define LEDGER_FIRST_ROW 72
 #define LEDGER_SLAB_ROWS (LEDGER_SLAB_SIZE / sizeof(struct ledger_row))
 
 struct ledger {
@@ -80,7 +85,7 @@ struct ledger_row *ledger_row(struct ledger *l, uint32_t index);
 void ledger_erase_row(struct ledger *l, uint32_t index);
 
 void ledger_note_session(struct client *c);
-void ledger_note_log(struct client *c);
+void ledger_note_log(const struct session *s);
 /* The front has been given a timeout that ends then. */
 void ledger_note_timeout(const struct client *c, int64_t until);
 void ledger_note_inode(struct client *c, struct inode *inode);

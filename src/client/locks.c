@@ -150,7 +150,7 @@ int client_test_lock(struct client *c, struct client_file *f, struct file_lock *
 	lock_take(&c->lock);
 	int rc = ask(c, f->inode, lock, LOCK_TEST);
 
-	if (rc == 0 && lock->session != c->session.id)
+	if (rc == 0 && lock->session != session_for(c, ino_of(f->inode))->id)
 		lock->pid = 0;
 	lock_drop(&c->lock);
 	return rc;

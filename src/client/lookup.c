@@ -48,7 +48,8 @@ static bool worth_listing(const struct client *c, struct inode *dir)
 	       dir->misses % MISSES_PER_PAGE == 0 && !dir->listing;
 }
 
-static int ask_name(struct client *c, struct inode *dir, struct slice name, bool reserve, struct inode **out)
+static int ask_name(struct client *c, struct inode *dir, struct slice name, bool reserve, struct inode **out,
+		    uint64_t *remote)
 {
 	struct call *call =
 		reserve ? adding_call(c, dir, name)
@@ -59,13 +60,43 @@ static int ask_name(struct client *c, struct inode *dir, struct slice name, bool
 		rc = -EAGAIN;
 	if (rc == 0)
 		*out = call->subject ? inode_pin(call->subject) : NULL;
+	*remote = rc == 0 ? call->reply.remote : 0;
 	call_free(c, call);
+	return rc;
+}
+
+/* The inode that the name is known to lead to, if another MDT has it; or 0. */
+static uint64_t known_remote(struct client *c, const struct inode *dir, struct slice name)
+{
+	struct entry_record entry;
+
+	if (c->mdts == 1 || !name_resolve(c, dir, name, &entry))
+		return 0;
+	return mdt_for(c, entry.ino) == mdt_for(c, ino_of(dir)) ? 0 : entry.ino;
+}
+
+/* The name may have gone since it was read. If it leads to the same dead end twice, it dangles. */
+static int ask_remote(struct client *c, uint64_t ino, uint64_t *dead_end, struct inode **out)
+{
+	struct inode *inode = inode_pin(inode_get(c, ino));
+	int rc = lookup_attr(c, inode, NEVER);
+
+	if (rc == 0 && inode->attr.nlink) {
+		*out = inode;
+		return 0;
+	}
+	inode_unpin(c, inode);
+	if (rc != 0 && rc != -ENOENT && rc != -ESTALE)
+		return rc;
+	rc = ino == *dead_end ? -EIO : -EAGAIN;
+	*dead_end = ino;
 	return rc;
 }
 
 static int find_name(struct client *c, struct inode *dir, struct slice name, bool for_front,
 		     struct inode **out)
 {
+	uint64_t dead_end = 0;
 	int rc = name_check(name);
 
 	if (rc < 0)
@@ -77,9 +108,14 @@ static int find_name(struct client *c, struct inode *dir, struct slice name, boo
 
 		if (find_cached(c, dir, name, out) && (*out || !reserve))
 			return 0;
-		if (!reserve && worth_listing(c, dir))
+		uint64_t remote = dead_end ? 0 : known_remote(c, dir, name);
+
+		if (!remote && !reserve && worth_listing(c, dir))
 			listing_start(c, dir);
-		rc = ask_name(c, dir, name, reserve, out);
+		if (!remote)
+			rc = ask_name(c, dir, name, reserve, out, &remote);
+		if (remote)
+			rc = ask_remote(c, remote, &dead_end, out);
 	} while (rc == -EAGAIN);
 	return rc;
 }
@@ -91,7 +127,7 @@ int lookup_name(struct client *c, struct inode *dir, struct slice name, struct i
 
 int lookup_attr(struct client *c, struct inode *inode, int64_t deadline)
 {
-	if ((inode->valid || adding_knows_attr(inode)) && clock_now() < c->session.valid_until)
+	if ((inode->valid || adding_knows_attr(inode)) && clock_now() < c->valid_until)
 		return 0;
 	struct call *call = call_new(c, MDS_GETATTR, &(struct mds_request){.ino = ino_of(inode)});
 	int rc = call_run(c, call, deadline);
@@ -122,8 +158,7 @@ bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, str
 
 	lock_take(&c->lock);
 	struct inode *parent = inode_find(c, dir);
-	bool found = parent && clock_now() < c->session.valid_until && find_cached(c, parent, name, &inode) &&
-		     inode;
+	bool found = parent && clock_now() < c->valid_until && find_cached(c, parent, name, &inode) && inode;
 
 	if (found)
 		front_hand_name(c, parent, name, inode, out);
@@ -134,7 +169,7 @@ bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, str
 
 static int getattr_root(struct client *c, struct inode *root)
 {
-	const struct session *s = &c->session;
+	const struct session *s = session_for(c, ino_of(root));
 	int64_t now = clock_now();
 	/* A successor has had no lease yet, so that says nothing of the server. */
 	bool silent =

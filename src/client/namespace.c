@@ -10,6 +10,7 @@
 #include "client/ledger.h"
 #include "client/log.h"
 #include "client/lookup.h"
+#include "client/mdts.h"
 #include "client/memory.h"
 #include "client/names.h"
 #include "client/placement.h"
@@ -88,20 +89,53 @@ static void revoke_affected(struct client *c, const struct operation *op, struct
 	}
 }
 
-static int request(struct client *c, struct operation *op)
+/* As far as we know. The MDT says -EXDEV if it knows better. */
+static bool concerns_one_mdt(const struct client *c, const struct operation *op)
+{
+	const struct inode *others[] = {op->to_dir, op->subject, op->victim};
+	uint64_t made = op->change.created.attr.ino;
+
+	for (size_t i = 0; i < COUNT_OF(others); i++)
+		if (others[i] && !on_same_mdt(c, op->dir, others[i]))
+			return false;
+	return !made || mdt_for(c, made) == mdt_for(c, ino_of(op->dir));
+}
+
+static int request_jointly(struct client *c, struct operation *op)
+{
+	int rc = mdts_change(c, &op->change);
+
+	if (rc < 0)
+		return rc;
+	if (op->change.kind == CHANGE_CREATE) {
+		op->subject = inode_pin(inode_get(c, op->change.created.attr.ino));
+		rc = lookup_attr(c, op->subject, NEVER);
+		made_by(c, op);
+		return rc == -ENOENT || rc == -ESTALE ? 0 : rc;
+	}
+	/* It is done, whatever becomes of these. The front keeps a name that is known to be right. */
+	struct inode *there = NULL;
+
+	if (op->subject)
+		(void)lookup_attr(c, op->subject, NEVER);
+	if (op->change.flags & CHANGE_CARRIES)
+		(void)lookup_name(c, op->to_dir, op->change.to_name, &there);
+	inode_unpin(c, there);
+	return 0;
+}
+
+static int request_of_one(struct client *c, struct operation *op)
 {
 	struct inode *involved[] = {op->dir, op->to_dir, op->subject, op->victim};
+	struct mds_request args = {.change = op->change};
 
-	op->change.when = stamp_now();
-	op->dir->we_changed = clock_now();
-	if (op->to_dir)
-		op->to_dir->we_changed = clock_now();
-	adding_give_way(c, op->dir);
-	adding_give_way(c, op->to_dir);
+	/* Only the first MDT knows the default. */
+	if (S_ISREG(args.change.created.attr.mode) && mdt_for(c, ino_of(op->dir)))
+		args.change.created.extra = buf_slice(&c->root_layout);
 	/* Or the server would recall it. */
 	if (op->victim && is_dir(op->victim) && (op->victim->leases & LEASE_OWN) && names_none(op->victim))
 		inode_release(c, op->victim, LEASE_WRITE);
-	struct call *call = call_new(c, MDS_CHANGE, &(struct mds_request){.change = op->change});
+	struct call *call = call_new(c, MDS_CHANGE, &args);
 
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
 		/* The change may take a file out of the directory through which we own it. */
@@ -120,6 +154,25 @@ static int request(struct client *c, struct operation *op)
 		revoke_affected(c, op, call->reply.updates);
 	call_free(c, call);
 	return rc;
+}
+
+static int request(struct client *c, struct operation *op)
+{
+	op->change.when = stamp_now();
+	op->dir->we_changed = clock_now();
+	if (op->to_dir)
+		op->to_dir->we_changed = clock_now();
+	adding_give_way(c, op->dir);
+	adding_give_way(c, op->to_dir);
+	int rc = concerns_one_mdt(c, op) ? request_of_one(c, op) : -EXDEV;
+
+	return rc == -EXDEV ? request_jointly(c, op) : rc;
+}
+
+/* A name must not outlast a crash unless what was logged before it does, and each MDT commits by itself. */
+static int wait_for_other_logs(struct client *c, const struct operation *op)
+{
+	return c->mdts == 1 ? 0 : log_wait_changes(c, session_for(c, ino_of(op->dir)));
 }
 
 static void log_operation(struct client *c, struct operation *op)
@@ -141,7 +194,7 @@ static bool ours(struct client *c, struct inode *dir, struct slice name, const s
 	struct entry_record entry;
 
 	return is_dir(dir) && inode_owned(dir) && name_resolve(c, dir, name, &entry) &&
-	       entry.ino == (inode ? ino_of(inode) : 0) && clock_now() < c->session.valid_until;
+	       entry.ino == (inode ? ino_of(inode) : 0) && clock_now() < c->valid_until;
 }
 
 static bool ours_to_unlink(const struct inode *inode)
@@ -172,21 +225,6 @@ static void drop_link(struct client *c, struct inode *victim, struct stamp when)
 	}
 	victim->leases |= LEASE_READ | LEASE_OWN; /* as the server grants when it applies this */
 	inode_validate(victim, NULL);
-}
-
-static int take_ino(struct client *c, uint64_t *out)
-{
-	while (c->next_ino == c->end_ino) {
-		struct mds_reply reply;
-		int rc = call_simple(c, MDS_INOS, &(struct mds_request){0}, &reply);
-
-		if (rc < 0)
-			return rc;
-		c->next_ino = reply.first_ino;
-		c->end_ino = reply.first_ino + INOS_PER_GRANT;
-	}
-	*out = c->next_ino++;
-	return 0;
 }
 
 static void create_here(struct client *c, struct operation *op)
@@ -243,7 +281,7 @@ static int create(struct client *c, struct operation *op)
 
 	if (!mode_valid(a->mode) || S_ISLNK(a->mode) != (target.len > 0))
 		return -EINVAL;
-	if (rc < 0 || (rc = take_ino(c, &a->ino)) < 0)
+	if (rc < 0 || (rc = mdts_number(c, op->dir, a->mode, &a->ino)) < 0)
 		return rc;
 	a->seed = (uint32_t)a->ino << 16 | placement_pack_target(c);
 	if (inode_owned(op->dir) && !default_acl_known(op->dir) && (rc = xattrs_fetch(c, op->dir)) < 0)
@@ -252,7 +290,8 @@ static int create(struct client *c, struct operation *op)
 		return rc;
 	if (op->victim)
 		return -EEXIST;
-	if (!ours(c, op->dir, op->change.name, NULL) || !default_acl_known(op->dir))
+	if (!ours(c, op->dir, op->change.name, NULL) || !default_acl_known(op->dir) ||
+	    !concerns_one_mdt(c, op))
 		return S_ISREG(a->mode) ? add_file(c, op) : request(c, op);
 	create_here(c, op);
 	return 0;
@@ -296,8 +335,8 @@ int client_link(struct client *c, uint64_t ino, uint64_t dir, struct slice name,
 
 	/* Linking is another way to publish a finished file. */
 	if (rc == 0 && (rc = lookup_referenced(c, ino, &op.subject)) == 0 &&
-	    (rc = runs_flush(c, op.subject, RUNS_LOGGED)) == 0 && (rc = report_losses(&op)) == 0 &&
-	    (rc = request(c, &op)) == 0) {
+	    (rc = runs_flush(c, op.subject, RUNS_LOGGED)) == 0 && (rc = wait_for_other_logs(c, &op)) == 0 &&
+	    (rc = report_losses(&op)) == 0 && (rc = request(c, &op)) == 0) {
 		front_hand_name(c, op.dir, name, op.subject, out);
 		front_withhold_attr(out);
 	}
@@ -314,7 +353,7 @@ static int remove_name(struct client *c, struct operation *op, bool as_dir)
 	if (is_dir(op->victim) != as_dir)
 		return as_dir ? -ENOTDIR : -EISDIR;
 	if (!ours(c, op->dir, change->name, op->victim) || !ours_to_unlink(op->victim) ||
-	    (as_dir && !names_none(op->victim)))
+	    (as_dir && !names_none(op->victim)) || !concerns_one_mdt(c, op))
 		return request(c, op);
 	change->when = stamp_now();
 	log_operation(c, op);
@@ -340,7 +379,8 @@ static bool can_rename_here(struct client *c, const struct operation *op)
 {
 	const struct change *change = &op->change;
 
-	if (is_dir(op->subject) || !ours_to_unlink(op->subject) || (change->flags & CHANGE_EXCHANGE))
+	if (is_dir(op->subject) || !ours_to_unlink(op->subject) || (change->flags & CHANGE_EXCHANGE) ||
+	    !concerns_one_mdt(c, op))
 		return false;
 	if (op->victim && (op->victim == op->subject || is_dir(op->victim) || !ours_to_unlink(op->victim) ||
 			   (change->flags & CHANGE_NOREPLACE)))
@@ -399,7 +439,7 @@ static int rename_entry(struct client *c, struct operation *op)
 	if ((rc = runs_flush(c, op->subject, RUNS_LOGGED)) < 0 ||
 	    (rc = lookup_name(c, op->to_dir, change->to_name, &op->victim)) < 0)
 		return rc;
-	if ((rc = report_losses(op)) < 0)
+	if ((rc = wait_for_other_logs(c, op)) < 0 || (rc = report_losses(op)) < 0)
 		return rc;
 	bool carries = carry_timeout(c, op->dir, change->name, op->to_dir, change->to_name);
 

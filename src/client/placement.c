@@ -34,7 +34,7 @@ static void seal_if_finished(struct client *c, struct segment *s)
 {
 	if (!s->closed || s->chunks)
 		return;
-	if (s->id && s->generation == c->session.generation)
+	if (s->id && s->generation == c->generation)
 		log_add(c, NULL,
 			&(struct change){.kind = CHANGE_SEAL,
 					 .id = s->id,
@@ -69,16 +69,19 @@ static int open_segment(struct client *c, const struct chunk *k, const struct co
 	struct mds_reply reply;
 
 	*s = (struct segment){.owner = k->owner,
-			      .generation = c->session.generation,
+			      .mdt = k->mdt,
+			      .generation = c->generation,
 			      .copies = *on,
 			      .placing = k->placing,
 			      .opened = clock_now(),
 			      .chunks = 1};
 	list_append(&c->writeback.segments, &s->link);
-	int rc = call_simple(
-		c, MDS_SEGMENT,
-		&(struct mds_request){.copies = *on, .placing = k->placing, .map_version = c->map.version},
-		&reply);
+	int rc = call_simple(c, MDS_SEGMENT,
+			     &(struct mds_request){.ino = mdt_base(k->mdt),
+						   .copies = *on,
+						   .placing = k->placing,
+						   .map_version = c->map.version},
+			     &reply);
 
 	note_progress(c);
 	if (rc < 0) {
@@ -95,8 +98,9 @@ static int open_segment(struct client *c, const struct chunk *k, const struct co
 static struct segment *find_segment(struct client *c, const struct chunk *k, const struct copies *on)
 {
 	LIST_EACH(s, &c->writeback.segments, struct segment, link) {
-		if (s->closed || s->owner != k->owner || s->copies.target[0] != on->target[0] ||
-		    !copies_same(&s->copies, on) || !placing_equal(&s->placing, &k->placing))
+		if (s->closed || s->owner != k->owner || s->mdt != k->mdt ||
+		    s->copies.target[0] != on->target[0] || !copies_same(&s->copies, on) ||
+		    !placing_equal(&s->placing, &k->placing))
 			continue;
 		if (s->end + frame_size(k->used) <= (k->owner ? SEGMENT_MAX : PACK_SEGMENT_MAX))
 			return s;

@@ -7,6 +7,7 @@ struct segment {
 	struct list link;
 	uint64_t id; /* 0 while the server is naming it */
 	uint64_t owner, generation;
+	unsigned mdt;
 	struct copies copies;
 	struct placing placing;
 	uint32_t end;

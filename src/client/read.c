@@ -122,7 +122,7 @@ static bool plan_steady(struct client *c, struct reading *r, struct client_file 
 		return false;
 	lock_take(&r->shard->lock);
 	uint64_t size = r->inode->steady_size, end = MIN(offset + length, size);
-	bool ok = size && clock_now() < c->session.valid_until && !f->error;
+	bool ok = size && clock_now() < c->valid_until && !f->error;
 
 	for (uint64_t at; ok && (at = offset + r->length) < end;) {
 		const struct extent *e = extent_at(&r->inode->map, at);

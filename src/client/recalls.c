@@ -5,6 +5,7 @@
 #include "client/front.h"
 #include "client/inodes.h"
 #include "client/log.h"
+#include "client/mdts.h"
 #include "client/names.h"
 #include "client/runs.h"
 #include "client/wait.h"
@@ -14,6 +15,7 @@
 
 struct job {
 	struct client *client;
+	unsigned mdt;
 	struct recall recall;
 	struct inode *inode; /* pinned; only for recall_self */
 	uint8_t name[NAME_LENGTH_MAX];
@@ -84,6 +86,63 @@ static int recall_inode(struct client *c, struct inode *inode, uint8_t what)
 	return rc;
 }
 
+/* A file that is cached or written under the directory's lease, or NULL. */
+static struct inode *dependant(struct client *c, const struct inode *dir)
+{
+	if (!list_empty(&dir->covered))
+		return LIST_FIRST(&dir->covered, struct inode, in_cover);
+	LIST_EACH(inode, &c->busy, struct inode, in_busy)
+		if (!is_dir(inode) && inode->attr.parent == ino_of(dir) && (inode->leases & LEASE_WRITE))
+			return inode;
+	return NULL;
+}
+
+static int64_t last_timeout(const struct inode *dir)
+{
+	int64_t last = 0;
+
+	for (const struct name *n = name_from(dir, 0); n; n = name_next(n))
+		last = MAX(last, n->front_until);
+	return last ? last + FRONT_MARGIN : 0;
+}
+
+/* May wait: until neither we nor the front rely on the directory's lease. */
+static int vacate(struct client *c, struct inode *dir)
+{
+	for (int rc = 0;;) {
+		struct inode *file = dependant(c, dir);
+		int64_t now = clock_now(), until = file ? 0 : last_timeout(dir);
+
+		if (rc < 0 || (!file && until <= now))
+			return rc;
+		dir->calm_at = MAX(dir->calm_at, MAX(now, until) + FRONT_MARGIN);
+		rc = file ? recall_inode(c, inode_pin(file), RECALL_READ | RECALL_WRITE)
+			  : wait_for(c, until - now);
+		inode_unpin(c, file);
+	}
+}
+
+static bool must_stay(const struct client *c, const struct inode *inode)
+{
+	return ino_of(inode) == c->root || !list_empty(&inode->files);
+}
+
+/* It is about to get another number. Whoever still has this one will be told -ESTALE. */
+static int let_move(struct client *c, struct inode *inode, struct change *ack)
+{
+	int rc = 0;
+
+	if (must_stay(c, inode))
+		front_drain(c);
+	if (!must_stay(c, inode) && (rc = recall_inode(c, inode, RECALL_READ | RECALL_WRITE)) == 0)
+		rc = vacate(c, inode);
+	if (must_stay(c, inode) || inode->writing || inode->unlogged || inode->granted)
+		ack->flags = CHANGE_DECLINED;
+	else if (rc == 0)
+		inode_release_all(c, inode);
+	return rc;
+}
+
 static void glimpse(struct client *c, struct inode *inode, struct change *ack)
 {
 	if (inode->unlogged) {
@@ -100,8 +159,11 @@ static int act(struct client *c, const struct recall *r, struct inode *inode, st
 	if (r->what & RECALL_NAME) {
 		name_unset(c, inode, r->name);
 		inode->misses = 0;
-		front_revoke_name(c, inode, r->name);
+		if (!mdts_front_is_changing(c, r->token))
+			front_revoke_name(c, inode, r->name);
 	}
+	if (r->what & RECALL_MOVING)
+		return let_move(c, inode, ack);
 	if (r->what & RECALL_GLIMPSE)
 		glimpse(c, inode, ack);
 	if (r->what & RECALL_GAPS) {
@@ -116,9 +178,9 @@ static int act(struct client *c, const struct recall *r, struct inode *inode, st
 	return r->what & (RECALL_READ | RECALL_WRITE) ? recall_inode(c, inode, r->what) : 0;
 }
 
-static void answer(struct client *c, const struct recall *r)
+static void answer(struct client *c, unsigned mdt, const struct recall *r)
 {
-	struct change ack = {.kind = CHANGE_ACK, .id = r->id};
+	struct change ack = {.kind = CHANGE_ACK, .ino = mdt_base(mdt), .id = r->id};
 	/* Even if we know nothing of it: the grant of a lease may have been lost with a connection. */
 	struct inode *inode = inode_pin(inode_get(c, r->ino));
 	int rc = act(c, r, inode, &ack);
@@ -141,14 +203,15 @@ static void run_job(void *arg)
 		note_progress(c);
 		inode_unpin(c, job->inode);
 	} else {
-		answer(c, &job->recall);
+		answer(c, job->mdt, &job->recall);
 	}
 	lock_drop(&c->lock);
 	free(job);
 }
 
-int recall_receive(struct client *c, struct slice body)
+int recall_receive(struct session *s, struct slice body)
 {
+	struct client *c = s->client;
 	struct recall recall = {0};
 	struct wire w = wire_reader(body);
 
@@ -167,6 +230,7 @@ int recall_receive(struct client *c, struct slice body)
 	struct job *job = mem_zalloc(sizeof(*job));
 
 	job->client = c;
+	job->mdt = s->mdt;
 	job->recall = recall;
 	if (recall.name.len)
 		job->recall.name.data = memcpy(job->name, recall.name.data, recall.name.len);

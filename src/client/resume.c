@@ -26,7 +26,8 @@ static int error_in(int noted)
 
 static bool has_lost(const struct client *c, const struct inode_row *row)
 {
-	return row->unlogged || row->changed > c->config.ledger->head->log_done;
+	return row->unlogged ||
+	       row->changed > c->config.ledger->head->sessions[mdt_for(c, row->ino)].log_done;
 }
 
 static bool restore_inode(struct client *c, struct ledger_row *row, uint32_t index)
@@ -73,7 +74,7 @@ static bool restore_handle(struct client *c, struct ledger_row *row, uint32_t in
 	list_append(&inode->files, &f->link);
 	inode->writable_files += !!(f->flags & OPEN_WRITE);
 	inode->pages_unchecked = false;
-	if (!is_dir(inode) && c->session.id)
+	if (!is_dir(inode) && session_for(c, r->ino)->id)
 		inode->leases = LEASE_HOLD;
 	inode_mark_busy(c, inode);
 	return true;
@@ -112,7 +113,7 @@ static bool restore_lock(struct client *c, struct ledger_row *row, uint32_t inde
 	if (!inode || !lock_well_formed(&row->lock.lock))
 		return false;
 	/* The crash came halfway through an eviction. */
-	if (!c->session.id) {
+	if (!session_for(c, ino_of(inode))->id) {
 		LIST_EACH(f, &inode->files, struct client_file, link)
 			if (f->locker_count)
 				f->error = -EIO;
@@ -149,22 +150,34 @@ static void report_losses(struct client *c)
 	}
 }
 
+static void restore_session(struct session *s, const struct ledger_head *head)
+{
+	const struct ledger_session *noted = &head->sessions[s->mdt];
+
+	s->id = noted->id;
+	s->former = noted->former;
+	session_list_servers(&s->client->config, s->mdt, &s->servers);
+	s->term = s->client->term;
+	s->takeover = head->takeovers;
+	s->lost_at = s->heard;
+	/* The server skips what it has applied, and does not mind a gap. */
+	s->log.last = s->log.done = noted->log_last;
+}
+
 void resume_restore(struct client *c)
 {
 	struct ledger *l = c->config.ledger;
 	struct ledger_head *head = l->head;
 
-	c->session.id = head->session;
-	c->session.former = head->former;
-	session_list_servers(&c->config, &c->session.servers);
-	c->session.term = MAX(head->term, MILLISECOND);
-	c->session.takeover = ++head->takeovers;
-	c->session.heard = c->session.lost_at = clock_now();
+	sessions_add(c, MIN(head->mdts, MDTS_MAX));
+	c->term = MAX(head->term, MILLISECOND);
+	c->takeovers_due = c->mdts;
+	head->takeovers++;
+	EACH_SESSION(s, c)
+		restore_session(s, head);
 	c->root = head->root;
 	c->hash_key = head->hash_key;
 	c->unreported = error_in(head->unreported);
-	/* The server skips what it has applied, and does not mind a gap. */
-	c->log.last = c->log.done = head->log_last;
 	restore_rows(c, ROW_INODE, restore_inode);
 	restore_rows(c, ROW_HANDLE, restore_handle);
 	restore_rows(c, ROW_LOCKER, restore_locker);
@@ -174,7 +187,8 @@ void resume_restore(struct client *c)
 		if (ledger_row(l, i)->kind == ROW_FREE || ledger_row(l, i)->kind > ROW_LOCK)
 			ledger_erase_row(l, i);
 	report_losses(c);
-	ledger_note_log(c);
+	EACH_SESSION(s, c)
+		ledger_note_log(s);
 }
 
 static uint64_t request_of(const struct client_file *f)
@@ -241,7 +255,7 @@ static bool revoking(const struct client *c, bool locked_too)
 void resume_await_front(struct client *c)
 {
 	int64_t now = clock_now(), locked_limit = now + LOCKED_PAGES_PATIENCE;
-	int64_t pages_limit = MAX(locked_limit, now + MIN(PAGES_PATIENCE, c->session.term / 2));
+	int64_t pages_limit = MAX(locked_limit, now + MIN(PAGES_PATIENCE, c->term / 2));
 	int64_t safe_at = MIN(c->config.ledger->head->timeouts_until, now + FRONT_TIMEOUT) + 2 * FRONT_MARGIN;
 
 	while (!c->stopping &&
@@ -305,7 +319,7 @@ int client_settle(struct client *c)
 	while (rc == 0 && c->defrag.current)
 		rc = wait_progress(c);
 	if (rc == 0 && (rc = runs_flush_all(c)) == 0)
-		rc = log_wait(c, c->log.changed);
+		rc = log_wait_changes(c, NULL);
 	lock_drop(&c->lock);
 	return rc;
 }

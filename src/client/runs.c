@@ -67,7 +67,7 @@ static void log_run(struct client *c, struct run *run)
 		run->position = (last ? log_add : log_add_joined)(c, changed, &write);
 	}
 	inode->logged = run->position;
-	list_append(&c->writeback.logged, &run->in_logged);
+	list_append(&session_for(c, ino_of(inode))->log.runs, &run->in_logged);
 }
 
 static bool logged_through(const struct inode *inode, uint64_t serial)
@@ -96,7 +96,7 @@ void run_add(struct client *c, struct inode *inode, struct chunk *k, uint64_t of
 {
 	struct run *run = LIST_LAST(&inode->runs, struct run, in_file);
 
-	if (!run && inode->edited <= c->log.done)
+	if (!run && inode->edited <= log_of(c, inode)->done)
 		inode->closed = false;
 	if (run && run->chunk == k && !run->inlined && !inlined && run->offset + run->length == offset &&
 	    run->at + run->length == at) {
@@ -152,10 +152,10 @@ static void free_run(struct client *c, struct run *run)
 	free(run);
 }
 
-void runs_committed(struct client *c, uint64_t position)
+void runs_committed(struct client *c, struct change_log *log)
 {
 	for (struct run *run;
-	     (run = LIST_FIRST(&c->writeback.logged, struct run, in_logged)) && run->position <= position;) {
+	     (run = LIST_FIRST(&log->runs, struct run, in_logged)) && run->position <= log->done;) {
 		struct inode *inode = run->inode;
 
 		for (uint32_t skip = 0; inode->valid && skip < run->length;) {
@@ -201,7 +201,7 @@ void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too
 	const struct run *first =
 		logged_too ? LIST_FIRST(&inode->runs, struct run, in_file) : inode->unlogged;
 
-	if (!is_rewrite(first) || (logged_too && inode->edited > c->log.done))
+	if (!is_rewrite(first) || (logged_too && inode->edited > log_of(c, inode)->done))
 		report_loss(c, inode, error);
 	LIST_EACH(run, &inode->runs, struct run, in_file)
 		if (logged_too || !run->position)
@@ -301,7 +301,7 @@ int runs_flush(struct client *c, struct inode *inode, enum runs_goal goal)
 
 void runs_note_close(struct client *c, struct inode *inode)
 {
-	if (list_empty(&inode->runs) && inode->edited <= c->log.done)
+	if (list_empty(&inode->runs) && inode->edited <= log_of(c, inode)->done)
 		return;
 	inode->closed = true;
 	ledger_note_inode(c, inode);

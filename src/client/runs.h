@@ -43,6 +43,6 @@ void runs_note_close(struct client *c, struct inode *inode);
 bool runs_need_chunk(struct chunk *k);
 /* The chunk has been stored, or was not needed, or has failed with error. */
 void runs_chunk_sent(struct client *c, struct chunk *k, int error);
-void runs_committed(struct client *c, uint64_t position);
+void runs_committed(struct client *c, struct change_log *log);
 /* Throws away the unlogged runs, or all, and fails the handles that could have written them. */
 void runs_lose(struct client *c, struct inode *inode, int error, bool logged_too);

@@ -127,7 +127,7 @@ static enum outcome advance_any(struct client *c, struct slice_order *order)
 {
 	int tried = 0;
 
-	if (c->stopping || c->scout.credit <= 0 || clock_now() >= c->session.valid_until)
+	if (c->stopping || c->scout.credit <= 0 || clock_now() >= c->valid_until)
 		return BLOCKED;
 	for (struct trail *t = LIST_FIRST(&c->scout.queue, struct trail, in_queue);
 	     t && tried++ < TRAILS_TRIED_MAX; t = LIST_AFTER(&c->scout.queue, t, struct trail, in_queue))

@@ -1,12 +1,13 @@
 #include "client/session.h"
 
+#include "base/crew.h"
 #include "client/budget.h"
 #include "client/calls.h"
 #include "client/cluster.h"
 #include "client/inodes.h"
-#include "client/keeper.h"
 #include "client/ledger.h"
 #include "client/log.h"
+#include "client/outbox.h"
 #include "client/placement.h"
 #include "client/recalls.h"
 #include "client/resume.h"
@@ -30,54 +31,95 @@
 #define MDT_FULL_FOR (3 * SECOND) /* the server says so again every second */
 #define RECLAIM_BYTES (256 * KIB)
 
+void sessions_add(struct client *c, unsigned mdts)
+{
+	for (; c->mdts < mdts; c->mdts++) {
+		struct session *s = &c->sessions[c->mdts];
+
+		s->client = c;
+		s->mdt = c->mdts;
+		s->servers = c->sessions->servers;
+		s->term = c->sessions->term;
+		s->heard = clock_now();
+		list_init(&s->calls);
+		list_init(&s->outbox);
+		list_init(&s->log.batches);
+		list_init(&s->log.runs);
+	}
+	if (mdts > 1)
+		c->couriers = crew_new("courier", mdts);
+}
+
+static void note_validity(struct client *c)
+{
+	int64_t until = NEVER;
+
+	c->term = NEVER;
+	EACH_SESSION(s, c) {
+		until = MIN(until, s->valid_until);
+		c->term = MIN(c->term, s->term);
+	}
+	c->valid_until = until;
+}
+
 static void set_root_layout(struct client *c, struct slice layout)
 {
 	c->root_layout.len = 0;
 	buf_append(&c->root_layout, layout.data, layout.len);
 }
 
-static void add_reclaim(struct client *c, struct buf *body, struct reclaim item)
+static void add_reclaim(struct session *s, struct buf *body, struct reclaim item)
 {
 	struct wire w = wire_writer(body);
 
 	wire_reclaim(&w, &item);
 	if (body->len >= RECLAIM_BYTES || item.kind == RECLAIM_END)
-		outbox_post(c, MDS_RECLAIM, 0, body);
+		outbox_post(s, MDS_RECLAIM, 0, body);
 }
 
-static void reclaim(struct client *c)
+static void reclaim(struct session *s)
 {
+	struct client *c = s->client;
 	struct buf body = {0};
 
 	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
+		if (session_for(c, ino_of(inode)) != s)
+			continue;
 		struct reclaim lease = {
 			.kind = RECLAIM_LEASE, .ino = ino_of(inode), .leases = inode->leases & ~LEASE_RANGE};
 
 		if (lease.leases)
-			add_reclaim(c, &body, lease);
+			add_reclaim(s, &body, lease);
 		lease.leases = LEASE_RANGE;
 		for (const struct range *r = NULL; (r = ranges_next(&inode->ranges, r));) {
 			lease.start = r->start;
 			lease.end = r->end;
-			add_reclaim(c, &body, lease);
+			add_reclaim(s, &body, lease);
 		}
 		for (size_t i = 0; i < inode->locks.count; i++)
-			add_reclaim(c, &body,
+			add_reclaim(s, &body,
 				    (struct reclaim){.kind = RECLAIM_LOCK,
 						     .ino = ino_of(inode),
 						     .lock = inode->locks.locks[i]});
 	}
-	add_reclaim(c, &body, (struct reclaim){.kind = RECLAIM_END, .space = budget_held(c)});
+	add_reclaim(s, &body, (struct reclaim){.kind = RECLAIM_END, .space = s->mdt ? 0 : budget_held(c)});
 }
 
-void session_forget(struct client *c)
+void sessions_forget(struct client *c)
 {
-	c->session.former = c->session.id;
-	c->session.id = 0;
-	c->session.generation++;
-	c->session.valid_until = 0;
+	c->rejoin_at = MAX(c->rejoin_at, MIN(clock_now() + FRONT_TIMEOUT, c->valid_until) + FRONT_MARGIN);
+	EACH_SESSION(s, c) {
+		s->former = s->id ? s->id : s->former;
+		s->id = 0;
+		s->valid_until = 0;
+		if (s->conn)
+			rpc_shutdown(s->conn);
+	}
+	c->generation++;
+	c->valid_until = 0;
+	ledger_note_session(c);
 	LIST_EACH(inode, &c->inode_lru, struct inode, in_lru) {
-		if (!list_empty(&inode->runs) || inode->edited > c->log.done) {
+		if (!list_empty(&inode->runs) || inode->edited > log_of(c, inode)->done) {
 			runs_lose(c, inode, -EIO, true);
 			inode_invalidate(c, inode); /* the front's pages have what the server never got */
 		}
@@ -92,7 +134,8 @@ void session_forget(struct client *c)
 	placement_close_all(c);
 	c->writeback.space = 0;
 	calls_fail(c, false);
-	log_discard(c);
+	EACH_SESSION(s, c)
+		log_discard(s);
 	ledger_note_session(c);
 	note_progress(c);
 }
@@ -132,9 +175,9 @@ static int64_t renewal_interval(const struct session *s)
 	return s->roster.count ? MIN(s->term / 3, RENEW_EVERY_WITH_STANDBY) : s->term / 3;
 }
 
-static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_reply *reply, int64_t asked)
+static void adopt(struct session *s, struct rpc_conn *conn, const struct mds_reply *reply, int64_t asked)
 {
-	struct session *s = &c->session;
+	struct client *c = s->client;
 
 	s->conn = conn;
 	s->id = reply->session;
@@ -144,30 +187,39 @@ static void adopt(struct client *c, struct rpc_conn *conn, const struct mds_repl
 	hear_roster(s, reply->roster, false);
 	s->renew_at = asked + renewal_interval(s);
 	s->heard = clock_now();
+	c->takeovers_due -= s->takeover != 0;
 	s->takeover = 0;
-	c->hash_key = reply->hash_key;
+	if (reply->mdts > c->mdts)
+		sessions_add(c, reply->mdts);
+	note_validity(c);
+	if (s->mdt == 0) {
+		c->hash_key = reply->hash_key;
+		set_root_layout(c, reply->text);
+	}
 	ledger_note_session(c);
-	set_root_layout(c, reply->text);
-	log_resend(c);
-	calls_resend(c); /* a new epoch must know of unanswered changes before it grants anybody anything */
+	log_resend(s);
+	calls_resend(s); /* a new epoch must know of unanswered changes before it grants anybody anything */
 	if (reply->reclaim)
-		reclaim(c);
-	keeper_wake(c); /* this thread must not block on sending */
+		reclaim(s);
+	outbox_flush_soon(s); /* this thread must not block on sending */
 	note_progress(c);
 }
 
-/* Tries the current server. A standby makes the active one current. */
-static int connect_once(struct client *c, struct fault *f)
+/* Tries the current server. A standby makes the active one current. -ECANCELED after an eviction. */
+static int connect_once(struct session *s, struct fault *f)
 {
-	struct mds_request args = {.session = c->session.id,
-				   .replaces = c->session.former,
-				   .takeover = c->session.takeover,
-				   .opening = {.log_applied = c->log.done, .read_only = c->config.read_only}};
-	struct managers *servers = &c->session.servers;
+	struct client *c = s->client;
+	uint64_t generation = c->generation;
+	struct mds_request args = {.session = s->id,
+				   .replaces = s->former,
+				   .takeover = s->takeover,
+				   .known_as = c->sessions->id,
+				   .opening = {.log_applied = s->log.done, .read_only = c->config.read_only}};
+	struct managers *servers = &s->servers;
 	struct address to = servers->at[servers->current];
-	bool hasty = servers->count > 1 && c->session.lost_at && clock_now() < c->session.lost_at + HASTY_FOR;
+	bool hasty = servers->count > 1 && s->lost_at && clock_now() < s->lost_at + HASTY_FOR;
 	/* If it dies before it answers, another must still hear from us within the term. */
-	int64_t patience = servers->count > 1 && c->session.id ? CONNECT_TIMEOUT : OPEN_TIMEOUT;
+	int64_t patience = servers->count > 1 && s->id ? CONNECT_TIMEOUT : OPEN_TIMEOUT;
 	struct rpc_conn *conn = NULL;
 	struct mds_reply reply = {0};
 	struct buf body = {0};
@@ -178,7 +230,7 @@ static int connect_once(struct client *c, struct fault *f)
 	lock_drop(&c->lock);
 	if (!args.opening.process.pid)
 		process_self(&args.opening.process);
-	int rc = rpc_connect(&to, RPC_MDS, &c->config.key, hasty ? HASTY_CONNECT_TIMEOUT : CONNECT_TIMEOUT,
+	int rc = mdt_connect(&to, s->mdt, &c->config.key, hasty ? HASTY_CONNECT_TIMEOUT : CONNECT_TIMEOUT,
 			     &conn, f);
 
 	if (rc == 0 && (rc = exchange_open(conn, &args, &body, &reply, patience)) < 0)
@@ -186,12 +238,18 @@ static int connect_once(struct client *c, struct fault *f)
 			  to.host, to.port, rc == -EREMOTE ? "it is a standby" : strerror(-rc));
 	lock_take(&c->lock);
 	if (rc == -EREMOTE)
-		hear_roster(&c->session, reply.roster, true);
-	if (rc == 0 && !c->stopping) {
-		adopt(c, conn, &reply, asked);
-	} else {
-		rpc_close(conn);
+		hear_roster(s, reply.roster, true);
+	if (rc == 0 && c->term && reply.mdts != c->mdts)
+		rc = fault_set(f, -EPROTO, "the file system now has %u MDTs, not %u; mount it again",
+			       reply.mdts, c->mdts);
+	if (generation != c->generation) {
+		s->former = rc == 0 ? reply.session : s->former;
+		rc = -ECANCELED;
 	}
+	if (rc == 0 && !c->stopping)
+		adopt(s, conn, &reply, asked);
+	else
+		rpc_close(conn);
 	buf_free(&body);
 	return rc;
 }
@@ -202,7 +260,7 @@ int client_check_server(const struct client_config *config, struct fault *f)
 	struct managers servers;
 	int rc = fault_set(f, -EINVAL, "no server was named");
 
-	session_list_servers(config, &servers);
+	session_list_servers(config, 0, &servers);
 	for (size_t i = 0; i < servers.count && rc < 0; i++)
 		rc = rpc_connect(&servers.at[(servers.current + i) % servers.count], RPC_MDS, &config->key,
 				 CONNECT_TIMEOUT, &conn, f);
@@ -214,12 +272,13 @@ void client_stand_alone(struct client *c)
 {
 	lock_take(&c->lock);
 	c->config.process = (struct process_id){0};
-	if (c->session.conn)
-		rpc_shutdown(c->session.conn); /* the next connection tells the server */
+	EACH_SESSION(s, c)
+		if (s->conn)
+			rpc_shutdown(s->conn); /* the next connection tells the server */
 	lock_drop(&c->lock);
 }
 
-void session_list_servers(const struct client_config *config, struct managers *out)
+void session_list_servers(const struct client_config *config, unsigned mdt, struct managers *out)
 {
 	const struct ledger_head *head = config->ledger ? config->ledger->head : NULL;
 
@@ -227,29 +286,31 @@ void session_list_servers(const struct client_config *config, struct managers *o
 	memcpy(out->at, config->servers, sizeof(config->servers));
 	if (!head)
 		return;
-	out->current = head->server < out->given ? head->server : 0;
+	uint32_t server = head->sessions[mdt].server;
+
+	out->current = server < out->given ? server : 0;
 	for (size_t i = 0; i < ROSTER_MAX && head->roster[i].port; i++) {
 		struct address learnt = head->roster[i];
 
 		learnt.host[sizeof(learnt.host) - 1] = '\0';
 		size_t index = managers_add(out, &learnt);
 
-		if (i == 0 && head->server >= out->given)
+		if (i == 0 && server >= out->given)
 			out->current = index;
 	}
 }
 
 /* Tries each server once. -EREMOTE if the best that answered is a standby. */
-static int session_connect(struct client *c, struct fault *f)
+static int session_connect(struct session *s, struct fault *f)
 {
-	struct managers *servers = &c->session.servers;
+	struct managers *servers = &s->servers;
 	bool tried[MANAGERS_MAX] = {false}, standby = false;
 	int rc = fault_set(f, -EINVAL, "no server was named");
 
-	while (servers->count && !tried[servers->current] && !c->stopping) {
+	while (servers->count && !tried[servers->current] && !s->client->stopping) {
 		tried[servers->current] = true;
-		rc = connect_once(c, f);
-		if (rc == 0 || rc == -ESTALE)
+		rc = connect_once(s, f);
+		if (rc == 0 || rc == -ESTALE || rc == -ECANCELED)
 			return rc;
 		standby |= rc == -EREMOTE;
 		for (size_t i = 0; i < servers->count && tried[servers->current]; i++)
@@ -271,50 +332,58 @@ int session_begin(struct client *c, struct fault *f)
 	int64_t deadline = clock_now() + TAKEOVER_PATIENCE;
 	int rc;
 
-	session_list_servers(&c->config, &c->session.servers);
-	while ((rc = session_connect(c, f)) == -EREMOTE && clock_now() < deadline)
+	session_list_servers(&c->config, 0, &c->sessions->servers);
+	while ((rc = session_connect(c->sessions, f)) == -EREMOTE && clock_now() < deadline)
 		pause_for(c, RETRY_MAX);
 	return rc;
 }
 
-static void reconnect(struct client *c)
+static void reconnect(struct session *s)
 {
+	struct client *c = s->client;
 	struct fault f;
 	int told = 0, rc;
 
-	for (int64_t pause = RETRY_MIN; !c->stopping && (rc = session_connect(c, &f)) < 0;
-	     pause = MIN(2 * pause, RETRY_MAX)) {
+	for (int64_t pause = RETRY_MIN;; pause = MIN(2 * pause, RETRY_MAX)) {
+		while (!c->stopping && clock_now() < c->rejoin_at)
+			pause_for(c, c->rejoin_at - clock_now());
+		while (!c->stopping && s->mdt && !s->id && !c->sessions->id)
+			cond_wait(&c->progress, &c->lock);
+		if (c->stopping || (rc = session_connect(s, &f)) == 0)
+			return;
+		/* Only the answer was lost. The other sessions are about to close too, and must not start
+		 * anew. */
+		if (rc == -ESTALE && s->closing) {
+			calls_fail_session(s, true);
+			return;
+		}
 		if (rc == -ESTALE) {
-			int64_t front_caches_for = MIN(FRONT_TIMEOUT, c->session.valid_until - clock_now());
-
 			log_error("the metadata server has evicted this client; joining again");
-			session_forget(c);
-			pause_for(c, front_caches_for + FRONT_MARGIN);
-		} else if (rc != told) {
+			sessions_forget(c);
+		} else if (rc != told && rc != -ECANCELED) {
 			log_warn("%s", f.text);
 		}
 		told = rc;
 		pause_for(c, pause);
 	}
-	if (!c->stopping)
-		log_info("connected to the metadata server again");
 }
 
-static int take_message(struct client *c, const struct rpc_header *h, struct buf *body)
+static int take_message(struct session *s, const struct rpc_header *h, struct buf *body)
 {
+	struct client *c = s->client;
 	struct layout layout;
 
-	c->session.heard = clock_now();
+	s->heard = clock_now();
 	switch (h->bulk_len ? 0 : h->op) {
 	case MDS_REPLY:
-		return calls_receive(c, h, body);
+		return calls_receive(s, h, body);
 	case MDS_LOG_DONE:
-		return log_receive_done(c, buf_slice(body));
+		return log_receive_done(s, buf_slice(body));
 	case MDS_RECALL:
-		return recall_receive(c, buf_slice(body));
+		return recall_receive(s, buf_slice(body));
 	case MDS_NEARLY_FULL:
 		c->mdt_full_until = clock_now() + MDT_FULL_FOR;
-		c->next_ino = c->end_ino;
+		s->next_ino = s->end_ino;
 		c->writeback.space = MIN(c->writeback.space, 0);
 		return 0;
 	case MDS_ROOT_LAYOUT:
@@ -327,9 +396,10 @@ static int take_message(struct client *c, const struct rpc_header *h, struct buf
 	}
 }
 
-static int receive(struct client *c)
+static int receive(struct session *s)
 {
-	struct rpc_conn *conn = c->session.conn;
+	struct client *c = s->client;
+	struct rpc_conn *conn = s->conn;
 	struct buf body = {0};
 	struct rpc_header h;
 	int rc = 0;
@@ -339,20 +409,22 @@ static int receive(struct client *c)
 		rc = rpc_recv(conn, NEVER, &h, &body);
 		lock_take(&c->lock);
 		if (rc == 0)
-			rc = take_message(c, &h, &body);
+			rc = s->id ? take_message(s, &h, &body) : -ESTALE;
 	}
 	buf_free(&body);
 	return rc;
 }
 
-static void disconnect(struct client *c)
+void session_disconnect(struct session *s)
 {
-	struct session *s = &c->session;
+	struct client *c = s->client;
 	struct rpc_conn *conn = s->conn;
 
+	if (!conn)
+		return;
 	s->conn = NULL;
 	s->lost_at = clock_now();
-	outbox_clear(c);
+	outbox_clear(s);
 	rpc_shutdown(conn);
 	while (s->sending)
 		cond_wait_until(&c->progress, &c->lock, clock_now() + MILLISECOND);
@@ -363,22 +435,27 @@ static void disconnect(struct client *c)
 
 void session_run(void *arg)
 {
-	struct client *c = arg;
+	struct session *s = arg;
+	struct client *c = s->client;
 
 	lock_take(&c->lock);
-	if (c->session.takeover) {
+	if (s->takeover && s->mdt == 0)
 		(void)cluster_refresh(c, NULL); /* a renewal, or whoever needs the map, tries again */
+	if (s->takeover)
 		resume_await_front(c);
-		reconnect(c);
-	}
-	while (c->session.conn) {
-		int rc = receive(c);
+	if (!s->conn)
+		reconnect(s);
+	while (s->conn) {
+		int rc = receive(s);
 
-		disconnect(c);
-		if (c->stopping)
+		session_disconnect(s);
+		if (c->stopping || s->closed)
 			break;
-		log_warn("lost the metadata server: %s; calls wait until it is back", strerror(-rc));
-		reconnect(c);
+		if (s->id)
+			log_warn("lost the metadata server: %s; calls wait until it is back", strerror(-rc));
+		reconnect(s);
+		if (s->conn)
+			log_info("connected to the metadata server again");
 	}
 	lock_drop(&c->lock);
 }
@@ -386,23 +463,23 @@ void session_run(void *arg)
 /* The term runs from when we asked, so our clock need not agree with the server's. */
 static void renewed(struct client *c, struct call *call)
 {
-	struct session *s = &c->session;
+	struct session *s = call->session;
 
 	s->renewal = NULL;
 	if (call->status < 0)
 		return;
 	s->valid_until = MAX(s->valid_until, call->sent + s->term);
+	note_validity(c);
 	hear_roster(s, call->reply.roster, false);
 	ledger_note_session(c);
 	s->renew_at = call->sent + renewal_interval(s);
-	if (call->reply.map_version != c->map_version)
+	if (s->mdt == 0 && call->reply.map_version != c->map_version)
 		cluster_refresh_soon(c);
 	note_progress(c);
 }
 
-void session_renew(struct client *c, int64_t now)
+void session_renew(struct session *s, int64_t now)
 {
-	struct session *s = &c->session;
 	int64_t silence =
 		MAX(s->roster.count > 1 ? MIN(s->term / 3, SILENCE_WITH_STANDBY) : s->term / 3, SECOND);
 
@@ -411,9 +488,9 @@ void session_renew(struct client *c, int64_t now)
 	/* The connection may have died without a word; a new one finds out sooner than TCP does. */
 	if (s->renewal && now > MAX(s->heard, s->renewal->sent) + silence)
 		rpc_shutdown(s->conn);
-	if (s->renewal || now < s->renew_at)
+	if (s->renewal || s->closing || now < s->renew_at)
 		return;
-	s->renewal = call_new(c, MDS_RENEW, &(struct mds_request){0});
+	s->renewal = call_new(s->client, MDS_RENEW, &(struct mds_request){.ino = mdt_base(s->mdt)});
 	s->renewal->finish = renewed;
-	call_start(c, s->renewal);
+	call_start(s->client, s->renewal);
 }

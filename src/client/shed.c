@@ -172,7 +172,7 @@ int client_drop_caches(struct client *c)
 
 		rc = wait_for(c, idle_at - clock_now());
 	}
-	for (int pass = 0; rc == 0 && pass < DROP_PASSES && (rc = log_wait(c, c->log.last)) == 0; pass++)
+	for (int pass = 0; rc == 0 && pass < DROP_PASSES && (rc = log_wait_all(c)) == 0; pass++)
 		inodes_trim_all(c);
 	if (rc == 0)
 		drop_stubs(c);

@@ -6,7 +6,7 @@
  * call and bulk copy. A function that "may wait" drops it, so its caller must pin the inodes that it uses,
  * and look again at what it had checked.
  *
- * Only the receiving thread applies replies, in the order that the server sent them. A reply can
+ * Only a session's receiving thread applies its replies, in the order that the server sent them. A reply can
  * make something cached; only a recall, a release or an eviction ends that.
  */
 #pragma once
@@ -148,33 +148,39 @@ struct client_file {
 	uint64_t page_start, page_end;
 };
 
-struct session {
-	struct rpc_conn *conn; /* NULL between connections */
-	struct managers servers;
-	struct roster roster; /* as last heard */
-	uint64_t id, epoch;
-	uint64_t former;     /* the id before the last eviction */
-	uint64_t takeover;   /* not 0 until the server has heard that a new process has the session */
-	uint64_t generation; /* rises with each eviction */
-	int64_t term, renew_at;
-	_Atomic int64_t valid_until;
-	int64_t heard, lost_at; /* when the server last spoke, and when the last connection ended */
-	struct call *renewal;
-	uint64_t next_call;
-	struct list calls; /* unanswered, oldest first */
-	struct list outbox;
-	bool sending;
-	struct thread *receiver;
-};
-
 struct change_log {
 	uint64_t last, done; /* positions: appended, and committed */
 	uint64_t changed;    /* of the last entry that is more than news of a lease */
 	struct buf open;     /* the entries not yet in a batch */
 	int64_t open_since;
 	struct list batches; /* sent but not committed */
+	struct list runs;    /* that are in it, in its order */
 	size_t bytes;
-	uint64_t derived; /* what the server must write for clones, since that was last waited for */
+};
+
+/* With one MDT. A log position in an inode is one of the log of that inode's MDT. */
+struct session {
+	struct client *client;
+	unsigned mdt;
+	struct rpc_conn *conn; /* NULL between connections */
+	struct managers servers;
+	struct roster roster; /* as last heard */
+	uint64_t id, epoch;
+	uint64_t former;   /* the id before the last eviction */
+	uint64_t takeover; /* not 0 until the server has heard that a new process has the session */
+	int64_t term, renew_at, valid_until;
+	int64_t heard, lost_at; /* when the server last spoke, and when the last connection ended */
+	struct call *renewal;
+	uint64_t next_call;
+	struct list calls; /* unanswered, oldest first */
+	struct list outbox;
+	bool sending, courier_due;
+	bool closing, closed; /* MDS_CLOSE has been sent, and has taken effect */
+	struct thread *receiver;
+	struct change_log log;
+	uint64_t next_ino, end_ino;
+	bool answered; /* when last asked for the number of its inodes */
+	uint64_t inodes;
 };
 
 struct writeback {
@@ -183,7 +189,6 @@ struct writeback {
 	struct list open; /* chunks, oldest first */
 	unsigned chunks, open_chunks;
 	struct list segments;
-	struct list logged; /* runs, in log order */
 	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
 	uint64_t serial;    /* of the latest run */
 	uint64_t dirty_bytes;
@@ -236,8 +241,15 @@ struct client {
 	bool closing;	 /* each commit then puts that off */
 	int unreported;
 
-	struct session session;
-	struct change_log log;
+	/* The sessions live and die together. */
+	unsigned mdts, next_spread;
+	unsigned takeovers_due;
+	uint64_t generation;	     /* rises with each eviction */
+	_Atomic int64_t valid_until; /* the earliest of theirs */
+	int64_t term;		     /* the shortest */
+	int64_t rejoin_at;	     /* by then the front has nothing left of the evicted ones */
+	struct crew *couriers;	     /* NULL with one MDT */
+	uint64_t derived;	     /* what servers must write for clones, since that was last waited for */
 	struct writeback writeback;
 	struct defrag defrag;
 	struct shards shards;
@@ -247,7 +259,6 @@ struct client {
 	uint32_t target_count;
 	uint64_t map_version;
 	int64_t map_fetched;
-	uint64_t next_ino, end_ino;
 	int64_t mdt_full_until; /* before this, edits that would take room there are refused */
 
 	struct table inodes;
@@ -268,11 +279,42 @@ struct client {
 	int64_t keeper_due; /* it looks again by then */
 	bool fetching_map;
 	uint64_t bytes_written, requests, recalls;
+	struct session sessions[MDTS_MAX];
 };
+
+#define EACH_SESSION(s, c) \
+	/* NOLINTNEXTLINE(bugprone-macro-parentheses) */ \
+	for (struct session *s = (c)->sessions; (s) < (c)->sessions + (c)->mdts; (s)++)
+
+/* The MDT that has that inode or segment. */
+static inline unsigned mdt_for(const struct client *c, uint64_t number)
+{
+	return mdt_of(number) < c->mdts ? mdt_of(number) : 0;
+}
+
+static inline struct session *session_for(struct client *c, uint64_t number)
+{
+	return &c->sessions[mdt_for(c, number)];
+}
+
+static inline struct address session_server(const struct session *s)
+{
+	return s->servers.at[s->servers.current];
+}
 
 static inline uint64_t ino_of(const struct inode *inode)
 {
 	return inode->link.key;
+}
+
+static inline const struct change_log *log_of(const struct client *c, const struct inode *inode)
+{
+	return &c->sessions[mdt_for(c, ino_of(inode))].log;
+}
+
+static inline bool on_same_mdt(const struct client *c, const struct inode *a, const struct inode *b)
+{
+	return mdt_for(c, ino_of(a)) == mdt_for(c, ino_of(b));
 }
 
 static inline bool is_dir(const struct inode *inode)

@@ -132,9 +132,10 @@ static void take_map(struct client *c, const struct update *u, uint64_t applied,
 		extents_put_hole(c, &inode->map, at, u->end);
 }
 
-int updates_apply(struct client *c, const struct mds_reply *reply, bool *outdated)
+int updates_apply(struct session *s, const struct mds_reply *reply, bool *outdated)
 {
-	uint64_t applied = MAX(reply->log_applied, c->log.done);
+	struct client *c = s->client;
+	uint64_t applied = MAX(reply->log_applied, s->log.done);
 	struct wire w = wire_reader(reply->updates);
 
 	while (wire_more(&w)) {

@@ -35,7 +35,7 @@ struct batch {
 int client_edit_map(struct client *c, const struct map_edit *edit, struct fault *f)
 {
 	lock_take(&c->lock);
-	struct address manager = c->session.servers.at[c->session.servers.current];
+	struct address manager = session_server(c->sessions);
 
 	unlock_to_block(c);
 	int rc = c->config.read_only ? -EROFS : manager_edit(&manager, &c->config.key, edit, f);

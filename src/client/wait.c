@@ -23,12 +23,13 @@ bool wait_overdue(struct client *c)
 }
 
 /* A reply may be waiting for a lock or for another client, so only the server's silence counts. */
-static bool reply_overdue(struct client *c)
+static bool reply_overdue(struct session *s)
 {
-	int64_t silence = MIN(waited(c), clock_now() - c->session.heard);
+	struct client *c = s->client;
+	int64_t silence = MIN(waited(c), clock_now() - s->heard);
 
 	if (silence > c->config.timeout / 4)
-		c->session.renew_at = 0; /* a live server answers that */
+		s->renew_at = 0; /* a live server answers that */
 	return silence > c->config.timeout;
 }
 
@@ -55,7 +56,7 @@ void wait_watch_sockets(struct client *c, bool on)
 	rpc_watch = (struct rpc_watch){on ? stall_is_unwanted : NULL, c};
 }
 
-static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
+static int wait_until(struct client *c, struct session *asked, struct cond *cond, int64_t deadline)
 {
 	if (c->stopping)
 		return -EIO;
@@ -63,19 +64,19 @@ static int wait_until(struct client *c, struct cond *cond, int64_t deadline)
 	cond_wait_until(cond, &c->lock, MIN(deadline, clock_now() + LOOK_EVERY));
 	if (c->give_up && clock_now() > c->give_up)
 		return -EIO;
-	if (cond == &c->progress ? wait_overdue(c) : reply_overdue(c))
+	if (asked ? reply_overdue(asked) : wait_overdue(c))
 		return -EIO;
 	return caller_dying(c) ? -EINTR : 0;
 }
 
-int wait_on(struct client *c, struct cond *cond)
+int wait_reply(struct session *s, struct cond *answered)
 {
-	return wait_until(c, cond, NEVER);
+	return wait_until(s->client, s, answered, NEVER);
 }
 
 int wait_progress(struct client *c)
 {
-	return wait_on(c, &c->progress);
+	return wait_until(c, NULL, &c->progress, NEVER);
 }
 
 int wait_for(struct client *c, int64_t duration)
@@ -84,7 +85,7 @@ int wait_for(struct client *c, int64_t duration)
 	int rc = 0;
 
 	while (rc == 0 && clock_now() < end)
-		rc = wait_until(c, &c->progress, end);
+		rc = wait_until(c, NULL, &c->progress, end);
 	return rc;
 }
 
@@ -92,14 +93,14 @@ int wait_live(struct client *c)
 {
 	int rc = 0;
 
-	while (rc == 0 && clock_now() >= c->session.valid_until)
+	while (rc == 0 && clock_now() >= c->valid_until)
 		rc = wait_progress(c);
 	return rc;
 }
 
 int wait_live_with_pages(struct client *c, struct inode *inode)
 {
-	if (clock_now() < c->session.valid_until)
+	if (clock_now() < c->valid_until)
 		return 0;
 	if (inode->awaiting++ == 0 && inode->invalidating)
 		note_progress(c);

@@ -5,8 +5,8 @@
 
 /* Waits for a wake-up, or a moment. -EINTR if the caller is dying, -EIO if the client is stopping
  * or the timeout has passed. */
-int wait_on(struct client *c, struct cond *cond);
 int wait_progress(struct client *c);
+int wait_reply(struct session *s, struct cond *answered);
 int wait_for(struct client *c, int64_t duration);
 /* May wait, until the session is sure to be alive, so that caches and leases can be trusted. */
 int wait_live(struct client *c);

@@ -76,7 +76,7 @@ int write_begin(struct client *c, struct inode *inode, uint64_t start, uint64_t 
 bool write_begin_unchanged(struct client *c, struct inode *inode, uint64_t turn)
 {
 	if (inode->turns != turn || inode->writing || inode->yielding || !inode_owned(inode) ||
-	    clock_now() >= c->session.valid_until)
+	    clock_now() >= c->valid_until)
 		return false;
 	take_turn(c, inode);
 	return true;
@@ -138,7 +138,7 @@ static int write_some(struct client *c, struct writing *w)
 	uint32_t at = chunk_take(k, length, &w->reserved);
 
 	copy_in(c, k, at, (struct slice){w->rest.data, length});
-	if (w->losses == inode->losses && w->generation == c->session.generation) {
+	if (w->losses == inode->losses && w->generation == c->generation) {
 		inode->attr.size = MAX(inode->attr.size, w->offset + length);
 		if (!w->again)
 			inode->attr.mtime = inode->attr.ctime = stamp_now();
@@ -167,11 +167,11 @@ static ssize_t write_all(struct client *c, struct writing *w, unsigned flags)
 		return -EFBIG;
 	if ((flags & WRITE_FROM_MAPPING) && inode->valid)
 		w->rest.len = MIN(length, inode->attr.size - MIN(inode->attr.size, w->offset));
-	w->generation = c->session.generation;
+	w->generation = c->generation;
 	w->losses = inode->losses;
 	while (rc == 0 && w->rest.len)
 		rc = write_some(c, w);
-	bool lost = w->losses != inode->losses || w->generation != c->session.generation;
+	bool lost = w->losses != inode->losses || w->generation != c->generation;
 
 	return rc < 0 && (w->rest.len == length || lost) ? rc : (ssize_t)(length - w->rest.len);
 }
@@ -266,7 +266,7 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	lock_take(&c->lock);
 	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
 
-	if (rc == 0 && c->session.takeover)
+	if (rc == 0 && c->takeovers_due)
 		rc = wait_live_with_pages(c, f->inode);
 	w.reserved = data.len * layout_copies(buf_slice(&f->inode->extra), &c->map);
 	if (rc == 0 && (rc = budget_reserve(c, w.reserved)) == 0) {

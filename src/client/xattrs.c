@@ -35,7 +35,7 @@ static void take_reply(struct client *c, struct call *call)
 
 	if (call->status < 0 || !inode)
 		return;
-	call->outdated = inode->xattrs_edited > MAX(call->reply.log_applied, c->log.done);
+	call->outdated = inode->xattrs_edited > MAX(call->reply.log_applied, call->session->log.done);
 	if (inode->valid && !call->outdated)
 		keep_copy(c, inode, call->reply.text);
 }
@@ -69,7 +69,7 @@ int xattrs_fetch(struct client *c, struct inode *inode)
 static bool flags_known(const struct client *c, const struct inode *inode)
 {
 	return (inode->valid || inode->ranges.tree.count || (inode->leases & LEASE_ADD)) &&
-	       clock_now() < c->session.valid_until;
+	       clock_now() < c->valid_until;
 }
 
 /* *set was true during the call, or is empty if it lacks name. It lasts until the lock is dropped, and
@@ -123,7 +123,7 @@ static int load_acl(struct client *c, struct inode *inode, struct slice name, st
 /* The root answers without a server, as it does for its attributes, so that it can be unmounted. */
 static bool cut_off_root(const struct client *c, const struct inode *inode, struct slice name)
 {
-	return ino_of(inode) == c->root && clock_now() >= c->session.valid_until && inode->attr.mode &&
+	return ino_of(inode) == c->root && clock_now() >= c->valid_until && inode->attr.mode &&
 	       !xattr_possible(&inode->attr, name);
 }
 

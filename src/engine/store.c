@@ -15,6 +15,7 @@
 #include "base/table.h"
 #include "base/tree.h"
 #include "engine/cache.h"
+#include "engine/parcel.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -357,6 +358,11 @@ bool store_failed(const struct store *s)
 	return s->failed;
 }
 
+void store_fail(struct store *s)
+{
+	s->failed = true;
+}
+
 void store_set_holder(struct store *s, uint64_t holder, int64_t term)
 {
 	s->owner.holder = holder;
@@ -454,6 +460,26 @@ int store_commit(struct store *s)
 	int rc = s->engine->ops->commit(s->engine, &batch);
 	free(writes);
 	return rc;
+}
+
+int store_export(struct store *s, struct buf *out)
+{
+	uint8_t storage[OWNER_SIZE];
+	struct engine_write *writes = list_writes(&s->sealed);
+
+	parcel_pack(&(struct engine_batch){.guard_key = buf_slice(&s->owner_key),
+					   .guard_value = encode_owner(s->stored, storage),
+					   .writes = writes,
+					   .count = s->write_count},
+		    out);
+	free(writes);
+	return s->doomed ? -ENOTCONN : 0;
+}
+
+void store_rest(struct store *s)
+{
+	assert(s->changes == 0);
+	close_view(s);
 }
 
 static void forget_sealed(struct store *s)

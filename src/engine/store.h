@@ -6,6 +6,7 @@
  * nothing. The caller serialises all calls with one lock, except store_commit.
  * What others commit to the same engine may stay unseen until the next store_finish. On a shared engine
  * the store caches rows for its whole epoch, so only it may change the rows that it reads.
+ * Several stores can share an engine, each with its own owner's row and rows.
  */
 #pragma once
 
@@ -38,6 +39,8 @@ uint64_t store_epoch(const struct store *s);
 /* Whether a read has found the engine away, or another's. Every outcome then needs the open group,
  * which will not commit. */
 bool store_failed(const struct store *s);
+/* A read beside the store has found so. */
+void store_fail(struct store *s);
 
 /* As the engine's get and seek. Slices stay valid until the next store_keep, store_undo or
  * store_finish, even if their row is changed meanwhile. */
@@ -65,5 +68,9 @@ size_t store_open_bytes(const struct store *s);
 uint64_t store_seal(struct store *s);
 /* Commits the sealed group. Call it without the lock. After a failure, only store_close is allowed. */
 int store_commit(struct store *s);
+/* In place of that, for another to commit it: appends the sealed group, as parcel.h has it. */
+int store_export(struct store *s, struct buf *out);
+/* Between steps: lets go of the view, which would keep what others free in the engine from being reused. */
+void store_rest(struct store *s);
 /* Between steps, after a successful store_commit: forgets the sealed group. */
 void store_finish(struct store *s);

@@ -71,6 +71,9 @@ bool edit_valid(const struct attr_edit *e)
 {
 	if ((e->fields & ~EDIT_ALL) || e->size > FILE_SIZE_MAX)
 		return false;
+	if (e->fields & EDIT_SPREADING)
+		return e->fields == EDIT_SPREADING &&
+		       (e->spreading <= MDTS_MAX || e->spreading == SPREAD_ALL);
 	if (e->fields & EDIT_XATTR)
 		return e->fields == EDIT_XATTR && xattr_name_valid(e->name) &&
 		       e->value.len <= XATTR_VALUE_MAX && (e->how & ~XATTR_HOW_ALL) == 0;
@@ -113,6 +116,8 @@ void attr_apply_edit(struct attr *a, const struct attr_edit *edit, struct stamp 
 		a->flags |= ATTR_LAYOUT_CHOSEN;
 		attr_spread(a);
 	}
+	if ((edit->fields & EDIT_SPREADING) && S_ISDIR(a->mode))
+		a->flags = (a->flags & ~(0xffU << SPREAD_SHIFT)) | (uint32_t)edit->spreading << SPREAD_SHIFT;
 	a->ctime = when;
 }
 
@@ -126,7 +131,7 @@ void attr_count_entry(struct attr *dir, uint32_t mode, int delta, struct stamp w
 void attr_move(struct attr *a, uint64_t to_dir, struct stamp when)
 {
 	if (a->parent)
-		a->parent = to_dir;
+		a->parent = S_ISDIR(a->mode) || mdt_of(to_dir) == mdt_of(a->ino) ? to_dir : 0;
 	a->ctime = when;
 }
 
@@ -214,5 +219,7 @@ void wire_attr_edit(struct wire *w, struct attr_edit *e)
 		wire_xattr_name(w, &e->name);
 		wire_slice(w, &e->value, XATTR_VALUE_MAX);
 	}
+	if (e->fields & EDIT_SPREADING)
+		wire_u8(w, &e->spreading);
 	wire_require(w, edit_valid(e));
 }

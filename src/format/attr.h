@@ -2,9 +2,10 @@
 #pragma once
 
 #include "base/wire.h"
+#include "format/mdt.h"
 
 #define INO_ROOT 1
-#define INO_SHARD_SHIFT 48 /* the bits above name a shard */
+#define INO_SHARD_SHIFT 48 /* an MDT's inodes are numbered within this many bits of its base */
 #define NAME_LENGTH_MAX 255
 #define SYMLINK_MAX 4095
 #define LINKS_MAX 65000
@@ -19,7 +20,7 @@ struct stamp {
 struct attr {
 	uint64_t ino;
 	/* A directory's parent (the root's is itself). For anything else, the directory whose lease
-	 * covers it, or 0 from the moment that it has had two names or none. */
+	 * covers it, or 0 from the moment that it has had two names or none, or one on another MDT. */
 	uint64_t parent;
 	uint32_t mode, nlink, uid, gid, project, rdev;
 	uint64_t size;
@@ -41,6 +42,15 @@ enum attr_flag {
 	ATTR_XATTR_FLAGS = 30
 };
 
+/* Where a directory's new subdirectories go; kept in its flags. Between these is an MDT's index plus 1. */
+enum { SPREAD_DEFAULT = 0, SPREAD_ALL = 255, SPREAD_SHIFT = 8 };
+
+/* By default the root's go to every MDT in turn, and the others stay with their parent. */
+static inline uint8_t attr_spreading(const struct attr *dir)
+{
+	return (uint8_t)(dir->flags >> SPREAD_SHIFT);
+}
+
 enum attr_field {
 	SET_MODE = 1 << 0,
 	SET_UID = 1 << 1,
@@ -57,7 +67,8 @@ enum attr_field {
 	EDIT_XATTR = 1 << 10, /* alone: name gets value */
 	EDIT_DROP_SETID = 1 << 11,
 	EDIT_DROP_CAPABILITY = 1 << 12,
-	EDIT_ALL = (1 << 13) - 1,
+	EDIT_SPREADING = 1 << 13, /* alone, of a directory */
+	EDIT_ALL = (1 << 14) - 1,
 	EDIT_REMAPS = SET_SIZE | EDIT_HOLE | EDIT_GROW
 };
 
@@ -79,6 +90,7 @@ struct attr_edit {
 	uint64_t start, end, source, source_start;
 	struct slice name, value;
 	uint8_t how;
+	uint8_t spreading;
 };
 
 struct stamp stamp_now(void);

@@ -18,7 +18,10 @@ void wire_pin(struct wire *w, struct pin *p)
 	wire_u8(w, &version);
 	wire_u64(w, &p->id);
 	wire_i64(w, &p->taken);
-	wire_u64(w, &p->limit);
+	wire_u8(w, &p->mdts);
+	wire_require(w, p->mdts <= MDTS_MAX);
+	for (unsigned i = 0; i < p->mdts && !w->bad; i++)
+		wire_u64(w, &p->limits[i]);
 	wire_require(w, version == PIN_VERSION && p->taken >= 0);
 }
 
@@ -41,7 +44,9 @@ static void wire_block(struct wire *w, struct backup_block *b, uint32_t *version
 		wire_u64(w, &b->head.next_ino);
 		wire_u64(w, &b->head.epoch);
 		wire_u64(w, &b->head.batch);
-		wire_require(w, *version == BACKUP_VERSION && fs_name_valid(b->head.fs_name));
+		wire_u64(w, &b->head.top_epoch);
+		wire_require(w, *version == BACKUP_VERSION && b->head.pin.mdts &&
+					fs_name_valid(b->head.fs_name));
 		break;
 	case BACKUP_ROWS:
 		wire_slice(w, &b->rows, BACKUP_BLOCK_MAX);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/cluster.h"
+#include "format/mdt.h"
 
 #define BACKUP_MAGIC "SHEENBAK"
 #define BACKUP_VERSION 1
@@ -10,21 +11,27 @@
 #define BACKUP_KEY_MAX 511
 
 #define PIN_TABLE 'B'
-#define PIN_UNFINISHED UINT64_MAX
 
-/* No segment whose name is below limit is swept. */
+/* No segment whose name is below its MDT's limit is swept; and none at all, until there are limits. */
 struct pin {
 	uint64_t id;
 	int64_t taken; /* nanoseconds since 1970 */
-	uint64_t limit;
+	uint8_t mdts;  /* 0 until the backup is finished */
+	uint64_t limits[MDTS_MAX];
 };
+
+static inline uint64_t pin_limit(const struct pin *p, unsigned mdt)
+{
+	return mdt < p->mdts ? p->limits[mdt] : UINT64_MAX;
+}
 
 struct backup_head {
 	uint8_t fs_id[FS_ID_SIZE];
 	char fs_name[FS_NAME_SIZE];
 	struct pin pin;
-	uint64_t next_ino;
-	uint64_t epoch, batch; /* of the last commit in it */
+	uint64_t next_ino;     /* the highest of any MDT, from its base */
+	uint64_t epoch, batch; /* of the first MDT's last commit in it */
+	uint64_t top_epoch;    /* the highest of any MDT */
 };
 
 enum backup_block_kind { BACKUP_HEAD = 1, BACKUP_ROWS, BACKUP_END };

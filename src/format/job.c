@@ -22,6 +22,7 @@ static void wire_progress(struct wire *w, struct job_progress *p)
 	wire_u8(w, &p->state);
 	wire_u64(w, &p->cursor);
 	wire_u64(w, &p->end);
+	wire_u8(w, &p->mdts);
 	wire_u64(w, &p->items);
 	wire_u64(w, &p->bytes);
 	wire_u64(w, &p->mended);

@@ -13,6 +13,7 @@ enum job_state { JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
 struct job_progress {
 	uint8_t state;
 	uint64_t cursor, end;	  /* how far it has come, and where it ends; 0 before it has begun */
+	uint8_t mdts;		  /* if those are segments: through how many MDTs' it goes in turn */
 	uint64_t items, bytes;	  /* that it has dealt with */
 	uint64_t mended;	  /* copies that it has made or mended */
 	uint64_t missed;	  /* items that it has given up on */

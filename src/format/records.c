@@ -1,5 +1,6 @@
 #include "format/records.h"
 
+#include "base/mem.h"
 #include "format/xattr.h"
 
 #include <assert.h>
@@ -76,6 +77,24 @@ uint64_t row_key_second(struct slice key)
 struct slice row_key_name(struct slice key)
 {
 	return key.len > 17 ? (struct slice){key.data + 17, key.len - 17} : (struct slice){0};
+}
+
+unsigned row_key_mdt(struct slice key)
+{
+	switch (key.data[0]) {
+	case TABLE_OWNER:
+	case TABLE_MDT:
+	case TABLE_DISUSED:
+		return (unsigned)MIN(row_key_first(key), MDTS_MAX);
+	case TABLE_REFERENCE:
+	case TABLE_STRAY:
+		return mdt_of(row_key_second(key));
+	case TABLE_JOB:
+	case TABLE_CASUALTY:
+		return 0;
+	default:
+		return mdt_of(row_key_first(key));
+	}
 }
 
 void inode_record_begin(struct inode_record *made, const struct inode_record *dir, struct slice root_layout,
@@ -170,6 +189,7 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 		wire_u64(w, &r->reference.end);
 		break;
 	case TABLE_GARBAGE:
+	case TABLE_DISUSED:
 		wire_u64(w, &r->garbage.serial);
 		wire_i64(w, &r->garbage.not_before);
 		break;

@@ -25,12 +25,13 @@ enum record_table {
 	TABLE_REFERENCE = 'r', /* segment, inode */
 	TABLE_UNSEALED = 'w',  /* session, segment */
 	TABLE_GARBAGE = 'q',   /* segment */
+	TABLE_DISUSED = 'g',   /* MDT, another MDT's segment of which it has dropped a piece */
 	TABLE_STRAY = 'y',     /* target, segment */
 	TABLE_JOB = 'j',       /* job */
 	TABLE_CASUALTY = 'k',  /* job, inode */
 	TABLE_SESSION = 'c',   /* session */
 	TABLE_ANSWER = 'a',    /* session, request */
-	TABLE_USAGE = 'u'      /* enum usage_kind, id */
+	TABLE_USAGE = 'u'      /* the MDT's base plus an enum usage_kind, id */
 };
 
 /* How much of a key to match, to stay in one table or under one first number. */
@@ -59,11 +60,20 @@ uint64_t row_key_first(struct slice key);
 uint64_t row_key_second(struct slice key);
 struct slice row_key_name(struct slice key);
 
+/* The only MDT that may change a row. The key must be whole. */
+unsigned row_key_mdt(struct slice key);
+
 struct mdt_record {
 	uint64_t hash_key;
 	uint64_t next_ino, next_segment;
 	uint32_t snapshot_epoch; /* the birth epoch of records written now */
 };
+
+/* A new MDT's. All of a file system's have the same hash key. */
+static inline struct mdt_record mdt_record_first(unsigned index, uint64_t hash_key)
+{
+	return (struct mdt_record){hash_key, mdt_base(index) + INO_ROOT + 1, mdt_base(index) + 1, 1};
+}
 
 struct inode_record {
 	struct attr attr;
@@ -146,7 +156,7 @@ struct record {
 		struct slice xattrs; /* see xattr.h */
 		struct segment_record segment;
 		struct reference_record reference;
-		struct garbage_record garbage;
+		struct garbage_record garbage; /* and TABLE_DISUSED's */
 		struct stray_record stray;
 		struct job_record job;
 		struct casualty_record casualty;

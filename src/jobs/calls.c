@@ -1,7 +1,8 @@
-/* The runner's connection to its metadata server, and what it keeps there about a job. */
+/* The runner's connections to the MDTs, and what it keeps there about a job. */
 #include "jobs/runner.h"
 
 #include "rpc/mds_messages.h"
+#include "rpc/roster.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -14,43 +15,49 @@
 #define BURST (100 * MILLISECOND)
 
 /* Takes over conn. False if the runner is stopping. */
-static bool replace_connection(struct runner *r, struct rpc_conn *conn)
+static bool replace_connection(struct runner *r, unsigned mdt, struct rpc_conn *conn)
 {
 	lock_take(&r->lock);
-	rpc_close(r->conn);
-	r->conn = conn;
+	rpc_close(r->conns[mdt]);
+	r->conns[mdt] = conn;
 	bool running = !r->stopping;
 
 	lock_drop(&r->lock);
 	return running;
 }
 
-static int exchange(struct runner *r, struct buf *body, struct rpc_header *h)
+static bool dial(struct runner *r, unsigned mdt)
 {
+	struct address at = r->config.server;
 	struct rpc_conn *conn;
-	int rc = 0;
 
-	if (!r->conn && runner_rest(r, 0) &&
-	    (rc = rpc_connect(&r->config.server, RPC_MDS, &r->config.admin, CONNECT_TIMEOUT, &conn, NULL)) ==
-		    0 &&
-	    !replace_connection(r, conn))
-		rc = -ESHUTDOWN;
-	if (rc < 0 || !r->conn)
+	return runner_rest(r, 0) && (mdt == 0 || r->config.locate(r->config.host, mdt, &at)) &&
+	       mdt_connect(&at, mdt, &r->config.admin, CONNECT_TIMEOUT, &conn, NULL) == 0 &&
+	       replace_connection(r, mdt, conn);
+}
+
+static int exchange(struct runner *r, unsigned mdt, struct buf *body, struct rpc_header *h)
+{
+	if (!r->conns[mdt] && !dial(r, mdt))
 		return -ENOTCONN;
-	if ((rc = rpc_send(r->conn, h, buf_slice(body), NULL, 0)) == 0)
-		rc = rpc_recv(r->conn, REPLY_WAIT, h, body);
+	int rc = rpc_send(r->conns[mdt], h, buf_slice(body), NULL, 0);
+
+	if (rc == 0)
+		rc = rpc_recv(r->conns[mdt], REPLY_WAIT, h, body);
 	return rc == 0 && (h->op != MDS_WORK || h->status > 0 || h->bulk_len) ? -EPROTO : rc;
 }
 
 int runner_call(struct runner *r, const struct work_request *request, struct work_reply *reply)
 {
+	/* The first MDT has the jobs' rows. */
+	unsigned mdt = request->op == WORK_BLAME ? 0 : runner_mdt(r, request->segment);
 	struct rpc_header h = {.op = MDS_WORK};
 	struct buf body = {0};
 	struct wire w = wire_writer(&body);
 
 	*reply = (struct work_reply){0};
 	wire_work_request(&w, (struct work_request *)request);
-	int rc = exchange(r, &body, &h);
+	int rc = exchange(r, mdt, &body, &h);
 
 	if (rc == 0 && h.status == 0) {
 		w = wire_reader(buf_slice(&body));
@@ -60,7 +67,7 @@ int runner_call(struct runner *r, const struct work_request *request, struct wor
 	buf_free(&body);
 	if (rc == 0)
 		return h.status;
-	replace_connection(r, NULL);
+	replace_connection(r, mdt, NULL);
 	/* Anything may happen before we are back. */
 	r->inspection.shown.taken = r->inspection.under_way = false;
 	return -ENOTCONN;

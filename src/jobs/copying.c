@@ -205,7 +205,12 @@ static int claim(struct runner *r, struct job *j, const struct live_segment *s, 
 	/* Its spans are complete only if they were read after the seal. */
 	if (s->record.writer)
 		return job_wait(j, "waiting for a client to finish segment %" PRIx64, s->id);
-	return ask_about_copies(r, j, &request, ticket);
+	int rc = bytes && runner_mdt(r, s->id)
+			 ? ask_about_copies(r, j, &(struct work_request){.op = WORK_ROOM, .bytes = bytes},
+					    NULL)
+			 : 0;
+
+	return rc < 0 ? rc : ask_about_copies(r, j, &request, ticket);
 }
 
 static int settle(struct runner *r, struct job *j, struct live_segment *s, uint64_t ticket,

@@ -46,7 +46,7 @@ static int return_to(struct runner *r, struct job *j, const struct listed_segmen
 
 	if (rc == 0 && (s.record.writer || s.spans.len)) {
 		p->cursor = listed->id;
-		p->end = MAX(r->next_segment, listed->id + 1);
+		p->end = MAX(r->next_segment[runner_mdt(r, listed->id)], listed->id + 1);
 		rc = 1;
 	}
 	buf_free(&s.spans);

@@ -17,6 +17,10 @@ struct jobs_config {
 	uint64_t rate;	      /* bytes per second that all jobs together may copy or check */
 	int64_t scrub_every;  /* NEVER for no unasked scrubs */
 	int64_t poll_every;
+	/* server has the first MDT. With several, this says where each of the others is. */
+	unsigned mdts;
+	bool (*locate)(void *host, unsigned index, struct address *out);
+	void *host;
 };
 
 struct runner;

@@ -66,6 +66,14 @@ static void follow_jobs(struct runner *r, const struct buf *running)
 	}
 }
 
+/* It keeps out servers that could not read such a segment's record. */
+static void note_placing(struct runner *r, const struct work_reply *reply)
+{
+	if (reply->placing_used && !r->map.rules.in_use)
+		(void)manager_edit(&r->config.server, &r->config.admin,
+				   &(struct map_edit){.kind = MAP_USE_RULES}, NULL);
+}
+
 static int take_poll(struct runner *r, struct work_reply *reply)
 {
 	if (reply->watches.len != (reply->has_map ? reply->map.count : r->map.count) * sizeof(*r->watch))
@@ -78,14 +86,38 @@ static int take_poll(struct runner *r, struct work_reply *reply)
 	free(r->watch);
 	r->watch = (void *)reply->watches.data;
 	reply->watches = (struct buf){0};
-	r->next_segment = reply->next_segment;
-	r->makeshifts = reply->makeshifts;
+	r->next_segment[0] = reply->next_segment;
+	r->makeshifts = reply->makeshifts + r->makeshifts_abroad;
 	r->scrubbed = reply->scrubbed;
 	follow_jobs(r, &reply->jobs);
-	/* It keeps out servers that could not read such a segment's record. */
-	if (reply->placing_used && !r->map.rules.in_use)
-		(void)manager_edit(&r->config.server, &r->config.admin,
-				   &(struct map_edit){.kind = MAP_USE_RULES}, NULL);
+	note_placing(r, reply);
+	return 0;
+}
+
+/* -EAGAIN while one has an older map than ours, and so may yet name a segment on a target that is draining.
+ */
+static int poll_others(struct runner *r)
+{
+	uint64_t makeshifts = 0;
+	int rc = 0;
+
+	for (unsigned mdt = 1; mdt < r->config.mdts && rc == 0; mdt++) {
+		struct work_request request = {
+			.op = WORK_POLL, .map_version = r->map.version, .segment = mdt_base(mdt)};
+		struct work_reply reply;
+
+		if ((rc = runner_call(r, &request, &reply)) == 0 && reply.has_map &&
+		    reply.map.version < r->map.version)
+			rc = -EAGAIN;
+		r->next_segment[mdt] = reply.next_segment;
+		makeshifts += reply.makeshifts;
+		note_placing(r, &reply);
+		work_reply_free(&reply);
+	}
+	if (rc < 0)
+		return rc;
+	r->makeshifts += makeshifts - r->makeshifts_abroad;
+	r->makeshifts_abroad = makeshifts;
 	return 0;
 }
 
@@ -94,12 +126,14 @@ static int poll_server(struct runner *r)
 	struct work_request request = {
 		.op = WORK_POLL, .census = r->inspection.shown, .map_version = r->map.version};
 	struct work_reply reply;
+
+	request.census.makeshifts -= r->makeshifts_abroad; /* it compares them with its own */
 	int rc = runner_call(r, &request, &reply);
 
 	if (rc == 0)
 		rc = take_poll(r, &reply);
 	work_reply_free(&reply);
-	return rc;
+	return rc < 0 ? rc : poll_others(r);
 }
 
 static bool same_progress(const struct job_progress *a, const struct job_progress *b)
@@ -161,7 +195,7 @@ static void run(void *arg)
 		targets_tidy(r->targets);
 		int rc = poll_server(r);
 
-		if (rc < 0 || !needs_client(r))
+		if ((rc < 0 && rc != -EAGAIN) || !needs_client(r))
 			runner_close_client(r);
 		if (rc < 0) {
 			pause = MIN(pause + every, STANDBY_POLLS * every);
@@ -185,6 +219,7 @@ int jobs_run(const struct jobs_config *config, struct runner **out, struct fault
 	c->rate = c->rate ? c->rate : REPAIR_RATE_DEFAULT;
 	c->scrub_every = c->scrub_every ? c->scrub_every : SCRUB_EVERY_DEFAULT;
 	c->poll_every = c->poll_every ? c->poll_every : POLL_EVERY;
+	c->mdts = MAX(c->mdts, 1);
 	r->targets = targets_new(&c->admin);
 	r->signer = grant_signer_new(&c->admin);
 	lock_init(&r->lock);
@@ -207,14 +242,16 @@ void jobs_stop(struct runner *r)
 		return;
 	lock_take(&r->lock);
 	r->stopping = true;
-	if (r->conn)
-		rpc_shutdown(r->conn);
+	for (unsigned i = 0; i < MDTS_MAX; i++)
+		if (r->conns[i])
+			rpc_shutdown(r->conns[i]);
 	cond_wake_all(&r->wake);
 	lock_drop(&r->lock);
 	targets_shutdown(r->targets);
 	thread_join(r->thread);
 	follow_jobs(r, &(struct buf){0});
-	rpc_close(r->conn);
+	for (unsigned i = 0; i < MDTS_MAX; i++)
+		rpc_close(r->conns[i]);
 	targets_free(r->targets);
 	grant_signer_free(r->signer);
 	cluster_map_free(&r->map);

@@ -43,13 +43,14 @@ struct runner {
 	struct grant_signer *signer;
 	struct lock lock; /* guards the next three against jobs_stop */
 	struct cond wake;
-	struct rpc_conn *conn;
+	struct rpc_conn *conns[MDTS_MAX];
 	bool stopping;
 
 	/* From the last poll. */
 	struct cluster_map map;
 	struct target_watch *watch; /* by target */
-	uint64_t next_segment, makeshifts;
+	uint64_t next_segment[MDTS_MAX];
+	uint64_t makeshifts, makeshifts_abroad; /* summed over the MDTs, and over all but the first */
 	int64_t scrubbed;
 
 	struct client *client; /* see session.h */
@@ -65,7 +66,13 @@ struct runner {
 typedef int job_step(struct runner *r, struct job *j);
 job_step repair_step, scrub_step, drain_step, rebalance_step, migrate_step;
 
-/* Returns the server's answer, or -ENOTCONN if there was none. The caller frees *reply in any case. */
+static inline unsigned runner_mdt(const struct runner *r, uint64_t segment)
+{
+	return MIN(mdt_of(segment), r->config.mdts - 1);
+}
+
+/* Asks the MDT of request->segment, which any request may set for that. Returns its answer, or -ENOTCONN if
+ * there was none. The caller frees *reply in any case. */
 int runner_call(struct runner *r, const struct work_request *request, struct work_reply *reply);
 /* For a request whose reply is at most a number. number may be NULL. */
 int runner_ask(struct runner *r, const struct work_request *request, uint64_t *number);
@@ -94,8 +101,8 @@ int target_awaited(const struct runner *r);
 
 /* Returns as a step does. */
 typedef int segment_visitor(struct runner *r, struct job *j, const struct listed_segment *s);
-/* Visits the segments that existed when the job began, from its cursor on, for about STEP_TIME. 1 after the
- * last. */
+/* Visits at least the segments that existed when the job began, from its cursor on, for about STEP_TIME. 1
+ * after the last. */
 int walk_segments(struct runner *r, struct job *j, segment_visitor *visit);
 
 /* Takes a step of the search, and starts a repair if one is needed. Returns whether it has more to do. */

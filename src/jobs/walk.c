@@ -1,4 +1,5 @@
-/* Going through the segments in the order of their names, which is the cursor. */
+/* Going through the segments in the order of their names, which is the cursor. The end is that of one MDT's.
+ */
 #include "jobs/runner.h"
 
 int walk_segments(struct runner *r, struct job *j, segment_visitor *visit)
@@ -8,7 +9,8 @@ int walk_segments(struct runner *r, struct job *j, segment_visitor *visit)
 	struct work_reply reply;
 
 	if (!p->end)
-		p->end = r->next_segment;
+		p->end = r->next_segment[0];
+	p->mdts = (uint8_t)r->config.mdts;
 	int rc = runner_call(r, &(struct work_request){.op = WORK_SEGMENTS, .segment = p->cursor}, &reply);
 	const struct listed_segment *page = (const void *)reply.segments.data;
 	size_t count = reply.segments.len / sizeof(*page), i = 0;
@@ -21,5 +23,11 @@ int walk_segments(struct runner *r, struct job *j, segment_visitor *visit)
 	if (rc == 0)
 		p->cursor = MIN(i < count ? page[i].id : reply.number ? reply.number : p->end, p->end);
 	work_reply_free(&reply);
-	return rc < 0 ? rc : p->cursor == p->end;
+	unsigned next = runner_mdt(r, p->end) + 1;
+
+	if (rc < 0 || p->cursor < p->end || next == r->config.mdts)
+		return rc < 0 ? rc : p->cursor == p->end;
+	p->cursor = mdt_base(next);
+	p->end = r->next_segment[next];
+	return 0;
 }

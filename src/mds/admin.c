@@ -5,6 +5,7 @@
 #include "mds/check.h"
 #include "mds/jobs.h"
 #include "mds/leases.h"
+#include "mds/mends.h"
 #include "mds/paths.h"
 #include "mds/rows.h"
 #include "mds/sessions.h"
@@ -38,7 +39,7 @@ static void page_settle(struct page *p, size_t before)
 static struct admin_client client_of(const struct session *s)
 {
 	struct admin_client c = {
-		.session = s->id, .pid = s->record.process.pid, .silent_for = clock_now() - s->renewed};
+		.session = s->known_as, .pid = s->record.process.pid, .silent_for = clock_now() - s->renewed};
 
 	(void)snprintf(c.host, sizeof(c.host), "%s", s->channel ? rpc_peer_host(s->channel->conn) : "");
 	memcpy(c.label, s->record.label, sizeof(c.label));
@@ -93,7 +94,7 @@ static int list_holders(struct mdt *m, struct page *p, uint64_t ino)
 {
 	struct object *o = object_find(m, ino);
 	struct inode_record inode;
-	int rc = inode_row_get(m, ino, &inode);
+	int rc = mdt_has(m, ino) ? inode_row_get(m, ino, &inode) : -EXDEV;
 
 	if (rc < 0)
 		return rc;
@@ -139,9 +140,17 @@ static void list_clients(struct mdt *m, struct page *p)
 	}
 }
 
+static struct session *session_known_as(struct mdt *m, uint64_t name)
+{
+	LIST_EACH(s, &m->sessions, struct session, link)
+		if (s->known_as == name || s->id == name)
+			return s;
+	return NULL;
+}
+
 static int evict(struct mdt *m, const struct request *r)
 {
-	struct session *s = session_find(m, r->args.admin.id);
+	struct session *s = session_known_as(m, r->args.admin.id);
 
 	if (!s || s == r->session)
 		return s ? -EDEADLK : -ENOENT;
@@ -185,9 +194,11 @@ int admin_request(struct mdt *m, struct request *r)
 	uint8_t op = r->args.admin.op;
 
 	if (r->session->id == MENDER_SESSION)
-		return check_mend(m, r);
+		return mend_request(m, r);
 	if (!admin_op_public(op) && rpc_peer_role(r->session->channel->conn) != KEY_ADMIN)
 		return -EACCES;
+	if (m->index && op > ADMIN_EVICT)
+		return -EXDEV;
 	/* A new epoch may be waiting for the very client that is to be evicted. */
 	if (m->reclaiming && op != ADMIN_CLIENTS && op != ADMIN_EVICT && op < ADMIN_HEALTH) {
 		list_move(&m->after_grace, &r->in_queue);

@@ -49,7 +49,7 @@ void backups_load(struct mdt *m)
 	struct pin p;
 
 	for (uint64_t from = 0; pins_next(m->store, from, &p) == 0; from = p.id + 1)
-		if (p.limit == PIN_UNFINISHED)
+		if (!p.mdts)
 			unpin(m, p.id);
 	commit_step(m, 0);
 }
@@ -83,7 +83,7 @@ static int begin(struct mdt *m, uint64_t id)
 	if (m->config->note_backups && m->config->note_backups(m->config->context) < 0)
 		return -ECANCELED;
 	end_backup(m);
-	pins_put(m->store, &(struct pin){id, clock_wall(), PIN_UNFINISHED});
+	pins_put(m->store, &(struct pin){.id = id, .taken = clock_wall()});
 	m->backup = mem_copy(&(struct backup){.id = id, .asked_at = clock_now()}, sizeof(struct backup));
 	return 0;
 }

@@ -11,10 +11,13 @@
 enum barrier_kind {
 	BARRIER_NAME,
 	BARRIER_INODE,
-	BARRIER_SHARE,	/* keeps only LEASE_OWN away */
-	BARRIER_ADDING, /* keeps only LEASE_ADD away */
-	BARRIER_GAPS,	/* keeps nothing away */
-	BARRIER_GLIMPSE /* keeps nothing away, and collects the answers */
+	BARRIER_SHARE,	 /* keeps only LEASE_OWN away */
+	BARRIER_ADDING,	 /* keeps only LEASE_ADD away */
+	BARRIER_GAPS,	 /* keeps nothing away */
+	BARRIER_GLIMPSE, /* keeps nothing away, and collects the answers */
+	BARRIER_LENT,
+	BARRIER_MOVING,
+	BARRIER_SHUT
 };
 
 struct barrier {
@@ -81,7 +84,8 @@ static void send_recall(struct mdt *m, struct request *r, struct barrier *b, str
 static void recall_from(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint8_t what)
 {
 	struct object *o = object_find(m, holders_of);
-	struct recall recall = {.ino = b->object->link.key, .what = what, .name = b->name};
+	struct recall recall = {
+		.ino = b->object->link.key, .what = what, .name = b->name, .token = b->request->args.token};
 
 	if (!o)
 		return;
@@ -219,7 +223,33 @@ void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uin
 
 void barrier_sync(struct mdt *m, struct request *r, struct session *holder)
 {
-	send_recall(m, r, NULL, holder, (struct recall){.ino = INO_ROOT, .what = RECALL_SYNC});
+	send_recall(m, r, NULL, holder,
+		    (struct recall){.ino = mdt_base(m->index) + INO_ROOT, .what = RECALL_SYNC});
+}
+
+void barrier_lend(struct mdt *m, struct request *r, uint64_t ino)
+{
+	raise_barrier(m, r, BARRIER_LENT, ino, (struct slice){0});
+}
+
+void barrier_keep_shared(struct mdt *m, struct request *r, uint64_t dir)
+{
+	if (dir)
+		raise_barrier(m, r, BARRIER_SHARE, dir, (struct slice){0});
+	barrier_share_dir(m, r, dir);
+}
+
+void barrier_move(struct mdt *m, struct request *r, uint64_t ino)
+{
+	struct barrier *b = raise_barrier(m, r, BARRIER_MOVING, ino, (struct slice){0});
+
+	LIST_EACH(s, &m->sessions, struct session, link)
+		send_recall(m, r, b, s, (struct recall){.ino = ino, .what = RECALL_MOVING});
+}
+
+void barrier_shut(struct mdt *m, struct request *r, uint64_t ino)
+{
+	raise_barrier(m, r, BARRIER_SHUT, ino, (struct slice){0});
 }
 
 bool barriers_pending(const struct request *r)
@@ -264,12 +294,43 @@ bool barrier_on_adding(const struct mdt *m, uint64_t dir)
 	return foreign_barrier(m, NULL, dir, KIND(BARRIER_ADDING), (struct slice){0});
 }
 
+static bool loan_barrier(const struct mdt *m, uint64_t ino, unsigned kinds)
+{
+	return m->loan && foreign_barrier(m, NULL, ino, kinds, (struct slice){0});
+}
+
+bool barrier_on_loan(const struct mdt *m, uint64_t ino)
+{
+	return loan_barrier(m, ino, KIND(BARRIER_LENT));
+}
+
+bool barrier_on_move(const struct mdt *m, uint64_t ino)
+{
+	return loan_barrier(m, ino, KIND(BARRIER_MOVING));
+}
+
+static bool wait_if(struct mdt *m, struct request *r, uint64_t ino, bool barred)
+{
+	if (barred)
+		list_move(&object_get(m, ino)->waiters, &r->in_queue);
+	return barred;
+}
+
 bool barrier_wait_behind(struct mdt *m, struct request *r, uint64_t ino)
 {
-	if (!barrier_on_inode(m, r->session, ino))
-		return false;
-	list_move(&object_get(m, ino)->waiters, &r->in_queue);
-	return true;
+	return wait_if(m, r, ino, barrier_on_inode(m, r->session, ino));
+}
+
+bool barrier_wait_for_loan(struct mdt *m, struct request *r, uint64_t ino)
+{
+	bool changes = r->op == MDS_CHANGE || r->op == MDS_ADMIN;
+
+	return wait_if(m, r, ino, loan_barrier(m, ino, KIND(changes ? BARRIER_LENT : BARRIER_SHUT)));
+}
+
+bool barrier_wait_for_move(struct mdt *m, struct request *r, uint64_t dir)
+{
+	return wait_if(m, r, dir, barrier_on_move(m, dir));
 }
 
 static void free_recall(struct mdt *m, struct recall_sent *sent)
@@ -341,6 +402,8 @@ void recall_answered(struct mdt *m, struct session *s, const struct change *ack)
 		b->ctime = stamp_later(b->ctime, ack->when);
 		b->unflushed = true;
 	}
+	if ((sent->recall.what & RECALL_MOVING) && (ack->flags & CHANGE_DECLINED))
+		sent->request->refusal = -EBUSY;
 	struct lease_held *held = lease_find(m, s, sent->recall.ino);
 
 	if (held && (sent->recall.what & RECALL_READ))

@@ -9,6 +9,7 @@
  *
  * A change waits only for recalls. A request for a lease also waits behind other sessions'
  * barriers, and raises its own only when there are none. So no two requests wait for each other.
+ * Both may wait for a loan, which waits only for recalls.
  */
 #pragma once
 
@@ -42,6 +43,21 @@ void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uin
 
 /* Has holder store all that it has buffered. */
 void barrier_sync(struct mdt *m, struct request *r, struct session *holder);
+
+/* For a loan, whose session is no client's. Requested changes to ino wait, and nobody gets to own it. */
+void barrier_lend(struct mdt *m, struct request *r, uint64_t ino);
+/* Nobody may own dir, or come to. */
+void barrier_keep_shared(struct mdt *m, struct request *r, uint64_t dir);
+/* Has every session give up ino, which is to get a new number, and what that covers. One that has it open
+ * sets r's refusal. The files that it covers can be neither cached nor written from now on. */
+void barrier_move(struct mdt *m, struct request *r, uint64_t ino);
+/* After that: every request about ino waits. */
+void barrier_shut(struct mdt *m, struct request *r, uint64_t ino);
+bool barrier_on_loan(const struct mdt *m, uint64_t ino);
+bool barrier_on_move(const struct mdt *m, uint64_t ino);
+/* If that keeps r from ino, or from the files that dir covers, these queue it and return true. */
+bool barrier_wait_for_loan(struct mdt *m, struct request *r, uint64_t ino);
+bool barrier_wait_for_move(struct mdt *m, struct request *r, uint64_t dir);
 
 bool barriers_pending(const struct request *r);
 /* If another session has a barrier on ino, queues r behind it and returns true. */

@@ -1,11 +1,8 @@
 #include "mds/check.h"
 
-#include "base/failpoint.h"
 #include "mds/checker.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
-#include "mds/requests.h"
-#include "mds/sessions.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -48,8 +45,9 @@ static void run_round(struct check *k)
 	memset(k->away, 0, sizeof(k->away));
 	if ((k->error = engine->ops->view_open(engine, &k->source.view)) < 0)
 		return;
-	if ((k->error = source_get(&k->source, row_key1(TABLE_MDT, MDT_INDEX), &row)) == 0)
-		k->record = row.mdt;
+	for (unsigned i = 0; i < m->count && !k->error; i++)
+		if ((k->error = source_get(&k->source, row_key1(TABLE_MDT, i), &row)) == 0)
+			k->records[i] = row.mdt;
 	/* After an error each pass only tidies up. */
 	for (size_t i = 0; i < COUNT_OF(passes); i++) {
 		k->progress.pass++;
@@ -60,38 +58,12 @@ static void run_round(struct check *k)
 	engine->ops->view_close(k->source.view);
 }
 
-int check_mend(struct mdt *m, struct request *r)
-{
-	struct check *k = m->check;
-	int rc = k->mending->mend(m, r, k->mending);
-
-	if (rc == 0)
-		failpoint_staged(STEP_MEND);
-	/* What was to be mended has been removed meanwhile. */
-	k->result = rc == -ENOENT ? 0 : rc;
-	return rc;
-}
-
 static int mend(struct check *k, const struct finding *f)
 {
 	struct mdt *m = k->source.mdt;
-	struct slice name = row_key_name(row_key_slice(&f->key));
-	struct request *r = request_of_our_own();
 
 	lock_take(&m->lock);
-	r->session = &k->mender;
-	r->op = MDS_ADMIN;
-	buf_append(&r->body, name.data, name.len);
-	list_append(&k->mender.requests, &r->in_session);
-	k->mender.request_count++;
-	k->mending = f;
-	list_append(&m->runnable, &r->in_queue);
-	if (!m->stopping)
-		requests_run(m);
-	while (k->mender.request_count && !m->stopping)
-		cond_wait_until(&m->commit_done, &m->lock, clock_now() + MILLISECOND);
-	session_detach(m, &k->mender);
-	int rc = m->stopping ? -ECANCELED : k->result;
+	int rc = mend_everywhere(m, &(struct mend){f->mend, f->ino, f->key, {f->args[0], f->args[1]}});
 
 	lock_drop(&m->lock);
 	return rc;
@@ -180,8 +152,6 @@ static int start(struct mdt *m, const struct admin_request *args)
 	k->source.mdt = m;
 	k->id = args->id;
 	k->repair = args->force;
-	k->mender.id = MENDER_SESSION;
-	list_init(&k->mender.requests);
 	int rc = thread_start("mds-check", run, k, &k->thread);
 
 	if (rc < 0) {

@@ -11,7 +11,7 @@
 #define DEPTH_MAX 65536
 
 /* Counts the names again, and makes the link count, the parent and the orphan's mark agree. */
-static int mend_links(struct mdt *m, struct request *r, const struct finding *f)
+int mend_links(struct mdt *m, struct request *r, const struct mend *f)
 {
 	struct inode_record inode;
 	struct attr *a = &inode.attr;
@@ -39,8 +39,7 @@ static int mend_links(struct mdt *m, struct request *r, const struct finding *f)
 	return 0;
 }
 
-/* args: what to add to a directory's link count, or to a file's stored and inline bytes. */
-static int mend_totals(struct mdt *m, struct request *r, const struct finding *f)
+int mend_totals(struct mdt *m, struct request *r, const struct mend *f)
 {
 	struct inode_record inode;
 	int rc = check_claim(m, r, f->ino, &inode);
@@ -61,7 +60,7 @@ static int mend_totals(struct mdt *m, struct request *r, const struct finding *f
 static void check_totals(struct check *k, const struct attr *a)
 {
 	enum record_table table = S_ISDIR(a->mode) ? TABLE_ENTRY : TABLE_MAP;
-	struct finding f = {.kind = "totals", .ino = a->ino, .mend = mend_totals, .stage = STAGE_COUNTS};
+	struct finding f = {.kind = "totals", .ino = a->ino, .mend = MEND_TOTALS, .stage = STAGE_COUNTS};
 	uint64_t links = 2, stored = 0, inlined = 0;
 	struct slice key;
 	struct record row;
@@ -116,14 +115,14 @@ static void report_nameless(struct check *k, uint64_t ino)
 		    (struct finding){.kind = "name",
 				     .ino = ino,
 				     .key = row_key_named(TABLE_PARENT, ino, 0, slice_of(name)),
-				     .mend = check_adopt,
+				     .mend = MEND_ADOPT,
 				     .stage = STAGE_COUNTS},
 		    "it is in no directory; a repair names it /lost+found/%s", name);
 }
 
 static void check_links(struct check *k, const struct attr *a)
 {
-	struct finding f = {.kind = "links", .ino = a->ino, .mend = mend_links, .stage = STAGE_COUNTS};
+	struct finding f = {.kind = "links", .ino = a->ino, .mend = MEND_LINKS, .stage = STAGE_COUNTS};
 	bool orphan = !source_lacks(&k->source, row_key1(TABLE_ORPHAN, a->ino)), dir = S_ISDIR(a->mode);
 	uint64_t named_in = INO_ROOT;
 	int64_t names = check_count_names(&k->source, a->ino, &named_in);
@@ -139,7 +138,7 @@ static void check_links(struct check *k, const struct attr *a)
 		if (!orphan)
 			report_nameless(k, a->ino);
 	} else if (dir && (names > 1 || (a->ino != INO_ROOT && is_own_ancestor(k, a->ino, named_in)))) {
-		f.mend = NULL;
+		f.mend = 0;
 		check_found(k, f,
 			    names > 1 ? "the directory has several names" : "the directory is inside itself");
 	} else if (!dir && names != a->nlink) {
@@ -152,14 +151,14 @@ static void check_links(struct check *k, const struct attr *a)
 
 static void visit_inode(struct check *k, struct slice key, const struct record *row, void *context)
 {
-	*(uint64_t *)context = row_key_first(key);
+	((uint64_t *)context)[check_mdt_of(k, row_key_first(key))] = row_key_first(key);
 	k->progress.inodes++;
 	check_tally(k, &row->inode.attr);
 	check_links(k, &row->inode.attr);
 	check_totals(k, &row->inode.attr);
 }
 
-static int mend_next_ino(struct mdt *m, struct request *r, const struct finding *f)
+int mend_next_ino(struct mdt *m, struct request *r, const struct mend *f)
 {
 	(void)r;
 	m->record.next_ino = MAX(m->record.next_ino, f->args[0] + INOS_PER_GRANT);
@@ -169,12 +168,15 @@ static int mend_next_ino(struct mdt *m, struct request *r, const struct finding 
 
 void check_inodes(struct check *k)
 {
-	uint64_t last = 0;
+	uint64_t last[MDTS_MAX] = {0};
 
-	check_scan(k, TABLE_INODE, visit_inode, &last);
+	check_scan(k, TABLE_INODE, visit_inode, last);
 	check_scan(k, TABLE_ORPHAN, NULL, NULL);
 	check_scan(k, TABLE_XATTRS, NULL, NULL);
-	if (last >= k->record.next_ino)
-		check_found(k, (struct finding){.kind = "counter", .mend = mend_next_ino, .args = {last}},
-			    "inode numbers up to %" PRIu64 " would be given out again", last);
+	for (unsigned i = 0; i < k->source.mdt->count; i++)
+		if (last[i] >= k->records[i].next_ino)
+			check_found(
+				k,
+				(struct finding){.kind = "counter", .mend = MEND_NEXT_INO, .args = {last[i]}},
+				"inode numbers up to %" PRIu64 " would be given out again", last[i]);
 }

@@ -11,6 +11,8 @@
 
 int check_claim(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out)
 {
+	if (!mdt_has(m, ino))
+		return inode_row_get(m, ino, out);
 	int rc = namespace_load(m, r, ino, out);
 
 	if (rc == 0)
@@ -51,6 +53,8 @@ static int claim_lost_and_found(struct mdt *m, struct request *r, struct inode_r
 		rc = check_claim(m, r, entry.ino, out);
 		return rc == -ENOENT || (rc == 0 && !S_ISDIR(out->attr.mode)) ? -ENOTDIR : rc;
 	}
+	if (!mdt_has(m, INO_ROOT))
+		return -ENOENT;
 	barrier_clear_name(m, r, INO_ROOT, name);
 	if (barriers_pending(r))
 		return PARKED;
@@ -62,7 +66,7 @@ static int claim_lost_and_found(struct mdt *m, struct request *r, struct inode_r
 	return inode_row_replace(m, NULL, out);
 }
 
-int check_adopt(struct mdt *m, struct request *r, const struct finding *f)
+int mend_adopt(struct mdt *m, struct request *r, const struct mend *f)
 {
 	struct slice name = buf_slice(&r->body);
 	struct inode_record inode, dir;
@@ -74,8 +78,11 @@ int check_adopt(struct mdt *m, struct request *r, const struct finding *f)
 	    check_count_names(&(struct source){m, NULL}, f->ino, &named_in))
 		return rc;
 	if ((rc = claim_lost_and_found(m, r, &dir)) != 0 ||
-	    (rc = entry_row_get(m, dir.attr.ino, name, &taken)) < 0 || taken.ino)
-		return rc ? rc : -EEXIST;
+	    (rc = entry_row_get(m, dir.attr.ino, name, &taken)) < 0)
+		return rc;
+	/* The directory's MDT may have done its part. */
+	if (taken.ino && (taken.ino != f->ino || mdt_has(m, dir.attr.ino)))
+		return -EEXIST;
 	barrier_clear_name(m, r, dir.attr.ino, name);
 	if (barriers_pending(r))
 		return PARKED;
@@ -88,7 +95,7 @@ int check_adopt(struct mdt *m, struct request *r, const struct finding *f)
 }
 
 /* The next round gives it a name and its counts. */
-int check_revive(struct mdt *m, struct request *r, const struct finding *f)
+int mend_revive(struct mdt *m, struct request *r, const struct mend *f)
 {
 	const struct source store = {m, NULL};
 	struct inode_record root;

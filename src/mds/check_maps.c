@@ -57,8 +57,7 @@ static void begin_file(struct check *k, struct walk *w, uint64_t ino)
 		w->told[t] = false;
 }
 
-/* args: the range of the file whose pieces may lack references. */
-static int mend_references(struct mdt *m, struct request *r, const struct finding *f)
+int mend_references(struct mdt *m, struct request *r, const struct mend *f)
 {
 	struct piece p;
 	int rc = 0;
@@ -81,7 +80,7 @@ static void check_reference(struct check *k, struct walk *w, const struct piece 
 		check_found(k,
 			    (struct finding){.kind = "reference",
 					     .ino = w->ino,
-					     .mend = mend_references,
+					     .mend = MEND_REFERENCES,
 					     .args = {p->offset, piece_end(p)}},
 			    "its data at offset %" PRIu64 " could be taken for garbage", p->offset);
 }
@@ -206,7 +205,7 @@ static void visit_piece(struct check *k, struct slice key, const struct record *
 	if (w->missing && is_new(k, w, NO_INODE, p)) {
 		f = (struct finding){.kind = "map",
 				     .ino = w->ino,
-				     .mend = check_revive,
+				     .mend = MEND_REVIVE,
 				     .stage = STAGE_COUNTS,
 				     .args = {S_IFREG, piece_end(p)}};
 		check_found(k, f, "the file's inode is missing, but it has data");

@@ -1,7 +1,6 @@
 /* Checking that each entry has its inode and its parent row, and each parent row its entry. */
 #include "mds/barriers.h"
 #include "mds/checker.h"
-#include "mds/namespace.h"
 #include "mds/rows.h"
 
 #include <errno.h>
@@ -41,7 +40,7 @@ int64_t check_count_names(const struct source *s, uint64_t ino, uint64_t *dir)
 }
 
 /* Makes the entry agree with its inode, or removes it if there is none. */
-static int mend_entry(struct mdt *m, struct request *r, const struct finding *f)
+int mend_entry(struct mdt *m, struct request *r, const struct mend *f)
 {
 	uint64_t dir = row_key_first(row_key_slice(&f->key));
 	struct slice name = buf_slice(&r->body);
@@ -70,7 +69,7 @@ static void check_directory(struct check *k, uint64_t dir)
 	struct record row;
 	int rc = source_get(&k->source, row_key1(TABLE_INODE, dir), &row);
 
-	f.mend = rc == -ENOENT ? check_revive : NULL;
+	f.mend = rc == -ENOENT ? MEND_REVIVE : 0;
 	if (rc == -ENOENT)
 		check_found(k, f, "the directory's inode is missing, but it has entries");
 	else if (rc == 0 && !S_ISDIR(row.inode.attr.mode))
@@ -82,7 +81,7 @@ static void visit_entry(struct check *k, struct slice key, const struct record *
 	uint64_t dir = row_key_first(key), ino = row->entry.ino, *last_dir = context;
 	struct slice name = row_key_name(key);
 	struct finding f = {
-		.kind = "name", .ino = ino, .key = entry_of(&k->source, dir, name), .mend = mend_entry};
+		.kind = "name", .ino = ino, .key = entry_of(&k->source, dir, name), .mend = MEND_ENTRY};
 	struct record named;
 	int rc = source_get(&k->source, row_key1(TABLE_INODE, ino), &named);
 
@@ -90,7 +89,7 @@ static void visit_entry(struct check *k, struct slice key, const struct record *
 		check_directory(k, dir);
 	*last_dir = dir;
 	if (slice_compare(key, row_key_slice(&f.key)) != 0) {
-		f.mend = NULL;
+		f.mend = 0;
 		check_found(k, f, "the name is filed under the wrong hash, and cannot be looked up");
 	} else if (rc == -ENOENT) {
 		check_found(k, f, "the name leads to no inode");
@@ -103,7 +102,7 @@ static void visit_entry(struct check *k, struct slice key, const struct record *
 }
 
 /* Puts the entry back if the inode is short of a name, and otherwise drops the parent row. */
-static int mend_parent(struct mdt *m, struct request *r, const struct finding *f)
+int mend_parent(struct mdt *m, struct request *r, const struct mend *f)
 {
 	const struct source store = {m, NULL};
 	uint64_t dir = row_key_first(row_key_slice(&f->key)), other = 0;
@@ -111,8 +110,10 @@ static int mend_parent(struct mdt *m, struct request *r, const struct finding *f
 	struct row_key parent = row_key_named(TABLE_PARENT, f->ino, dir, name);
 	struct inode_record inode, above;
 	struct entry_record entry;
-	int rc = namespace_load_dir(m, r, dir, &above);
+	int rc = check_claim(m, r, dir, &above);
 
+	if (rc == 0 && !S_ISDIR(above.attr.mode))
+		rc = -ENOTDIR;
 	if (rc == 0 && (rc = check_claim(m, r, f->ino, &inode)) == 0)
 		barrier_clear_name(m, r, dir, name);
 	if (barriers_pending(r))
@@ -141,7 +142,7 @@ static void visit_parent(struct check *k, struct slice key, const struct record 
 			(struct finding){.kind = "parent",
 					 .ino = row_key_first(key),
 					 .key = entry_of(&k->source, row_key_second(key), row_key_name(key)),
-					 .mend = mend_parent},
+					 .mend = MEND_PARENT},
 			"the inode records this name, but the directory does not");
 }
 

@@ -11,11 +11,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-/*
- * args: the segment, and a target on which it was seen. Leaves it sealed and queued, unless it is being
- * written, so that the collector frees just what no map uses.
+/* Leaves it sealed and queued, unless it is being written, so that the collector frees just what no map uses.
  */
-static int mend_segment(struct mdt *m, struct request *r, const struct finding *f)
+int mend_segment(struct mdt *m, struct request *r, const struct mend *f)
 {
 	struct row_key key = row_key1(TABLE_SEGMENT, f->args[0]);
 	struct record row;
@@ -43,7 +41,7 @@ static int mend_segment(struct mdt *m, struct request *r, const struct finding *
 static struct finding leak(uint64_t segment, uint32_t target)
 {
 	return (struct finding){
-		.kind = "leak", .mend = mend_segment, .stage = STAGE_FREEING, .args = {segment, target}};
+		.kind = "leak", .mend = MEND_SEGMENT, .stage = STAGE_FREEING, .args = {segment, target}};
 }
 
 static void visit_segment(struct check *k, struct slice key, const struct record *row, void *context)
@@ -51,7 +49,7 @@ static void visit_segment(struct check *k, struct slice key, const struct record
 	const struct source *s = &k->source;
 	uint64_t id = row_key_first(key), writer = row->segment.writer;
 
-	*(uint64_t *)context = id;
+	((uint64_t *)context)[check_mdt_of(k, id)] = id;
 	k->progress.segments++;
 	if (writer && (source_lacks(s, row_key1(TABLE_SESSION, writer)) ||
 		       source_lacks(s, row_key2(TABLE_UNSEALED, writer, id))))
@@ -79,11 +77,14 @@ static bool is_used(struct check *k, uint64_t segment, uint64_t ino, struct refe
 }
 
 /* A segment that has no record can get no new piece. */
-static int mend_reference(struct mdt *m, struct request *r, const struct finding *f)
+int mend_reference(struct mdt *m, struct request *r, const struct mend *f)
 {
-	if (!source_lacks(&(struct source){m, NULL}, row_key1(TABLE_SEGMENT, f->args[0])))
+	if (source_lacks(&(struct source){m, NULL}, row_key1(TABLE_SEGMENT, f->args[0])))
+		row_erase(m, row_key2(TABLE_REFERENCE, f->args[0], f->ino));
+	else if (mdt_has(m, f->args[0]))
 		return mend_segment(m, r, f);
-	row_erase(m, f->key);
+	else
+		segment_queue(m, f->args[0]);
 	return 0;
 }
 
@@ -91,19 +92,20 @@ static void visit_reference(struct check *k, struct slice key, const struct reco
 {
 	uint64_t segment = row_key_first(key), ino = row_key_second(key);
 	struct finding f = leak(segment, TARGETS_MAX);
+	struct row_key queued = check_mdt_of(k, segment) == check_mdt_of(k, ino)
+					? row_key1(TABLE_GARBAGE, segment)
+					: row_key2(TABLE_DISUSED, mdt_of(ino), segment);
 
 	(void)context;
-	if (!source_lacks(&k->source, row_key1(TABLE_GARBAGE, segment)) ||
-	    is_used(k, segment, ino, row->reference))
+	if (!source_lacks(&k->source, queued) || is_used(k, segment, ino, row->reference))
 		return;
 	f.kind = "reference";
 	f.ino = ino;
-	f.key = row_key2(TABLE_REFERENCE, segment, ino);
-	f.mend = k->pieces_lost ? NULL : mend_reference;
+	f.mend = k->pieces_lost ? 0 : MEND_REFERENCE;
 	check_found(k, f, "it keeps space in segment %" PRIx64 ", which it no longer uses", segment);
 }
 
-static int mend_next_segment(struct mdt *m, struct request *r, const struct finding *f)
+int mend_next_segment(struct mdt *m, struct request *r, const struct mend *f)
 {
 	(void)r;
 	m->record.next_segment = MAX(m->record.next_segment, f->args[0] + 1);
@@ -113,18 +115,21 @@ static int mend_next_segment(struct mdt *m, struct request *r, const struct find
 
 void check_segments(struct check *k)
 {
-	static const enum record_table only_read[] = {TABLE_GARBAGE, TABLE_UNSEALED, TABLE_SESSION,
-						      TABLE_ANSWER,  TABLE_STRAY,    TABLE_JOB,
-						      TABLE_CASUALTY};
-	uint64_t last = 0;
+	static const enum record_table only_read[] = {TABLE_GARBAGE,  TABLE_UNSEALED, TABLE_SESSION,
+						      TABLE_ANSWER,   TABLE_STRAY,    TABLE_JOB,
+						      TABLE_CASUALTY, TABLE_DISUSED};
+	uint64_t last[MDTS_MAX] = {0};
 
-	check_scan(k, TABLE_SEGMENT, visit_segment, &last);
+	check_scan(k, TABLE_SEGMENT, visit_segment, last);
 	check_scan(k, TABLE_REFERENCE, visit_reference, NULL);
 	for (size_t i = 0; i < COUNT_OF(only_read); i++)
 		check_scan(k, only_read[i], NULL, NULL);
-	if (last >= k->record.next_segment)
-		check_found(k, (struct finding){.kind = "counter", .mend = mend_next_segment, .args = {last}},
-			    "segment names up to %" PRIx64 " would be given out again", last);
+	for (unsigned i = 0; i < k->source.mdt->count; i++)
+		if (last[i] >= k->records[i].next_segment)
+			check_found(k,
+				    (struct finding){
+					    .kind = "counter", .mend = MEND_NEXT_SEGMENT, .args = {last[i]}},
+				    "segment names up to %" PRIx64 " would be given out again", last[i]);
 }
 
 void check_target_failed(struct check *k, uint32_t target, int error)
@@ -169,11 +174,17 @@ static bool is_in_transit(struct mdt *m, uint32_t target, uint64_t id)
 	       targets_segment_size(m->targets, target, id, &size) == -ENOENT || accounted_for(m, target, id);
 }
 
-static bool ever_named(struct mdt *m, uint64_t segment)
+static bool ever_named(struct check *k, uint64_t segment)
 {
-	lock_take(&m->lock);
-	bool named = segment < m->record.next_segment;
+	struct mdt *m = k->source.mdt;
+	struct record row;
 
+	lock_take(&m->lock);
+	bool named = m->stopping || row_get(m, row_key1(TABLE_MDT, check_mdt_of(k, segment)), &row) < 0 ||
+		     segment < row.mdt.next_segment;
+
+	if (!m->stopping)
+		commit_step(m, 0);
 	lock_drop(&m->lock);
 	return named;
 }
@@ -186,12 +197,12 @@ static void check_listed(struct check *k, uint32_t target, uint64_t id)
 
 	if ((rc == 0 && copies_have(&row.segment.copies, target)) || is_in_transit(k->source.mdt, target, id))
 		return;
-	if (rc == -ENOENT && id < k->record.next_segment) {
+	if (rc == -ENOENT && id < k->records[check_mdt_of(k, id)].next_segment) {
 		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " has no record", id, target);
 		return;
 	}
-	f.mend = NULL;
-	if (rc == -ENOENT && !ever_named(k->source.mdt, id))
+	f.mend = 0;
+	if (rc == -ENOENT && !ever_named(k, id))
 		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " is newer than the metadata", id,
 			    target);
 	if (rc == 0)

@@ -6,9 +6,15 @@
 #include <inttypes.h>
 
 struct tally {
-	struct table_link link; /* by kind, then id, 32 bits each */
+	struct table_link link; /* by tally_key */
 	struct usage_record counted;
 };
+
+/* Of a row's two numbers. The MDT's base leaves the bits between to the kind and the id. */
+static uint64_t tally_key(uint64_t first, uint32_t id)
+{
+	return mdt_base(mdt_of(first)) | first << 32 | id;
+}
 
 static struct tally *tally_find(struct check *k, uint64_t key)
 {
@@ -22,11 +28,12 @@ void check_tally(struct check *k, const struct attr *a)
 	const uint32_t ids[USAGE_KINDS] = {0, a->uid, a->gid, a->project};
 
 	for (uint64_t kind = 0; kind < USAGE_KINDS; kind++) {
-		struct tally *t = tally_find(k, kind << 32 | ids[kind]);
+		uint64_t key = tally_key(mdt_base(check_mdt_of(k, a->ino)) + kind, ids[kind]);
+		struct tally *t = tally_find(k, key);
 
 		if (!t) {
 			t = mem_zalloc(sizeof(*t));
-			table_add(&k->usage, &t->link, kind << 32 | ids[kind]);
+			table_add(&k->usage, &t->link, key);
 			buf_append(&k->owners, &t->link.key, sizeof(t->link.key));
 		}
 		t->counted.inodes++;
@@ -34,8 +41,7 @@ void check_tally(struct check *k, const struct attr *a)
 	}
 }
 
-/* args: the inodes and bytes to add. */
-static int mend_usage(struct mdt *m, struct request *r, const struct finding *f)
+int mend_usage(struct mdt *m, struct request *r, const struct mend *f)
 {
 	struct record row;
 	int rc = row_get(m, f->key, &row);
@@ -54,11 +60,12 @@ static int mend_usage(struct mdt *m, struct request *r, const struct finding *f)
 	return 0;
 }
 
-static void compare(struct check *k, uint64_t kind, uint64_t id, struct usage_record stored)
+static void compare(struct check *k, uint64_t first, uint64_t id, struct usage_record stored)
 {
 	static const char *const names[USAGE_KINDS] = {"MDT", "user", "group", "project"};
+	uint64_t kind = first - mdt_base(mdt_of(first));
 	const struct tally *t =
-		kind < USAGE_KINDS && id <= UINT32_MAX ? tally_find(k, kind << 32 | id) : NULL;
+		kind < USAGE_KINDS && id <= UINT32_MAX ? tally_find(k, tally_key(first, (uint32_t)id)) : NULL;
 	struct usage_record counted = t ? t->counted : (struct usage_record){0};
 
 	/* Inodes that could not be read were not counted. */
@@ -66,14 +73,14 @@ static void compare(struct check *k, uint64_t kind, uint64_t id, struct usage_re
 		return;
 	check_found(k,
 		    (struct finding){.kind = "usage",
-				     .key = row_key2(TABLE_USAGE, kind, id),
-				     .mend = mend_usage,
+				     .key = row_key2(TABLE_USAGE, first, id),
+				     .mend = MEND_USAGE,
 				     .stage = STAGE_COUNTS,
 				     .args = {counted.inodes - stored.inodes, counted.bytes - stored.bytes}},
 		    "%s %" PRIu64 " is charged for %" PRIu64 " inodes and %" PRIu64 " bytes, but has %" PRIu64
 		    " and %" PRIu64,
-		    kind < USAGE_KINDS ? names[kind] : "owner", id, stored.inodes, stored.bytes,
-		    counted.inodes, counted.bytes);
+		    kind < USAGE_KINDS ? names[kind] : "owner", kind == USAGE_TOTAL ? mdt_of(first) : id,
+		    stored.inodes, stored.bytes, counted.inodes, counted.bytes);
 }
 
 static void visit_usage(struct check *k, struct slice key, const struct record *row, void *context)
@@ -90,10 +97,10 @@ void check_usage(struct check *k)
 	for (uint64_t key; wire_more(&owners);) {
 		wire_raw(&owners, &key, sizeof(key));
 		struct tally *t = tally_find(k, key);
+		uint64_t first = mdt_base(mdt_of(key)) + (key >> 32) % USAGE_KINDS;
 
-		if (check_tick(k) &&
-		    source_lacks(&k->source, row_key2(TABLE_USAGE, key >> 32, (uint32_t)key)))
-			compare(k, key >> 32, (uint32_t)key, (struct usage_record){0});
+		if (check_tick(k) && source_lacks(&k->source, row_key2(TABLE_USAGE, first, (uint32_t)key)))
+			compare(k, first, (uint32_t)key, (struct usage_record){0});
 		table_remove(&k->usage, &t->link);
 		free(t);
 	}

@@ -3,13 +3,11 @@
  *
  * A round reads one committed view of the engine, without the lock, table by table. Each row is
  * checked by looking up the rows that it implies, so memory does not grow with the file system.
- *
- * A mend runs later, under the lock, on the store as it is by then. So it either looks again, or
- * adds a difference that other changes leave alone. No mend discards data that a map names.
+ * That view has every MDT's rows. mends.h has the repairs.
  */
 #pragma once
 
-#include "mds/state.h"
+#include "mds/mends.h"
 
 /* Rows come from view; or, if that is NULL, from the store, whose lock is then held. */
 struct source {
@@ -20,15 +18,11 @@ struct source {
 /* Mends rely on those of earlier stages, so a round that mends in one stage leaves the later ones. */
 enum mend_stage { STAGE_NAMES, STAGE_COUNTS, STAGE_FREEING };
 
-struct finding;
-/* A request's handler: 0, PARKED or an error. f->key's name is also in r->body, for barriers to borrow. */
-typedef int mender(struct mdt *m, struct request *r, const struct finding *f);
-
 struct finding {
 	const char *kind;
-	uint64_t ino;	    /* that is affected, or 0 */
-	struct row_key key; /* if it is a name in ino, the path shows that too */
-	mender *mend;	    /* NULL if nothing is safe */
+	uint64_t ino;	     /* that is affected, or 0 */
+	struct row_key key;  /* if it is a name in ino, the path shows that too */
+	enum mend_kind mend; /* 0 if nothing is safe */
 	enum mend_stage stage;
 	uint64_t args[2];
 	/* Filled by check_found. */
@@ -46,10 +40,7 @@ struct check {
 	/* Under the lock. */
 	struct admin_progress shown;
 	int64_t asked_at; /* 0 once the last page has been read */
-	int result;
 	bool cancelled;
-	struct session mender;
-	const struct finding *mending;
 
 	/* The thread's own, until shown.done. */
 	struct admin_progress progress;
@@ -58,7 +49,7 @@ struct check {
 	int error;	  /* ends the round */
 	bool unreadable;  /* some row was */
 	bool pieces_lost; /* from some map, it seems */
-	struct mdt_record record;
+	struct mdt_record records[MDTS_MAX];
 	struct table usage;
 	struct buf owners; /* the keys in usage */
 	bool away[TARGETS_MAX];
@@ -93,10 +84,14 @@ void check_targets(struct check *k);
 
 /* How many of ino's parent rows an entry bears out, or -EIO. *dir is one's directory. */
 int64_t check_count_names(const struct source *s, uint64_t ino, uint64_t *dir);
-/* Loads an inode that a mend will change, once no client has it cached. */
+/* Loads an inode that a mend will change, once no client has it cached; or only reads another MDT's. */
 int check_claim(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out);
-/* Mends for an inode that has no name, and for rows whose inode is missing (args: mode and size). */
-mender check_adopt, check_revive;
+/* The MDT of that inode or segment; or the last, for a number that is beyond them all. */
+static inline unsigned check_mdt_of(const struct check *k, uint64_t number)
+{
+	return MIN(mdt_of(number), k->source.mdt->count - 1);
+}
+
 void check_tally(struct check *k, const struct attr *a);
 /* Takes the lock. */
 bool check_target_removed(struct check *k, uint32_t target);

@@ -2,12 +2,15 @@
 
 #include "base/failpoint.h"
 #include "mds/commit.h"
+#include "mds/disused.h"
+#include "mds/envoys.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
 #include "mds/rows.h"
 #include "mds/space.h"
 #include "mds/strays.h"
 #include "mds/sweep.h"
+#include "rpc/manager.h"
 #include "rpc/targets.h"
 
 #include <errno.h>
@@ -15,6 +18,7 @@
 
 #define POLL_EVERY SECOND
 #define PASS_EVERY (250 * MILLISECOND)
+#define FETCH_TIMEOUT SECOND
 #define ROWS_PER_STEP 256
 
 void collector_note(struct mdt *m)
@@ -29,20 +33,45 @@ void collector_hurry(struct mdt *m)
 	cond_wake_one(&m->collect_work);
 }
 
+/* Takes over map. */
+static void adopt_map(struct mdt *m, struct cluster_map *map, const char *manager_host)
+{
+	if (map->version == m->map.version) {
+		cluster_map_free(map);
+		return;
+	}
+	targets_set_map(m->targets, map, manager_host);
+	cluster_map_free(&m->map);
+	m->map = *map;
+	collector_note(m);
+}
+
 uint32_t collector_count_targets(struct mdt *m)
 {
 	struct cluster_map map = {0};
 
-	m->config->cluster_map(m->config->context, &map);
-	if (map.version != m->map.version) {
-		targets_set_map(m->targets, &map, m->config->manager_host);
-		cluster_map_free(&m->map);
-		m->map = map;
-		collector_note(m);
-	} else {
-		cluster_map_free(&map);
+	if (m->config->cluster_map) {
+		m->config->cluster_map(m->config->context, &map);
+		adopt_map(m, &map, m->config->manager_host);
 	}
 	return m->map.count;
+}
+
+static void fetch_map(struct mdt *m)
+{
+	const struct mds_config *config = m->config;
+	struct cluster_map map = {0};
+	struct address manager;
+
+	lock_drop(&m->lock);
+	bool fetched = config->locate(config->host, 0, &manager) &&
+		       manager_fetch_map(&manager, &config->admin, FETCH_TIMEOUT, &map, NULL) == 0;
+
+	lock_take(&m->lock);
+	if (fetched && map.version >= m->map.version)
+		adopt_map(m, &map, manager.host);
+	else
+		cluster_map_free(&map);
 }
 
 bool collector_target_removed(const struct mdt *m, uint32_t target)
@@ -126,7 +155,7 @@ static bool reap_step(struct mdt *m, struct reaping *at)
 
 static void reap_orphans(struct mdt *m)
 {
-	struct reaping at = {0};
+	struct reaping at = {.ino = mdt_base(m->index)};
 
 	/* Until every session is back, nobody knows which orphans are held. */
 	for (bool more = !m->reclaiming; more && !m->stopping;) {
@@ -198,16 +227,21 @@ void collector_run(void *arg)
 		uint64_t noted = m->frees_noted;
 		int64_t began = clock_now();
 
+		if (!m->config->cluster_map)
+			fetch_map(m);
 		reap_orphans(m);
 		if (!commit_wait(m))
 			break;
+		bool untold = m->count > 1 && !disused_report(m);
+
 		sweep_garbage(m, &known);
 		strays_sweep(m, &known);
 		poll_targets(m, &known);
-		m->space.garbage_unsealed = known.unsealed;
+		m->space.garbage_unsealed = known.unsealed || untold;
 		m->frees_done = noted;
 		known.pressed = wait_for_work(m, began);
 	}
+	envoys_close(&m->collecting);
 	lock_drop(&m->lock);
 	free(known.usage);
 }

@@ -24,6 +24,9 @@ uint64_t commit_step(struct mdt *m, int rc)
 		store_keep(m->store);
 	else
 		store_undo(m->store);
+	if (m->abroad)
+		m->config->engine->ops->view_close(m->abroad);
+	m->abroad = NULL;
 	uint64_t needs = store_take_needs(m->store);
 
 	if (may_be_deposed(m))
@@ -58,6 +61,7 @@ void commit_stop(struct mdt *m)
 	cond_wake_all(&m->commit_done);
 	cond_wake_all(&m->collect_work);
 	cond_wake_all(&m->tick);
+	cond_wake_all(&m->joint_work);
 }
 
 /* A burst of changes could use up the reserve between two of the collector's polls. */
@@ -80,6 +84,33 @@ static void watch_room(struct mdt *m)
 		space_engine_polled(m, room);
 }
 
+static int commit_here(struct mdt *m)
+{
+	lock_drop(&m->lock);
+	int rc = store_commit(m->store);
+
+	lock_take(&m->lock);
+	return rc;
+}
+
+/* If no word comes, the next epoch settles it: the parcel is then either stored or can never be. */
+static int hand_over(struct mdt *m)
+{
+	struct handover *h = &m->handover;
+	int64_t deadline = clock_now() + h->patience;
+	int rc = store_export(m->store, &h->parcel);
+
+	if (rc < 0)
+		buf_free(&h->parcel);
+	cond_wake_all(&m->commit_done);
+	while (rc == 0 && h->verdict > 0 && !m->stopping)
+		rc = cond_wait_until(&m->commit_work, &m->lock, deadline) ? 0 : -ETIMEDOUT;
+	rc = h->verdict <= 0 ? h->verdict : rc < 0 ? rc : -ECANCELED;
+	buf_free(&h->parcel);
+	h->group = 0;
+	return rc;
+}
+
 static void commit_group(struct mdt *m)
 {
 	const struct mds_turn *turn = m->config->turn;
@@ -92,10 +123,8 @@ static void commit_group(struct mdt *m)
 	uint32_t staged = failpoints_take_staged();
 
 	m->commit_began = clock_now();
-	lock_drop(&m->lock);
-	int rc = store_commit(m->store);
+	int rc = group == m->handover.group ? hand_over(m) : commit_here(m);
 
-	lock_take(&m->lock);
 	if (rc < 0) {
 		if (rc == -ESTALE)
 			log_warn("another metadata server has taken over");

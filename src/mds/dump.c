@@ -10,16 +10,33 @@
 
 #define BLOCK_BYTES (64 * KIB)
 
-int dump_read_mdt(struct engine_view *v, struct mdt_record *out)
+int dump_read_counters(struct engine_view *v, struct counters *out)
 {
-	struct row_key key = row_key1(TABLE_MDT, MDT_INDEX);
-	struct slice value;
-	struct record row;
-	int rc = v->engine->ops->get(v, row_key_slice(&key), &value);
+	*out = (struct counters){0};
+	for (; out->mdts < MDTS_MAX; out->mdts++) {
+		struct row_key key = row_key1(TABLE_MDT, out->mdts),
+			       owner_key = row_key1(TABLE_OWNER, out->mdts);
+		struct store_owner owner;
+		struct slice value;
+		struct record row;
+		int rc = v->engine->ops->get(v, row_key_slice(&key), &value);
 
-	if (rc == 0 && (rc = record_decode(row_key_slice(&key), value, &row)) == 0)
-		*out = row.mdt;
-	return rc;
+		if (rc == -ENOENT && out->mdts)
+			break;
+		if (rc < 0 || (rc = record_decode(row_key_slice(&key), value, &row)) < 0 ||
+		    (rc = store_read_owner(v, row_key_slice(&owner_key), &owner)) < 0)
+			return rc;
+		out->of[out->mdts] = row.mdt;
+		out->top_epoch = MAX(out->top_epoch, owner.epoch);
+	}
+	return 0;
+}
+
+void dump_limit_pin(const struct counters *c, struct pin *p)
+{
+	p->mdts = (uint8_t)c->mdts;
+	for (unsigned i = 0; i < c->mdts; i++)
+		p->limits[i] = c->of[i].next_segment;
 }
 
 bool dump_omits(struct slice key)
@@ -32,20 +49,22 @@ bool dump_omits(struct slice key)
 
 int dump_open(struct engine *e, const struct key *admin, uint64_t id, struct dump *d, struct buf *out)
 {
-	struct row_key owner_key = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct row_key owner_key = row_key1(TABLE_OWNER, 0);
 	struct store_owner owner;
-	struct mdt_record mdt = {0};
+	struct counters counters = {0};
 	int rc;
 
 	*d = (struct dump){0};
 	if ((rc = e->ops->view_open(e, &d->view)) < 0 || (rc = pins_find(d->view, id, &d->head.pin)) < 0 ||
-	    (rc = dump_read_mdt(d->view, &mdt)) < 0 ||
+	    (rc = dump_read_counters(d->view, &counters)) < 0 ||
 	    (rc = store_read_owner(d->view, row_key_slice(&owner_key), &owner)) < 0)
 		return rc;
 	memcpy(d->head.fs_id, admin->fs_id, sizeof(d->head.fs_id));
 	memcpy(d->head.fs_name, admin->fs_name, sizeof(d->head.fs_name));
-	d->head.pin.limit = mdt.next_segment;
-	d->head.next_ino = mdt.next_ino;
+	dump_limit_pin(&counters, &d->head.pin);
+	for (unsigned i = 0; i < counters.mdts; i++)
+		d->head.next_ino = MAX(d->head.next_ino, counters.of[i].next_ino - mdt_base(i));
+	d->head.top_epoch = counters.top_epoch;
 	d->head.epoch = owner.epoch;
 	d->head.batch = owner.batch;
 	buf_append(out, BACKUP_MAGIC, strlen(BACKUP_MAGIC));

@@ -22,7 +22,14 @@ int dump_open(struct engine *e, const struct key *admin, uint64_t id, struct dum
 int dump_more(struct dump *d, struct buf *out);
 void dump_close(struct dump *d);
 
-/* What a view says of its MDT's counters. */
-int dump_read_mdt(struct engine_view *v, struct mdt_record *out);
+struct counters {
+	unsigned mdts;
+	struct mdt_record of[MDTS_MAX];
+	uint64_t top_epoch;
+};
+
+int dump_read_counters(struct engine_view *v, struct counters *out);
+/* Sets the limits that keep every segment named so far. */
+void dump_limit_pin(const struct counters *c, struct pin *p);
 /* Whether a row tells of the running servers or of the engine itself, and so is in no backup. */
 bool dump_omits(struct slice key);

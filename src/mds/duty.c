@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define LOOK_EVERY (200 * MILLISECOND)
@@ -19,6 +20,11 @@
 #define FIRST_MESSAGE_WAIT (10 * SECOND)
 /* After so many turns that ended at once, the other servers get their chance. */
 #define FALSE_STARTS_MAX 3
+#define ALIVE_WITHIN (3 * BEAT_EVERY)
+#define DEFER_FOR SECOND /* to a server that has fewer MDTs */
+#define SETTLED_AFTER SECOND
+/* If an MDT that was given up comes back, the other server may be unable to take it. */
+#define GIVE_UP_EVERY (30 * SECOND)
 
 struct guest {
 	struct list link;
@@ -29,11 +35,14 @@ struct duty {
 	struct duty_config config;
 	struct row_key owner_key;
 	struct thread *watcher;
+	char title[24]; /* for the log */
 
 	/* The watcher's own. */
 	struct peer self;
 	struct peers peers;
 	struct store_owner seen;
+	uint64_t holders[MDTS_MAX];
+	int64_t gave_up, uneven_for;
 	int64_t looked, beaten, still_for, began;
 	uint64_t epoch; /* the last that we took or tried to; 0 before the first look */
 	unsigned false_starts;
@@ -45,6 +54,7 @@ struct duty {
 	struct duty_roles roles; /* zeroed unless guests are admitted */
 	struct list guests;
 	struct buf roster;
+	struct peer active; /* its id is 0 if it is not known */
 	uint8_t hazards;
 	bool winding_down, closing;
 };
@@ -74,14 +84,60 @@ static void publish_roster(struct duty *d, uint8_t hazards)
 
 	peers_list(&d->peers, d->seen.holder, &roster);
 	lock_take(&d->lock);
-	if (hazards != d->hazards && hazards)
+	bool news = hazards != d->hazards && d->config.index == 0;
+
+	if (news && hazards)
 		log_warn("%s", duty_warning(hazards));
-	else if (hazards != d->hazards)
+	else if (news)
 		log_info("commits have a synchronous standby behind them again");
 	d->hazards = hazards;
+	d->active = d->seen.holder == d->self.id ? d->self : (struct peer){0};
+	for (size_t i = 0; i < d->peers.count; i++)
+		if (d->peers.all[i].id == d->seen.holder)
+			d->active = d->peers.all[i];
 	d->roster.len = 0;
 	wire_roster(&w, &roster);
 	lock_drop(&d->lock);
+}
+
+static unsigned load_of(const struct duty *d, uint64_t server)
+{
+	unsigned load = 0;
+
+	for (unsigned i = 0; i < d->config.count; i++)
+		load += d->holders[i] == server;
+	return load;
+}
+
+/* How many more MDTs we have than the living server with the fewest. */
+static unsigned excess(const struct duty *d)
+{
+	unsigned ours = load_of(d, d->self.id), least = ours;
+
+	for (size_t i = 0; i < d->peers.count; i++)
+		if (d->peers.all[i].silent_for < ALIVE_WITHIN && d->peers.all[i].id != d->seen.holder)
+			least = MIN(least, load_of(d, d->peers.all[i].id));
+	return ours - least;
+}
+
+/* It is our last MDT that goes, and only while all are served. */
+static bool ought_to_give_up(const struct duty *d)
+{
+	for (unsigned i = 0; i < d->config.count; i++)
+		if (!d->holders[i] || (i > d->config.index && d->holders[i] == d->self.id))
+			return false;
+	return d->fenced && excess(d) >= 2;
+}
+
+/* They only advise, so one that cannot be read counts as nobody's. */
+static void read_holders(struct duty *d, struct engine_view *v)
+{
+	for (unsigned i = 0; d->config.count > 1 && i < d->config.count; i++) {
+		struct row_key key = row_key1(TABLE_OWNER, i);
+		struct store_owner owner;
+
+		d->holders[i] = store_read_owner(v, row_key_slice(&key), &owner) == 0 ? owner.holder : 0;
+	}
 }
 
 static int look(struct duty *d)
@@ -97,6 +153,7 @@ static int look(struct duty *d)
 		return rc;
 	if ((rc = store_read_owner(v, row_key_slice(&d->owner_key), &owner)) == 0)
 		rc = peers_read(&d->peers, v, elapsed);
+	read_holders(d, v);
 	e->ops->view_close(v);
 	d->looked = clock_now();
 	if (rc < 0 || (rc = e->ops->space(e, &space)) < 0)
@@ -105,6 +162,7 @@ static int look(struct duty *d)
 
 	d->still_for = still ? d->still_for + elapsed : 0;
 	d->seen = owner;
+	d->uneven_for = ought_to_give_up(d) ? d->uneven_for + elapsed : 0;
 	publish_roster(d, space.hazards);
 	return 0;
 }
@@ -157,7 +215,7 @@ static int begin_turn(struct duty *d, struct fault *f)
 		end_turn(d);
 		return rc;
 	}
-	log_info("this is now the active metadata server, in epoch %" PRIu64, d->epoch);
+	log_info("this is now the active metadata server%s, in epoch %" PRIu64, d->title, d->epoch);
 	lock_take(&d->lock);
 	d->roles = roles;
 	lock_drop(&d->lock);
@@ -174,7 +232,9 @@ static bool is_our_turn(const struct duty *d)
 
 	if (d->false_starts >= FALSE_STARTS_MAX)
 		return silence >= 2 * MDS_DEPOSED_AFTER;
-	return ours || d->seen.holder == 0 || silence >= MDS_DEPOSED_AFTER;
+	int64_t defer = excess(d) ? DEFER_FOR : 0;
+
+	return ours || (d->seen.holder == 0 && d->still_for >= defer) || silence >= MDS_DEPOSED_AFTER + defer;
 }
 
 static void tend(struct duty *d, bool may_begin)
@@ -183,7 +243,14 @@ static void tend(struct duty *d, bool may_begin)
 	int rc = d->fenced && d->turn.stopped ? -ECANCELED : look(d);
 
 	if (d->fenced && (rc == -ECANCELED || (rc == 0 && d->seen.epoch > d->epoch))) {
-		log_warn("this is no longer the active metadata server");
+		log_warn("this is no longer the active metadata server%s", d->title);
+		end_turn(d);
+		return;
+	}
+	if (rc == 0 && may_begin && d->uneven_for >= SETTLED_AFTER &&
+	    (!d->gave_up || clock_now() > d->gave_up + GIVE_UP_EVERY)) {
+		log_info("leaving MDT %u to a server that has fewer", d->config.index);
+		d->gave_up = clock_now();
 		end_turn(d);
 		return;
 	}
@@ -230,7 +297,7 @@ static int start(struct duty *d, struct fault *f)
 	if (is_our_turn(d) && (rc = begin_turn(d, f)) < 0 && rc != -ESTALE && rc != -ENOTCONN)
 		return rc;
 	if (!d->fenced)
-		log_info("this is a standby metadata server");
+		log_info("this is a standby metadata server%s", d->title);
 	d->epoch = d->epoch ? d->epoch : UINT64_MAX;
 	rc = thread_start("mds-duty", watch, d, &d->watcher);
 	return rc < 0 ? fault_set(f, rc, "cannot start a thread: %s", strerror(-rc)) : 0;
@@ -241,7 +308,10 @@ int duty_open(const struct duty_config *config, struct duty **out, struct fault 
 	struct duty *d = mem_zalloc(sizeof(*d));
 
 	d->config = *config;
-	d->owner_key = row_key1(TABLE_OWNER, MDT_INDEX);
+	d->owner_key = row_key1(TABLE_OWNER, config->index);
+	d->peers.mdt = (uint8_t)config->index;
+	if (config->count > 1)
+		(void)snprintf(d->title, sizeof(d->title), " of MDT %u", config->index);
 	d->self = (struct peer){.id = config->id, .address = config->address};
 	lock_init(&d->lock);
 	cond_init(&d->changed);
@@ -266,7 +336,7 @@ void duty_close(struct duty *d)
 	thread_join(d->watcher);
 	if (d->fenced)
 		end_turn(d);
-	(void)peers_leave(d->config.engine, &d->self); /* or it will be listed as silent */
+	(void)peers_leave(&d->peers, d->config.engine, &d->self); /* or it will be listed as silent */
 	peers_free(&d->peers);
 	buf_free(&d->roster);
 	cond_destroy(&d->changed);
@@ -281,6 +351,17 @@ uint8_t duty_hazards(struct duty *d)
 
 	lock_drop(&d->lock);
 	return hazards;
+}
+
+bool duty_locate(struct duty *d, struct address *out, bool *ours)
+{
+	lock_take(&d->lock);
+	bool known = d->active.id != 0;
+
+	*out = d->active.address;
+	*ours = d->active.id == d->config.id;
+	lock_drop(&d->lock);
+	return known;
 }
 
 /* If it returns roles, they last until g departs. */

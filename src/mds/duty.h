@@ -1,9 +1,11 @@
 /*
- * duty.h: taking turns at being the manager and metadata server of a shared engine.
+ * duty.h: taking turns at serving one MDT of a shared engine. With the first goes the manager.
  *
  * The active server commits several times a second. A standby that sees no sign of it for a while
  * takes the next epoch, which makes every later commit of the other fail. Nothing's safety depends on
  * how soon it does: the new epoch waits for the sessions of the old, as after any restart.
+ *
+ * An MDT goes to the server that has the fewest, and one that has two more than another gives one up.
  */
 #pragma once
 
@@ -19,10 +21,11 @@ struct duty_roles {
 
 struct duty_config {
 	struct engine *engine; /* borrowed */
+	unsigned index, count; /* as in mds_config */
 	uint64_t id;	       /* not 0; the same each time that this server starts */
 	struct address address;
 	int64_t lease_term; /* as in mds_config */
-	/* Opens the manager on fenced, and the metadata server with turn. Both last until end, which is
+	/* Opens any manager on fenced, and the metadata server with turn. Both last until end, which is
 	 * called even after a failure. */
 	int (*begin)(void *context, struct engine *fenced, struct mds_turn *turn, struct duty_roles *out,
 		     struct fault *f);
@@ -37,6 +40,8 @@ void duty_serve_manager(void *context, struct rpc_conn *c);
 void duty_serve_metadata(void *context, struct rpc_conn *c);
 /* As mds_sync_clients. From then on it takes no new turn. */
 void duty_wind_down(struct duty *d);
+/* The address of the server that was active when last seen. False if there was none. */
+bool duty_locate(struct duty *d, struct address *out, bool *ours);
 /* Those of the engine, when last seen. */
 uint8_t duty_hazards(struct duty *d);
 /* After the rpc server has stopped. A standby then takes over at once. NULL is allowed. */

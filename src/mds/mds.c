@@ -5,6 +5,9 @@
 #include "mds/check.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
+#include "mds/envoys.h"
+#include "mds/joint.h"
+#include "mds/lender.h"
 #include "mds/requests.h"
 #include "mds/rows.h"
 #include "mds/sessions.h"
@@ -40,9 +43,12 @@ static int format_mdt(struct mdt *m)
 					    .ctime = now,
 					    .btime = now,
 				    }};
+	struct record second = {.mdt.hash_key = random_u64()};
 
-	m->record = (struct mdt_record){
-		.hash_key = random_u64(), .next_ino = INO_ROOT + 1, .next_segment = 1, .snapshot_epoch = 1};
+	/* The others were made with the file system. */
+	if (m->index > 0 || (m->count > 1 && row_get(m, row_key1(TABLE_MDT, 1), &second) < 0))
+		return -EIO;
+	m->record = mdt_record_first(0, second.mdt.hash_key);
 	mdt_record_save(m);
 	return inode_row_replace(m, NULL, &root);
 }
@@ -50,7 +56,7 @@ static int format_mdt(struct mdt *m)
 static int load_mdt(struct mdt *m)
 {
 	struct engine *engine = m->config->engine;
-	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
+	struct row_key owner = row_key1(TABLE_OWNER, m->index);
 	struct record row;
 	struct mds_turn *turn = m->config->turn;
 	int rc = turn ? 0 : store_open(engine, row_key_slice(&owner), &m->store);
@@ -62,13 +68,13 @@ static int load_mdt(struct mdt *m)
 	if (rc < 0 || (rc = engine->ops->space(engine, &m->space.engine)) < 0)
 		return rc;
 	m->serial = store_epoch(m->store) << 40;
-	rc = row_get(m, row_key1(TABLE_MDT, MDT_INDEX), &row);
+	rc = row_get(m, row_key1(TABLE_MDT, m->index), &row);
 	if (rc == 0)
 		m->record = row.mdt;
 	else if (rc == -ENOENT)
 		rc = format_mdt(m);
 	commit_step(m, rc);
-	if (rc == 0)
+	if (rc == 0 && m->index == 0)
 		backups_load(m);
 	return rc < 0 ? rc : sessions_load(m);
 }
@@ -85,11 +91,15 @@ static void close_mdt(struct mdt *m)
 	if (m->committer)
 		commit_wait(m);
 	commit_stop(m);
+	envoys_shutdown(&m->borrowing);
+	envoys_shutdown(&m->collecting);
+	envoys_shutdown(&m->mending);
 	lock_drop(&m->lock);
 	targets_shutdown(m->targets);
 	thread_join(m->committer);
 	thread_join(m->collector);
 	thread_join(m->ticker);
+	thread_join(m->coordinator);
 	check_free(m->check);
 	backups_free(m);
 	sessions_free(m);
@@ -101,6 +111,8 @@ static void close_mdt(struct mdt *m)
 	collector_free(m);
 	grant_signer_free(m->signer);
 	buf_free(&m->scratch);
+	free(m->moved);
+	cond_destroy(&m->joint_work);
 	cond_destroy(&m->commit_work);
 	cond_destroy(&m->commit_done);
 	cond_destroy(&m->collect_work);
@@ -114,6 +126,8 @@ static int open_mdt(const struct mds_config *config, struct mdt **out)
 	struct mdt *m = mem_zalloc(sizeof(*m));
 
 	m->config = config;
+	m->index = config->index;
+	m->count = MAX(config->count, 1);
 	m->term = config->lease_term ? config->lease_term : MDS_DEFAULT_TERM;
 	m->signer = grant_signer_new(&config->admin);
 	m->targets = targets_new(&config->admin);
@@ -124,6 +138,8 @@ static int open_mdt(const struct mds_config *config, struct mdt **out)
 	cond_init(&m->commit_done);
 	cond_init(&m->collect_work);
 	cond_init(&m->tick);
+	cond_init(&m->joint_work);
+	list_init(&m->joints);
 	list_init(&m->sessions);
 	list_init(&m->channels);
 	list_init(&m->stalled);
@@ -133,7 +149,9 @@ static int open_mdt(const struct mds_config *config, struct mdt **out)
 
 	if (rc < 0 || (rc = thread_start("mds-commit", commit_run, m, &m->committer)) < 0 ||
 	    (rc = thread_start("mds-collect", collector_run, m, &m->collector)) < 0 ||
-	    (rc = thread_start("mds-sessions", sessions_watch, m, &m->ticker)) < 0) {
+	    (rc = thread_start("mds-sessions", sessions_watch, m, &m->ticker)) < 0 ||
+	    (m->count > 1 && m->index == 0 &&
+	     (rc = thread_start("mds-joint", joint_run, m, &m->coordinator)) < 0)) {
 		close_mdt(m);
 		return rc;
 	}
@@ -228,6 +246,8 @@ static void converse(struct mdt *m, struct channel *ch)
 		ch->serving = true;
 		if (h.op == MDS_ROSTER && !ch->session && !h.bulk_len)
 			rc = tell_roster(m, ch, h.id);
+		else if (h.op == MDS_LOAN && !ch->session)
+			rc = lender_converse(m, ch->conn, &h, &body);
 		else
 			rc = requests_receive(m, ch, &h, &body);
 		ch->serving = false;

@@ -1,4 +1,4 @@
-/* mds.h: the metadata server. */
+/* mds.h: the server of one MDT. host.h runs those of a process. */
 #pragma once
 
 #include "base/sys.h"
@@ -24,17 +24,22 @@ struct mds_turn {
 
 struct mds_config {
 	struct engine *engine; /* borrowed */
+	unsigned index, count; /* which MDT, of how many; a count of 0 means 1 */
 	struct mds_turn *turn; /* borrowed. Without one, a failed commit leads to a new epoch */
 	struct key admin;
 	uint32_t root_uid, root_gid; /* of the root directory, if the MDT is new */
 	int64_t lease_term;	     /* 0 for ten seconds */
 	char manager_host[256];	     /* how this process reaches the manager's own targets */
-	/* Fills a map that the MDS frees. Called from any thread, and must be quick. */
+	/* Fills a map that the MDS frees. Called from any thread, and must be quick. If it is NULL, the
+	 * first MDT's server is asked. */
 	void (*cluster_map)(void *context, struct cluster_map *out);
 	/* Durably keeps out servers that would ignore pins. Must be quick after the first time. May be NULL.
 	 */
 	int (*note_backups)(void *context);
 	void *context;
+	/* With several MDTs: where one was last seen to be served. Called from any thread, with no lock. */
+	bool (*locate)(void *host, unsigned index, struct address *out);
+	void *host;
 };
 
 /* Takes a new epoch, and formats the MDT if the engine has none. */

@@ -5,6 +5,7 @@
 #include "mds/collector.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
+#include "mds/migrate.h"
 #include "mds/rows.h"
 #include "mds/xattrs.h"
 
@@ -13,12 +14,31 @@
 
 #define DEPTH_MAX 65536
 
+static int check_reach(struct mdt *m, uint64_t ino)
+{
+	struct scope *s = m->scope;
+
+	if (!s)
+		return mdt_has(m, ino) ? 0 : -EXDEV;
+	for (unsigned i = 0; i < s->count; i++)
+		if (s->inos[i] == ino)
+			return 0;
+	if (s->count == CHANGE_INODES_MAX || mdt_of(ino) >= m->count)
+		return -EINVAL;
+	s->inos[s->count++] = ino;
+	return -EAGAIN;
+}
+
 int namespace_load(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out)
 {
-	int rc = inode_row_get(m, ino, out);
+	int rc = check_reach(m, ino);
 
+	if (rc == 0 && (rc = inode_row_get(m, ino, out)) == -ENOENT && migrate_has_moved(m, ino))
+		return -ESTALE; /* which has the front look the path up again */
 	if (rc < 0 || !r)
 		return rc;
+	if (barrier_wait_for_loan(m, r, ino))
+		return PARKED;
 	barrier_share_dir(m, r, S_ISDIR(out->attr.mode) ? ino : lease_home(&out->attr));
 	return barriers_pending(r) ? PARKED : 0;
 }
@@ -78,6 +98,9 @@ static int check_outside(struct mdt *m, const struct attr *a, uint64_t dir)
 {
 	if (!S_ISDIR(a->mode))
 		return 0;
+	/* Only the coordinator, which moves one at a time, can trust the ancestors that other MDTs have. */
+	if (m->count > 1 && !m->scope)
+		return -EXDEV;
 	for (unsigned depth = 0; dir != INO_ROOT; depth++) {
 		struct inode_record above;
 
@@ -102,20 +125,33 @@ int namespace_root_layout(struct mdt *m, struct slice *out)
 	return 0;
 }
 
+static int check_unused(struct mdt *m, uint64_t ino)
+{
+	struct record keeper = {.mdt = m->record};
+	struct inode_record taken;
+	int rc = check_reach(m, ino);
+
+	if (rc < 0)
+		return rc;
+	if (!mdt_has(m, ino) && row_get(m, row_key1(TABLE_MDT, mdt_of(ino)), &keeper) < 0)
+		return -EIO;
+	return ino < keeper.mdt.next_ino && inode_row_get(m, ino, &taken) == -ENOENT ? 0 : -EINVAL;
+}
+
 static int plan_create(struct mdt *m, struct request *r, struct plan *p)
 {
 	const struct change *c = p->change;
 	struct slice layout = c->created.extra;
-	struct inode_record taken;
 	int rc = namespace_load_dir(m, r, c->dir, &p->dir);
 
-	if (rc != 0 || (rc = check_free(m, c->dir, c->name)) < 0)
+	if (rc != 0 || (rc = check_free(m, c->dir, c->name)) < 0 ||
+	    (rc = check_unused(m, c->created.attr.ino)) < 0)
 		return rc;
-	if (c->created.attr.ino >= m->record.next_ino ||
-	    inode_row_get(m, c->created.attr.ino, &taken) != -ENOENT)
-		return -EINVAL;
-	/* A logged file comes with the default that its maker knew, and has already written by. */
-	if (r)
+	if (m->scope && !S_ISDIR(c->created.attr.mode))
+		return -EINVAL; /* a file is born on its directory's MDT */
+	/* A logged file comes with the default that its maker knew, and has already written by. So does any
+	 * where the root is not. */
+	if (r && m->index == 0)
 		rc = namespace_root_layout(m, &layout);
 	else if (S_ISREG(c->created.attr.mode))
 		rc = check_layout(layout);
@@ -174,7 +210,7 @@ static int plan_rename(struct mdt *m, struct request *r, struct plan *p)
 static int check_source(struct mdt *m, const struct attr_edit *edit, uint64_t ino)
 {
 	struct inode_record source;
-	int rc = inode_row_get(m, edit->source, &source);
+	int rc = mdt_has(m, edit->source) ? inode_row_get(m, edit->source, &source) : -EINVAL;
 
 	if (rc < 0)
 		return rc;
@@ -203,6 +239,21 @@ static int plan_edit(struct mdt *m, struct request *r, struct plan *p)
 	return S_ISREG(a->mode) || S_ISDIR(a->mode) ? check_layout(edit->layout) : -EINVAL;
 }
 
+static int plan_migrate(struct mdt *m, struct plan *p)
+{
+	const struct change *c = p->change;
+	const struct attr *a = &p->subject.attr;
+	int rc = namespace_load_dir(m, NULL, c->dir, &p->dir);
+
+	if (rc != 0 || (rc = load_named(m, NULL, c->dir, c->name, &p->subject)) != 0)
+		return rc;
+	if (a->ino != c->ino || !a->ino)
+		return a->ino ? -ESTALE : -ENOENT;
+	if (!S_ISDIR(a->mode) && a->nlink > 1)
+		return -EMLINK;
+	return mdt_of(a->ino) == mdt_of(c->created.attr.ino) ? -EINVAL : check_unused(m, c->created.attr.ino);
+}
+
 int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct plan *out)
 {
 	*out = (struct plan){.change = c};
@@ -217,6 +268,8 @@ int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct pl
 		return plan_rename(m, r, out);
 	case CHANGE_EDIT:
 		return plan_edit(m, r, out);
+	case CHANGE_MIGRATE:
+		return m->scope ? plan_migrate(m, out) : -EINVAL;
 	default:
 		return -EINVAL;
 	}
@@ -329,6 +382,8 @@ static int apply_kind(struct mdt *m, struct plan *p)
 		return drop_link(m, &p->victim, c->when);
 	case CHANGE_RENAME:
 		return apply_rename(m, p);
+	case CHANGE_MIGRATE:
+		return migrate_apply(m, p);
 	default:
 		return apply_edit(m, p);
 	}

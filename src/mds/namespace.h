@@ -18,8 +18,11 @@ struct plan {
 	bool nothing;		     /* a rename between two names of one inode */
 };
 
-/* In these three r is NULL for a logged change. Otherwise a directory that another session owns is
- * recalled before it, or a file that it covers, is believed, and the result may be PARKED. */
+/* In these three r is NULL for a logged or joint change. Otherwise a directory that another session owns is
+ * recalled before it, or a file that it covers, is believed, and the result may be PARKED.
+ *
+ * What needs another MDT gives -EXDEV, unless m->scope is set. Then an inode that is not in the scope is
+ * added to it, and gives -EAGAIN. */
 int namespace_load(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out);
 int namespace_load_dir(struct mdt *m, struct request *r, uint64_t ino, struct inode_record *out);
 int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct plan *out);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define PEER_VERSION 1
-#define PREFIX_LEN (sizeof(PEER_KEY_PREFIX) - 1)
+#define PREFIX_LEN sizeof(PEER_KEY_PREFIX) /* with the MDT */
 #define SILENT_AFTER (4 * SECOND)
 #define FORGOTTEN_AFTER (86400 * SECOND)
 
@@ -16,9 +16,10 @@ struct peer_key {
 	uint8_t bytes[PREFIX_LEN + sizeof(uint64_t) + 1]; /* and a zero, to seek past it */
 };
 
-static struct slice key_of(uint64_t id, struct peer_key *k)
+static struct slice key_of(const struct peers *p, uint64_t id, struct peer_key *k)
 {
 	*k = (struct peer_key){PEER_KEY_PREFIX};
+	k->bytes[PREFIX_LEN - 1] = p->mdt;
 	id = htobe64(id);
 	memcpy(k->bytes + PREFIX_LEN, &id, sizeof(id));
 	return (struct slice){k->bytes, sizeof(k->bytes) - 1};
@@ -46,9 +47,9 @@ static int64_t silence_of(const struct peers *before, const struct peer *now, in
 
 int peers_read(struct peers *p, struct engine_view *v, int64_t elapsed)
 {
-	struct slice from = slice_of(PEER_KEY_PREFIX), key, value;
-	struct peers now = {0};
-	struct peer_key last = {0};
+	struct peer_key last;
+	struct slice from = key_of(p, 0, &last), key, value;
+	struct peers now = {.mdt = p->mdt};
 	int rc;
 
 	while ((rc = v->engine->ops->seek(v, from, PREFIX_LEN, &key, &value)) == 0 &&
@@ -83,7 +84,7 @@ int64_t peers_silence(const struct peers *p, uint64_t epoch)
 void peers_free(struct peers *p)
 {
 	free(p->all);
-	*p = (struct peers){0};
+	*p = (struct peers){.mdt = p->mdt};
 }
 
 static bool is_stale(const struct peer *p, const struct peer *self)
@@ -104,21 +105,21 @@ int peers_beat(const struct peers *p, struct engine *e, struct peer *self)
 
 	self->pulse = random_u64();
 	wire_peer(&w, self);
-	writes[0] = (struct engine_write){.key = key_of(self->id, &keys[0]), .value = buf_slice(&value)};
+	writes[0] = (struct engine_write){.key = key_of(p, self->id, &keys[0]), .value = buf_slice(&value)};
 	for (size_t i = 0; i < p->count && batch.count == 1; i++)
 		if (is_stale(&p->all[i], self))
-			writes[batch.count++] =
-				(struct engine_write){.key = key_of(p->all[i].id, &keys[1]), .erase = true};
+			writes[batch.count++] = (struct engine_write){
+				.key = key_of(p, p->all[i].id, &keys[1]), .erase = true};
 	int rc = e->ops->commit(e, &batch);
 
 	buf_free(&value);
 	return rc;
 }
 
-int peers_leave(struct engine *e, const struct peer *self)
+int peers_leave(const struct peers *p, struct engine *e, const struct peer *self)
 {
 	struct peer_key key;
-	struct engine_write write = {.key = key_of(self->id, &key), .erase = true};
+	struct engine_write write = {.key = key_of(p, self->id, &key), .erase = true};
 
 	return e->ops->commit(e, &(struct engine_batch){.writes = &write, .count = 1});
 }

@@ -4,7 +4,7 @@
 #include "engine/engine.h"
 #include "rpc/roster.h"
 
-#define PEER_KEY_PREFIX "Fserver"
+#define PEER_KEY_PREFIX "Fserver" /* and then the MDT and the server */
 
 struct peer {
 	uint64_t id;
@@ -14,8 +14,9 @@ struct peer {
 	int64_t silent_for; /* not stored */
 };
 
-/* A zeroed one is empty. */
+/* Those that serve one MDT, or stand by for it. A zeroed one is the first MDT's, and empty. */
 struct peers {
+	uint8_t mdt;
 	struct peer *all;
 	size_t count;
 };
@@ -28,6 +29,6 @@ int64_t peers_silence(const struct peers *p, uint64_t epoch);
 void peers_free(struct peers *p);
 /* Stores self's row with a new pulse, and erases those that have long been silent. */
 int peers_beat(const struct peers *p, struct engine *e, struct peer *self);
-int peers_leave(struct engine *e, const struct peer *self);
+int peers_leave(const struct peers *p, struct engine *e, const struct peer *self);
 /* Fills in the roster's servers. active may be 0. */
 void peers_list(const struct peers *p, uint64_t active, struct roster *out);

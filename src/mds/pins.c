@@ -29,14 +29,14 @@ static int next_in_view(struct engine_view *v, uint64_t from, struct pin *out)
 	return decode(rc, key, value, out);
 }
 
-uint64_t pins_limit(struct engine_view *v)
+uint64_t pins_limit(struct engine_view *v, unsigned mdt)
 {
 	uint64_t limit = 0;
 	struct pin p = {0};
 	int rc;
 
 	for (uint64_t from = 0; (rc = next_in_view(v, from, &p)) == 0; from = p.id + 1)
-		limit = MAX(limit, p.limit);
+		limit = MAX(limit, pin_limit(&p, mdt));
 	return rc == -ENOENT ? limit : UINT64_MAX;
 }
 
@@ -54,16 +54,6 @@ int pins_next(struct store *s, uint64_t from, struct pin *out)
 	int rc = store_seek(s, row_key_slice(&first), PREFIX_TABLE, &key, &value);
 
 	return decode(rc, key, value, out);
-}
-
-bool pins_hold(struct store *s, uint64_t segment)
-{
-	struct pin p = {0};
-	int rc;
-
-	for (uint64_t from = 0; (rc = pins_next(s, from, &p)) == 0 && p.limit <= segment; from = p.id + 1)
-		;
-	return rc != -ENOENT;
 }
 
 void pins_put(struct store *s, struct pin *p)

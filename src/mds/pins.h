@@ -9,14 +9,13 @@
 #include "engine/store.h"
 #include "format/backup.h"
 
-/* The lowest name of a segment that may be swept; all ones if that cannot be read. Needs no lock. */
-uint64_t pins_limit(struct engine_view *v);
+/* The lowest name of that MDT's segments that may be swept; all ones if that cannot be read. Needs no lock.
+ */
+uint64_t pins_limit(struct engine_view *v, unsigned mdt);
 /* 0, -ENOENT or the engine's error. */
 int pins_find(struct engine_view *v, uint64_t id, struct pin *out);
 
-/* The first whose id is at least from. */
+/* These are for the first MDT, which has the rows. The first whose id is at least from. */
 int pins_next(struct store *s, uint64_t from, struct pin *out);
-/* Whether a backup may need the segment, or that cannot be read. */
-bool pins_hold(struct store *s, uint64_t segment);
 void pins_put(struct store *s, struct pin *p);
 void pins_erase(struct store *s, uint64_t id);

@@ -91,7 +91,9 @@ int query_lookup(struct mdt *m, struct request *r)
 
 	if (rc != 0 || (rc = entry_row_get(m, r->args.ino, r->args.name, &entry)) < 0)
 		return rc;
-	if (entry.ino && (rc = describe(m, r, entry.ino)) != 0)
+	if (entry.ino && !mdt_has(m, entry.ino))
+		r->reply.remote = entry.ino;
+	else if (entry.ino && (rc = describe(m, r, entry.ino)) != 0)
 		return rc == -ENOENT ? -EIO : rc;
 	if (!entry.ino && (rc = look_up_missing(m, r, adding || owning ? NULL : &dir)) != 0)
 		return rc;
@@ -105,8 +107,8 @@ static void list_entry(struct mdt *m, struct request *r, struct slice name, stru
 {
 	struct inode_record inode;
 
-	if (!lease_foreign_writer(m, r->session, entry.ino) && inode_row_get(m, entry.ino, &inode) == 0 &&
-	    update_cacheable(m, r, &inode.attr)) {
+	if (mdt_has(m, entry.ino) && !lease_foreign_writer(m, r->session, entry.ino) &&
+	    inode_row_get(m, entry.ino, &inode) == 0 && update_cacheable(m, r, &inode.attr)) {
 		update_inode(m, r, &inode, false);
 		update_short_map(m, r, &inode.attr);
 	}
@@ -166,7 +168,9 @@ static int load_in_turn(struct mdt *m, struct request *r, struct inode_record *o
 	if (S_ISDIR(out->attr.mode))
 		return -EISDIR;
 	r->reply.ino = r->args.ino;
-	return barrier_wait_behind(m, r, r->args.ino) ? PARKED : 0;
+	return barrier_wait_behind(m, r, r->args.ino) || barrier_wait_for_move(m, r, lease_home(&out->attr))
+		       ? PARKED
+		       : 0;
 }
 
 int query_map(struct mdt *m, struct request *r)
@@ -253,10 +257,10 @@ int query_path(struct mdt *m, struct request *r)
 
 int query_statfs(struct mdt *m, struct request *r)
 {
-	struct record total;
-	int rc = row_get(m, row_key2(TABLE_USAGE, USAGE_TOTAL, 0), &total);
+	struct record total = {.usage = {0}};
+	int rc = row_get(m, usage_key(m, USAGE_TOTAL, 0), &total);
 
-	if (rc < 0)
+	if (rc < 0 && rc != -ENOENT)
 		return rc;
 	r->reply.inodes = total.usage.inodes;
 	r->reply.used = m->space.engine.used;

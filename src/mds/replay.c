@@ -116,6 +116,7 @@ static int replay_change(struct mdt *m, struct session *s, struct change *c)
 	case CHANGE_CREATE:
 		return c->flags & CHANGE_SHARED ? replay_addition(m, s, c) : replay_namespace(m, s, c);
 	case CHANGE_LINK:
+	case CHANGE_MIGRATE:
 		return -EINVAL;
 	case CHANGE_WRITE:
 		return replay_write(m, s, c);

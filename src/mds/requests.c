@@ -4,6 +4,7 @@
 #include "mds/barriers.h"
 #include "mds/changes.h"
 #include "mds/commit.h"
+#include "mds/joint.h"
 #include "mds/locks.h"
 #include "mds/queries.h"
 #include "mds/replay.h"
@@ -32,6 +33,7 @@ static int (*const handlers[])(struct mdt *, struct request *) = {
 	[MDS_CHANGE] = change_request, [MDS_INOS] = space_grant_inos, [MDS_SEGMENT] = segment_create,
 	[MDS_SPACE] = space_request,   [MDS_STATFS] = query_statfs,   [MDS_PATH] = query_path,
 	[MDS_LOCK] = locks_request,    [MDS_XATTRS] = query_xattrs,   [MDS_ADMIN] = admin_request,
+	[MDS_JOINT] = joint_request,
 };
 
 void request_abandon(struct mdt *m, struct request *r)
@@ -112,7 +114,9 @@ static void run(struct mdt *m, struct request *r)
 void requests_run(struct mdt *m)
 {
 	for (struct request *r; (r = LIST_POP(&m->runnable, struct request, in_queue));) {
-		if (r->session)
+		if (r->op == MDS_LOAN && r->session)
+			cond_wake_all(&m->commit_done); /* its own thread goes on with it */
+		else if (r->session)
 			run(m, r);
 		else
 			free_request(m, r);

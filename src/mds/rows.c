@@ -15,18 +15,59 @@ static int decode(int rc, struct slice key, struct slice value, struct record *o
 	return -EIO;
 }
 
+static bool is_ours(const struct mdt *m, struct slice key)
+{
+	return m->count == 1 || row_key_mdt(key) == m->index;
+}
+
+/* With a prefix of 0 it is a get. */
+static int read_abroad(struct mdt *m, struct slice from, size_t prefix, struct slice *key,
+		       struct slice *value)
+{
+	struct engine *e = m->config->engine;
+	int rc = m->abroad ? 0 : e->ops->view_open(e, &m->abroad);
+
+	if (rc == 0)
+		rc = prefix ? e->ops->seek(m->abroad, from, prefix, key, value)
+			    : e->ops->get(m->abroad, from, value);
+	if (rc == 0 || rc == -ENOENT || rc == -EIO)
+		return rc;
+	store_fail(m->store);
+	return -ENOTCONN;
+}
+
 int row_get(struct mdt *m, struct row_key key, struct record *out)
 {
-	struct slice value = {0};
-	int rc = store_get(m->store, row_key_slice(&key), &value);
+	struct slice name = row_key_slice(&key), value = {0};
+	int rc = is_ours(m, name) ? store_get(m->store, name, &value) : read_abroad(m, name, 0, NULL, &value);
 
-	return decode(rc, row_key_slice(&key), value, out);
+	return decode(rc, name, value, out);
+}
+
+static int seek_ours(struct mdt *m, struct row_key key, size_t prefix, struct slice *found,
+		     struct slice *value)
+{
+	int rc;
+
+	while ((rc = store_seek(m->store, row_key_slice(&key), prefix, found, value)) == 0 &&
+	       !is_ours(m, *found)) {
+		/* Only there do the MDTs' rows take turns. */
+		uint64_t target = row_key_first(*found) + (row_key_mdt(*found) > m->index);
+
+		if (key.bytes[0] != TABLE_STRAY || target < row_key_first(*found) ||
+		    (prefix > PREFIX_TABLE && target != row_key_first(*found)))
+			return -ENOENT;
+		key = row_key2(TABLE_STRAY, target, mdt_base(m->index));
+	}
+	return rc;
 }
 
 int row_seek(struct mdt *m, struct row_key key, size_t prefix, struct slice *found, struct record *out)
 {
 	struct slice value = {0};
-	int rc = store_seek(m->store, row_key_slice(&key), prefix, found, &value);
+	int rc = key.bytes[0] == TABLE_STRAY || is_ours(m, row_key_slice(&key))
+			 ? seek_ours(m, key, prefix, found, &value)
+			 : read_abroad(m, row_key_slice(&key), prefix, found, &value);
 
 	return decode(rc, rc == 0 ? *found : row_key_slice(&key), value, out);
 }
@@ -35,6 +76,8 @@ void row_put(struct mdt *m, struct row_key key, struct record *r)
 {
 	struct wire w = wire_writer(&m->scratch);
 
+	if (!is_ours(m, row_key_slice(&key)))
+		return;
 	m->scratch.len = 0;
 	r->birth_epoch = m->record.snapshot_epoch;
 	wire_record(&w, key.bytes[0], r);
@@ -48,7 +91,13 @@ void row_mark(struct mdt *m, struct row_key key)
 
 void row_erase(struct mdt *m, struct row_key key)
 {
-	store_erase(m->store, row_key_slice(&key));
+	if (is_ours(m, row_key_slice(&key)))
+		store_erase(m->store, row_key_slice(&key));
+}
+
+struct row_key usage_key(const struct mdt *m, enum usage_kind kind, uint32_t id)
+{
+	return row_key2(TABLE_USAGE, mdt_base(m->index) + kind, id);
 }
 
 int inode_row_get(struct mdt *m, uint64_t ino, struct inode_record *out)
@@ -80,7 +129,7 @@ static int count_usage(struct mdt *m, enum usage_kind kind, uint32_t id, uint64_
 
 	if (inodes == 0 && bytes == 0)
 		return 0;
-	struct row_key key = row_key2(TABLE_USAGE, kind, id);
+	struct row_key key = usage_key(m, kind, id);
 	int rc = row_get(m, key, &r);
 
 	if (rc == -ENOENT)
@@ -118,6 +167,8 @@ static int move_usage(struct mdt *m, enum usage_kind kind, const struct attr *fr
 
 int inode_row_replace(struct mdt *m, const struct attr *before, const struct inode_record *after)
 {
+	if (!mdt_has(m, after ? after->attr.ino : before->ino))
+		return 0;
 	for (int kind = 0; kind < USAGE_KINDS; kind++) {
 		int rc = move_usage(m, kind, before, after ? &after->attr : NULL);
 
@@ -126,9 +177,9 @@ int inode_row_replace(struct mdt *m, const struct attr *before, const struct ino
 	}
 	if (after)
 		inode_row_put(m, after);
-	else if (before)
+	else
 		row_erase(m, row_key1(TABLE_INODE, before->ino));
-	if (!after && before && (before->flags & ATTR_XATTRS))
+	if (!after && (before->flags & ATTR_XATTRS))
 		row_erase(m, row_key1(TABLE_XATTRS, before->ino));
 	return 0;
 }
@@ -161,5 +212,5 @@ void entry_row_erase(struct mdt *m, uint64_t dir, struct slice name, uint64_t in
 
 void mdt_record_save(struct mdt *m)
 {
-	row_put(m, row_key1(TABLE_MDT, MDT_INDEX), &(struct record){.mdt = m->record});
+	row_put(m, row_key1(TABLE_MDT, m->index), &(struct record){.mdt = m->record});
 }

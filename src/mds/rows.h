@@ -1,16 +1,24 @@
-/* rows.h: typed reads and writes of the store. Decoded slices last until the step ends. */
+/*
+ * rows.h: typed reads and writes of the store. Decoded slices last until the step ends.
+ *
+ * Another MDT's rows are read as they were last committed, and writes to them are left to that MDT.
+ */
 #pragma once
 
 #include "mds/state.h"
 
 /* 0, -ENOENT or -EIO; or -ENOTCONN, of which no client hears, since it ends the epoch. */
 int row_get(struct mdt *m, struct row_key key, struct record *out);
-/* The first row from key on that shares prefix bytes with it. *found is its key. */
+/* The first row from key on that shares prefix bytes with it. *found is its key. A seek that starts among
+ * this MDT's rows, or in TABLE_STRAY, finds no other's. */
 int row_seek(struct mdt *m, struct row_key key, size_t prefix, struct slice *found, struct record *out);
 void row_put(struct mdt *m, struct row_key key, struct record *r);
 /* For tables whose keys say everything. */
 void row_mark(struct mdt *m, struct row_key key);
 void row_erase(struct mdt *m, struct row_key key);
+
+/* Of this MDT's count of that kind. */
+struct row_key usage_key(const struct mdt *m, enum usage_kind kind, uint32_t id);
 
 int inode_row_get(struct mdt *m, uint64_t ino, struct inode_record *out);
 /* As inode_get, or -ENOTDIR. */

@@ -21,6 +21,11 @@ static int check_targets_take(struct mdt *m, const struct mds_request *args, boo
 	/* An old map may lack the pool, or a server that would keep the copies apart. */
 	bool outdated = !placing_plain(&args->placing) && args->map_version < m->map.version;
 
+	/* Ours may lag, where it is fetched. */
+	if (args->map_version > m->map.version && !m->config->cluster_map) {
+		collector_hurry(m);
+		return named_already ? 0 : -EREMCHG;
+	}
 	for (unsigned i = 0; i < on->count; i++) {
 		if (on->target[i] >= count)
 			return -EINVAL;
@@ -79,7 +84,7 @@ int segment_create(struct mdt *m, struct request *r)
 
 static int get_written(struct mdt *m, const struct session *s, uint64_t segment, struct record *out)
 {
-	int rc = row_get(m, row_key1(TABLE_SEGMENT, segment), out);
+	int rc = mdt_has(m, segment) ? row_get(m, row_key1(TABLE_SEGMENT, segment), out) : -ENOENT;
 
 	return rc == -ENOENT || (rc == 0 && out->segment.writer != s->id) ? -EPERM : rc;
 }
@@ -128,20 +133,34 @@ int64_t segment_quiet_from(const struct segment_record *s)
 	return s->doubtful ? s->grant_expires + STRAGGLER_MARGIN : 0;
 }
 
+static struct row_key queue_key(const struct mdt *m, uint64_t segment)
+{
+	return mdt_has(m, segment) ? row_key1(TABLE_GARBAGE, segment)
+				   : row_key2(TABLE_DISUSED, m->index, segment);
+}
+
 void segment_queue(struct mdt *m, uint64_t segment)
 {
-	row_put(m, row_key1(TABLE_GARBAGE, segment), &(struct record){.garbage = {.serial = ++m->serial}});
+	row_put(m, queue_key(m, segment), &(struct record){.garbage = {.serial = ++m->serial}});
 	collector_note(m);
 }
 
 int segment_share(struct mdt *m, uint64_t segment)
 {
 	struct record r;
-	int rc = row_get(m, row_key1(TABLE_GARBAGE, segment), &r);
+	int rc = row_get(m, queue_key(m, segment), &r);
 
 	if (rc == 0)
 		segment_queue(m, segment);
 	return rc == -ENOENT ? 0 : rc;
+}
+
+void segment_drop_references(struct mdt *m, uint64_t segment, const struct buf *inos)
+{
+	const uint64_t *ino = (const void *)inos->data;
+
+	for (size_t i = 0; i < inos->len / sizeof(*ino); i++)
+		row_erase(m, row_key2(TABLE_REFERENCE, segment, ino[i]));
 }
 
 int segment_locate(struct mdt *m, struct located_piece *out)

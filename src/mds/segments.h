@@ -16,9 +16,11 @@ int segment_seal(struct mdt *m, const struct session *s, uint64_t segment, bool 
 int segment_seal_all(struct mdt *m, const struct session *s);
 /* When no write to a sealed segment can arrive any more, in seconds since 1970; or 0. */
 int64_t segment_quiet_from(const struct segment_record *s);
-/* Has the collector look at it. */
+/* Has the collector look at it, or tell that of its own MDT. */
 void segment_queue(struct mdt *m, uint64_t segment);
 /* A piece of it is being cloned: keeps a sweep that began earlier from dropping the new reference. */
 int segment_share(struct mdt *m, uint64_t segment);
+/* Erases the references to it of those inodes in the array that are this MDT's. */
+void segment_drop_references(struct mdt *m, uint64_t segment, const struct buf *inos);
 /* Adds to out->piece where it is, and a grant to read it. */
 int segment_locate(struct mdt *m, struct located_piece *out);

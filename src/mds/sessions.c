@@ -29,7 +29,7 @@ static struct session *add_session(struct mdt *m, uint64_t id, const struct sess
 {
 	struct session *s = mem_zalloc(sizeof(*s));
 
-	s->id = id;
+	s->id = s->known_as = id;
 	s->record = *record;
 	s->renewed = clock_now();
 	list_init(&s->leases);
@@ -69,7 +69,7 @@ int sessions_load(struct mdt *m)
 	int64_t former_term = m->config->turn ? m->config->turn->former_term : 0;
 	int rc;
 
-	for (struct row_key from = row_key1(TABLE_SESSION, 0);
+	for (struct row_key from = row_key1(TABLE_SESSION, mdt_base(m->index));
 	     (rc = row_seek(m, from, PREFIX_TABLE, &key, &row)) == 0; from = row_key_after(key)) {
 		struct session *s = add_session(m, row_key_first(key), &row.session);
 
@@ -121,7 +121,8 @@ static void disconnect(struct mdt *m, struct session *s)
 void session_banish(struct mdt *m, struct session *s)
 {
 	if (!s->banished)
-		log_warn("the administrator is evicting client %016" PRIx64 " (%s)", s->id, s->record.label);
+		log_warn("the administrator is evicting client %016" PRIx64 " (%s)", s->known_as,
+			 s->record.label);
 	s->banished = true;
 	if (s->channel)
 		disconnect(m, s);
@@ -153,7 +154,8 @@ void session_end(struct mdt *m, struct session *s, const char *reason)
 	if (reason) {
 		/* Otherwise this will not be committed, and the next epoch knows nothing of it. */
 		if (!store_failed(m->store))
-			log_warn("evicting client %016" PRIx64 " (%s): %s", s->id, s->record.label, reason);
+			log_warn("evicting client %016" PRIx64 " (%s): %s", s->known_as, s->record.label,
+				 reason);
 		disconnect(m, s);
 	} else {
 		session_detach(m, s);
@@ -184,10 +186,11 @@ static int begin_session(struct mdt *m, struct channel *ch, struct mds_request *
 		return -EUSERS;
 	args->opening.key_id = rpc_peer_key(ch->conn);
 	args->opening.log_applied = 0;
-	*out = add_session(m, random_u64() | 1, &args->opening);
+	*out = add_session(m, mdt_base(m->index) | random_u64() >> (64 - MDT_SHIFT) | 1, &args->opening);
 	session_save(m, *out);
-	log_info("client %016" PRIx64 " (%s) joined from %s", (*out)->id, args->opening.label,
-		 rpc_peer_host(ch->conn));
+	if (m->index == 0)
+		log_info("client %016" PRIx64 " (%s) joined from %s", (*out)->id, args->opening.label,
+			 rpc_peer_host(ch->conn));
 	return 0;
 }
 
@@ -205,7 +208,8 @@ static int take_over(struct mdt *m, struct session *s, uint64_t takeover)
 	s->answers_from = 0;
 	s->takeover = takeover;
 	s->inheriting = !s->reclaiming;
-	log_info("client %016" PRIx64 " (%s) has a new process", s->id, s->record.label);
+	if (m->index == 0)
+		log_info("client %016" PRIx64 " (%s) has a new process", s->id, s->record.label);
 	return 0;
 }
 
@@ -265,19 +269,22 @@ void sessions_roster(const struct mdt *m, struct buf *out)
 
 void session_open(struct mdt *m, struct channel *ch, uint64_t id, struct mds_request *args)
 {
-	struct mds_reply reply = {
-		.epoch = store_epoch(m->store), .hash_key = m->record.hash_key, .term = m->term};
+	struct mds_reply reply = {.epoch = store_epoch(m->store),
+				  .hash_key = m->record.hash_key,
+				  .term = m->term,
+				  .mdts = (uint8_t)m->count};
 	struct buf body = {0}, roster = {0};
 	struct wire w = wire_writer(&body);
 	struct session *s = NULL, *former = args->replaces ? session_find(m, args->replaces) : NULL;
 
-	if (former && former->banished && former->record.key_id == rpc_peer_key(ch->conn))
+	if (former && former->record.key_id == rpc_peer_key(ch->conn))
 		session_end(m, former, "it has dropped its leases");
-	int rc = namespace_root_layout(m, &reply.text);
+	int rc = m->index ? 0 : namespace_root_layout(m, &reply.text);
 
 	if (rc == 0)
 		rc = args->session ? resume_session(m, ch, args, &s) : begin_session(m, ch, args, &s);
 	if (s) {
+		s->known_as = m->index && args->known_as ? args->known_as : s->id;
 		s->channel = ch;
 		s->renewed = clock_now();
 		ch->session = s;
@@ -361,6 +368,8 @@ void sessions_watch(void *arg)
 		}
 		backups_tend(m, now);
 		requests_run(m);
+		if (m->count > 1)
+			store_rest(m->store);
 	}
 	/* After a failed commit, this is what sends the clients to the next epoch. */
 	LIST_EACH(ch, &m->channels, struct channel, link)

@@ -91,12 +91,16 @@ int space_request(struct mdt *m, struct request *r)
 
 	if (s->record.read_only)
 		return -EROFS;
+	if (r->args.afresh)
+		collector_note(m);
 	space_set(m, s, r->args.held);
 	uint64_t taken = space->granted + space->unpolled;
 	uint64_t left = space->available > taken ? space->available - taken : 0;
 
 	r->reply.frame_limit = space->frame_limit;
-	if (left < r->args.need || r->args.need > GRANT_MAX || space->engine.available < ENGINE_RESERVE) {
+	/* Only the first MDT grants. The others tell whether they are about to free any. */
+	if (m->index || left < r->args.need || r->args.need > GRANT_MAX ||
+	    space->engine.available < ENGINE_RESERVE) {
 		r->reply.outlook = outlook(m, s);
 		collector_hurry(m);
 		return 0;
@@ -111,7 +115,7 @@ int space_grant_inos(struct mdt *m, struct request *r)
 	if (r->session->record.read_only)
 		return -EROFS;
 	if (m->space.engine.available < ENGINE_RESERVE ||
-	    (m->record.next_ino + INOS_PER_GRANT) >> INO_SHARD_SHIFT)
+	    (m->record.next_ino - mdt_base(m->index) + INOS_PER_GRANT) >> INO_SHARD_SHIFT)
 		return -ENOSPC;
 	r->reply.first_ino = m->record.next_ino;
 	m->record.next_ino += INOS_PER_GRANT;

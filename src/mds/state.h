@@ -11,9 +11,7 @@
 #include "base/table.h"
 #include "engine/store.h"
 #include "mds/mds.h"
-#include "rpc/mds_messages.h"
-
-#define MDT_INDEX 0
+#include "rpc/loan_messages.h"
 
 /* With less room than this for the engine, only what frees space is allowed. */
 #define ENGINE_RESERVE (32 * MIB)
@@ -47,10 +45,27 @@ struct upkeep {
 	struct census census;
 };
 
+/* A group that another MDT is to commit, together with its own: see loans.h. */
+struct handover {
+	uint64_t group; /* 0 if there is none */
+	int64_t patience;
+	struct buf parcel; /* once the group is sealed, until it is taken */
+	int verdict;	   /* 1 until the outcome is known */
+};
+
+/* Connections to the other MDTs, for one thread. */
+struct envoys {
+	struct rpc_conn *to[MDTS_MAX];
+};
+
+#define MOVED_KEPT 4096
+
 struct mdt {
 	struct lock lock;
 	const struct mds_config *config;
+	unsigned index, count;
 	struct store *store;
+	struct engine_view *abroad; /* for the other MDTs' rows, until the step ends */
 	struct grant_signer *signer;
 	struct mdt_record record;
 	struct buf scratch;
@@ -83,11 +98,29 @@ struct mdt {
 	struct check *check;   /* the latest, running or not */
 	struct backup *backup; /* likewise */
 	struct thread *committer, *collector, *ticker;
+
+	/* The rest is for several MDTs. */
+	struct loan *loan; /* there is one at a time */
+	struct handover handover;
+	struct scope *scope; /* during a step that plans or applies a joint change */
+	struct list joints;  /* requests that wait for the coordinator, which only the first MDT has */
+	struct cond joint_work;
+	struct thread *coordinator;
+	struct envoys borrowing, collecting, mending;
+	uint64_t *moved; /* NULL, or a ring of the last inodes that have gone to another MDT */
+	size_t moved_count;
 };
+
+/* Whether that inode, segment or session is this MDT's. */
+static inline bool mdt_has(const struct mdt *m, uint64_t number)
+{
+	return m->count == 1 || mdt_of(number) == m->index;
+}
 
 struct session {
 	struct list link;
 	uint64_t id;
+	uint64_t known_as; /* to administrators: its client's session with the first MDT, once it has said */
 	struct session_record record;
 	struct channel *channel; /* NULL while disconnected */
 	int64_t renewed, disconnected;
@@ -117,6 +150,7 @@ struct request {
 	struct list recalls;
 	int64_t yields_until; /* when a lock request stops giving way to earlier ones; 0 if it never has */
 	uint64_t drained;     /* the session whose closes a lock request has waited for */
+	int refusal;	      /* of a joint change, by the coordinator; of a loan, by a client */
 	/* Built afresh on each run. */
 	struct mds_reply reply;
 	struct buf updates, text;

@@ -126,8 +126,22 @@ static int confirm(struct mdt *m, struct row_key key, uint64_t serial)
 	return commit_wait(m) ? rc : -ESHUTDOWN;
 }
 
+/* The move is committed by now, so a backup whose pin is not there yet will know of it. Needs no lock. */
+static bool is_pinned(const struct mdt *m, uint64_t segment)
+{
+	struct engine *e = m->config->engine;
+	struct engine_view *v;
+
+	if (e->ops->view_open(e, &v) < 0)
+		return true;
+	bool pinned = segment < pins_limit(v, m->index);
+
+	e->ops->view_close(v);
+	return pinned;
+}
+
 /* As confirm. What a later claim writes makes the token stale, or else comes after the deletion. */
-static int discard(struct mdt *m, uint32_t target, uint64_t segment, uint64_t serial)
+static int discard(struct mdt *m, uint32_t target, uint64_t segment, struct stray_record stray)
 {
 	uint64_t token;
 
@@ -135,24 +149,27 @@ static int discard(struct mdt *m, uint32_t target, uint64_t segment, uint64_t se
 	int rc = targets_token(m->targets, target, segment, &token);
 
 	lock_take(&m->lock);
-	if (rc < 0 || (rc = confirm(m, row_key2(TABLE_STRAY, target, segment), serial)) != 0)
+	if (rc < 0 || (rc = confirm(m, row_key2(TABLE_STRAY, target, segment), stray.serial)) != 0)
 		return rc;
 	lock_drop(&m->lock);
-	rc = targets_discard(m->targets, target, segment, token);
+	rc = stray.state == STRAY_UNWANTED && is_pinned(m, segment)
+		     ? -EBUSY
+		     : targets_discard(m->targets, target, segment, token);
 	lock_take(&m->lock);
 	return rc;
 }
 
-static void sweep_stray(struct mdt *m, struct sweep *s, uint32_t target, uint64_t segment, uint64_t serial)
+static void sweep_stray(struct mdt *m, struct sweep *s, uint32_t target, uint64_t segment,
+			struct stray_record stray)
 {
 	struct row_key key = row_key2(TABLE_STRAY, target, segment);
 	int64_t began = seconds_now();
-	int rc = discard(m, target, segment, serial);
+	int rc = discard(m, target, segment, stray);
 	struct record row;
 
 	if (rc == -EHOSTUNREACH)
 		s->usage[target].reachable = false;
-	if (rc < 0 || m->stopping || row_get(m, key, &row) < 0 || row.stray.serial != serial)
+	if (rc < 0 || m->stopping || row_get(m, key, &row) < 0 || row.stray.serial != stray.serial)
 		return;
 	if (rc > 0)
 		segment_queue(m, segment);
@@ -179,11 +196,11 @@ static struct row_key tend(struct mdt *m, struct sweep *s, struct slice key, str
 	} else if (stray.state == STRAY_CLAIMED) {
 		if (stray.serial != m->upkeep.ticket)
 			stray_note(m, target, segment, 0);
-	} else if (stray.state == STRAY_UNWANTED && pins_hold(m->store, segment)) {
+	} else if (stray.state == STRAY_UNWANTED && segment < s->unpinned) {
 		return next; /* only what was live has moved, and a backup may need the rest */
 	} else if (stray.state == STRAY_UNWANTED || stray.not_before <= seconds_now()) {
 		commit_step(m, 0);
-		sweep_stray(m, s, target, segment, stray.serial);
+		sweep_stray(m, s, target, segment, stray);
 	}
 	return next;
 }

@@ -22,8 +22,9 @@
 struct survey {
 	bool rough; /* live counts its narrow gaps too */
 	uint64_t id;
-	int64_t began;		  /* seconds since 1970 */
-	struct store_owner owner; /* the last commit that it saw */
+	int64_t began;			   /* seconds since 1970 */
+	uint32_t mdts;			   /* a bit for each whose inodes refer to it, and for its own */
+	struct store_owner seen[MDTS_MAX]; /* the last commit of each of those */
 	struct garbage_record queued;
 	struct segment_record segment;
 	struct ranges live;
@@ -35,6 +36,7 @@ static void keep_piece(void *survey, uint64_t ino, const struct piece *p)
 {
 	struct survey *s = survey;
 
+	s->mdts |= 1U << mdt_of(ino) % MDTS_MAX;
 	if (!p) {
 		buf_append(&s->dead, &ino, sizeof(ino));
 		return;
@@ -62,23 +64,38 @@ static int survey_segment(struct engine_view *v, struct survey *s)
 	return s->segment.writer ? -EBUSY : users_each(v, s->id, keep_piece, s);
 }
 
-/* Surveys the first queued segment from s->id on. -ENOENT ends the sweep. */
-static int survey_next(struct engine *engine, struct survey *s)
+static int read_owners(struct engine_view *v, uint32_t mdts, struct store_owner out[MDTS_MAX])
 {
-	struct row_key owner = row_key1(TABLE_OWNER, MDT_INDEX);
+	int rc = 0;
+
+	for (unsigned i = 0; i < MDTS_MAX && rc == 0; i++) {
+		struct row_key key = row_key1(TABLE_OWNER, i);
+
+		rc = mdts >> i & 1 ? store_read_owner(v, row_key_slice(&key), &out[i]) : 0;
+	}
+	return rc;
+}
+
+/* Surveys the first queued segment from s->id on. -ENOENT ends the sweep. Needs no lock. */
+static int survey_next(const struct mdt *m, struct sweep *sweep, struct survey *s)
+{
+	struct engine *engine = m->config->engine;
 	struct engine_view *v;
 	struct slice key;
 	struct record row;
 
 	if (engine->ops->view_open(engine, &v) < 0)
 		return -ENOENT;
-	uint64_t unpinned = pins_limit(v);
-	int rc = view_seek(v, row_key1(TABLE_GARBAGE, MAX(s->id, unpinned)), PREFIX_TABLE, &key, &row);
+	sweep->unpinned = pins_limit(v, m->index);
+	int rc = view_seek(v, row_key1(TABLE_GARBAGE, MAX(s->id, sweep->unpinned)), PREFIX_TABLE, &key, &row);
 
-	if (rc == 0 && (rc = store_read_owner(v, row_key_slice(&owner), &s->owner)) == 0) {
+	if (rc == 0 && !mdt_has(m, row_key_first(key))) {
+		rc = -ENOENT;
+	} else if (rc == 0) {
 		s->id = row_key_first(key);
 		s->queued = row.garbage;
-		rc = survey_segment(v, s);
+		if ((rc = survey_segment(v, s)) == 0 && read_owners(v, s->mdts, s->seen) < 0)
+			rc = -ENOENT;
 	} else if (rc != -ENOENT) {
 		if (rc != -ENOTCONN)
 			log_error("the queue of garbage cannot be read: the MDT is damaged");
@@ -99,6 +116,32 @@ static bool await_committed(struct mdt *m, const struct store_owner *seen)
 	bool safe = ours && m->committed >= seen->batch;
 
 	lock_drop(&m->lock);
+	return safe;
+}
+
+/*
+ * The same for other MDTs' commits. Once a later one of ours has been answered, whatever stands beside it
+ * is as safe as it is. Needs no lock.
+ */
+static bool others_committed(struct mdt *m, const struct survey *s)
+{
+	struct engine *engine = m->config->engine;
+	struct store_owner wanted[MDTS_MAX], now[MDTS_MAX] = {0};
+	struct engine_view *v;
+
+	memcpy(wanted, s->seen, sizeof(wanted));
+	lock_take(&m->lock);
+	wanted[m->index].batch = store_open_group(m->store);
+	commit_want(m, wanted[m->index].batch);
+	bool safe = commit_wait(m);
+
+	lock_drop(&m->lock);
+	if (!safe || engine->ops->view_open(engine, &v) < 0)
+		return false;
+	safe = read_owners(v, s->mdts, now) == 0;
+	engine->ops->view_close(v);
+	for (unsigned i = 0; i < MDTS_MAX; i++)
+		safe &= now[i].epoch == wanted[i].epoch && now[i].batch >= wanted[i].batch;
 	return safe;
 }
 
@@ -169,12 +212,7 @@ static void record_swept(struct mdt *m, const struct survey *s)
 
 	if (row_get(m, queued, &row) < 0 || row.garbage.serial != s->queued.serial)
 		return; /* queued again meanwhile */
-	for (size_t at = 0; at < s->dead.len; at += sizeof(uint64_t)) {
-		uint64_t ino;
-
-		memcpy(&ino, s->dead.data + at, sizeof(ino));
-		row_erase(m, row_key2(TABLE_REFERENCE, s->id, ino));
-	}
+	segment_drop_references(m, s->id, &s->dead);
 	for (unsigned i = 0; i < s->away.count; i++)
 		stray_note(m, s->away.target[i], s->id, quiet_from);
 	if (quiet_from > s->began || s->rough) {
@@ -189,16 +227,18 @@ static void record_swept(struct mdt *m, const struct survey *s)
 
 void sweep_garbage(struct mdt *m, struct sweep *sweep)
 {
-	uint64_t from = 0;
+	uint64_t from = mdt_base(m->index);
 
 	sweep->unsealed = false;
 	for (int rc = 0; rc != -ENOENT && !m->stopping;) {
-		struct survey s = {.id = from, .began = clock_wall() / SECOND};
+		struct survey s = {.id = from, .mdts = 1U << m->index, .began = clock_wall() / SECOND};
 
 		lock_drop(&m->lock);
-		rc = survey_next(m->config->engine, &s);
-		if (rc == 0 && !await_committed(m, &s.owner))
+		rc = survey_next(m, sweep, &s);
+		if (rc == 0 && !await_committed(m, &s.seen[m->index]))
 			rc = -ENOENT;
+		if (rc == 0 && s.mdts != 1U << m->index && !others_committed(m, &s))
+			rc = -EBUSY;
 		if (rc == 0 && !s.queued.not_before && !sweep->pressed)
 			spare_narrow_gaps(&s);
 		int trimmed = rc == 0 ? trim_copies(m->targets, sweep, &s) : rc;

@@ -16,6 +16,7 @@ struct sweep {
 	uint32_t target_count;
 	bool pressed; /* In: a writer is waiting for space. */
 	/* Out: some garbage is in a segment that is still being written, or has been put off. */
+	uint64_t unpinned; /* pins_limit, when last read */
 	bool unsealed;
 	bool strays_deleted; /* strays_sweep's own */
 };

@@ -48,7 +48,8 @@ static bool lease_dir(struct mdt *m, struct request *r, uint64_t dir)
 
 bool update_cacheable(const struct mdt *m, const struct request *r, const struct attr *a)
 {
-	if (lease_home(a) && lease_foreign_writer(m, r->session, lease_home(a)))
+	if (lease_home(a) &&
+	    (lease_foreign_writer(m, r->session, lease_home(a)) || barrier_on_move(m, lease_home(a))))
 		return false;
 	if (S_ISDIR(a->mode) && crowd_present(m, a->ino))
 		return false;

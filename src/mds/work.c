@@ -64,7 +64,9 @@ static int answer_poll(struct mdt *m, const struct work_request *r, struct work_
 	reply->next_segment = m->record.next_segment;
 	reply->makeshifts = m->upkeep.makeshifts;
 	reply->placing_used = m->upkeep.placing_used;
-	return poll_jobs(m, reply);
+	if (m->index && r->map_version > m->map.version)
+		collector_hurry(m);
+	return m->index ? 0 : poll_jobs(m, reply);
 }
 
 /* A record outlives its last piece for as long as the collector must wait. *queued is the first segment
@@ -177,7 +179,14 @@ static int answer_from_view(struct mdt *m, const struct work_request *request, s
 
 static int answer(struct mdt *m, const struct work_request *r, struct work_reply *reply)
 {
+	bool of_job = r->op == WORK_START || r->op == WORK_SAVE || r->op == WORK_BLAME;
+	bool of_copies = r->op == WORK_CLAIM || r->op == WORK_SETTLE;
+
+	if ((of_job && m->index) || (of_copies && !mdt_has(m, r->segment)))
+		return -EXDEV;
 	switch (r->op) {
+	case WORK_ROOM:
+		return space_can_spare(m, r->bytes) ? 0 : -ENOSPC;
 	case WORK_POLL:
 		return answer_poll(m, r, reply);
 	case WORK_START:

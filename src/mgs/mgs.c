@@ -29,15 +29,15 @@ struct mgs {
 	bool unstored[TARGETS_MAX];	    /* likewise: that stamp has yet to be committed */
 };
 
-int mgs_format(struct engine *e, const struct key *admin, struct fault *f)
+int mgs_format(struct engine *e, const struct key *admin, unsigned mdts, struct fault *f)
 {
-	struct superblock sb = {.version = SUPERBLOCK_VERSION};
+	struct superblock sb = {.version = SUPERBLOCK_VERSION, .features = mdts > 1 ? FEATURE_MDTS : 0};
 
 	if (admin->role != KEY_ADMIN)
 		return fault_set(f, -EPERM, "creating a file system needs the admin key");
 	memcpy(sb.fs_id, admin->fs_id, sizeof(sb.fs_id));
 	memcpy(sb.fs_name, admin->fs_name, sizeof(sb.fs_name));
-	int rc = rows_create_superblock(e, &sb);
+	int rc = rows_create_superblock(e, &sb, mdts);
 	if (rc == -EEXIST)
 		return fault_set(f, rc, "the metadata already holds a file system");
 	return rc < 0 ? fault_set(f, rc, "cannot write the superblock: %s", strerror(-rc)) : 0;

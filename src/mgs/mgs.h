@@ -7,8 +7,8 @@
 
 struct mgs;
 
-/* Writes a new file system's superblock. -EEXIST if e has one. */
-int mgs_format(struct engine *e, const struct key *admin, struct fault *f);
+/* Writes the superblock of a new file system with 1 to MDTS_MAX MDTs. -EEXIST if e has one. */
+int mgs_format(struct engine *e, const struct key *admin, unsigned mdts, struct fault *f);
 /* Changes nothing. -ENOENT if e has no superblock; also refuses a newer format, an unknown
  * feature, and another file system's key. Borrows e. */
 int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct fault *f);

@@ -1,6 +1,8 @@
 #include "mgs/rows.h"
 
 #include "base/mem.h"
+#include "base/sys.h"
+#include "format/records.h"
 
 #include <errno.h>
 #include <string.h>
@@ -43,29 +45,43 @@ static void wire_target_row(struct wire *w, struct cluster_target *t)
 		wire_target_duties(w, t);
 }
 
-static int put_superblock(struct engine *e, const struct superblock *sb, struct slice guard_key)
+static int put_superblock(struct engine *e, const struct superblock *sb, struct slice guard_key,
+			  unsigned mdts)
 {
-	struct buf value = {0};
-	struct wire w = wire_writer(&value);
+	struct engine_write rows[MDTS_MAX];
+	struct row_key keys[MDTS_MAX];
+	struct buf values[MDTS_MAX] = {0};
+	struct wire w = wire_writer(&values[0]);
+	uint64_t hash_key = mdts > 1 ? random_u64() : 0;
 
 	wire_superblock(&w, (struct superblock *)sb);
-	struct engine_write row = {.key = slice_of(SUPERBLOCK_KEY), .value = buf_slice(&value)};
-	int rc =
-		e->ops->commit(e, &(struct engine_batch){.guard_key = guard_key, .writes = &row, .count = 1});
-	buf_free(&value);
+	rows[0] = (struct engine_write){.key = slice_of(SUPERBLOCK_KEY), .value = buf_slice(&values[0])};
+	for (unsigned i = 1; i < mdts; i++) {
+		keys[i] = row_key1(TABLE_MDT, i);
+		w = wire_writer(&values[i]);
+		wire_record(&w, TABLE_MDT,
+			    &(struct record){.birth_epoch = 1, .mdt = mdt_record_first(i, hash_key)});
+		rows[i] =
+			(struct engine_write){.key = row_key_slice(&keys[i]), .value = buf_slice(&values[i])};
+	}
+	int rc = e->ops->commit(
+		e, &(struct engine_batch){.guard_key = guard_key, .writes = rows, .count = mdts});
+
+	for (unsigned i = 0; i < mdts; i++)
+		buf_free(&values[i]);
 	return rc;
 }
 
-int rows_create_superblock(struct engine *e, const struct superblock *sb)
+int rows_create_superblock(struct engine *e, const struct superblock *sb, unsigned mdts)
 {
-	int rc = put_superblock(e, sb, slice_of(SUPERBLOCK_KEY));
+	int rc = put_superblock(e, sb, slice_of(SUPERBLOCK_KEY), mdts);
 
 	return rc == -ESTALE ? -EEXIST : rc;
 }
 
 int rows_store_superblock(struct engine *e, const struct superblock *sb)
 {
-	return put_superblock(e, sb, (struct slice){0});
+	return put_superblock(e, sb, (struct slice){0}, 1);
 }
 
 int rows_load_superblock(struct engine *e, struct superblock *out)

@@ -9,7 +9,8 @@
 #define FEATURE_JOURNAL UINT64_C(1) /* the latest rows may be only in the engine's journal */
 #define FEATURE_PLACING UINT64_C(4) /* mirrors, pools, or targets that take no data */
 #define FEATURE_BACKUPS UINT64_C(2) /* pins may keep segments from being swept */
-#define FEATURES_KNOWN (FEATURE_JOURNAL | FEATURE_BACKUPS | FEATURE_PLACING)
+#define FEATURE_MDTS UINT64_C(8)    /* there are several */
+#define FEATURES_KNOWN (FEATURE_JOURNAL | FEATURE_BACKUPS | FEATURE_PLACING | FEATURE_MDTS)
 
 struct superblock {
 	uint32_t version;
@@ -18,8 +19,8 @@ struct superblock {
 	char fs_name[FS_NAME_SIZE];
 };
 
-/* -EEXIST if e has one. */
-int rows_create_superblock(struct engine *e, const struct superblock *sb);
+/* With it go the first records of the MDTs beyond the first. -EEXIST if e has one. */
+int rows_create_superblock(struct engine *e, const struct superblock *sb, unsigned mdts);
 int rows_store_superblock(struct engine *e, const struct superblock *sb);
 /* -ENOENT, or -EBADMSG for damage. Of a newer format, only version is filled in. */
 int rows_load_superblock(struct engine *e, struct superblock *out);

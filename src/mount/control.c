@@ -48,6 +48,16 @@ static int answer_space(struct client *c, uint32_t first_target, struct buf *bod
 	return 0;
 }
 
+static int answer_mdts(struct client *c, struct buf *body)
+{
+	struct wire w = wire_writer(body);
+	struct client_mdts m;
+
+	client_mdts(c, &m);
+	wire_control_mdts(&w, &m);
+	return 0;
+}
+
 static int answer_get_layout(struct client *c, uint64_t ino, struct buf *body)
 {
 	struct client_layout l = {0};
@@ -199,6 +209,13 @@ static int answer(struct client *c, const struct control_caller *caller, struct 
 	case CONTROL_SET_LAYOUT:
 	case CONTROL_CHANGE_LAYOUT:
 		return answer_set_layout(c, caller, &r, f);
+	case CONTROL_MDTS:
+		return answer_mdts(c, body);
+	case CONTROL_SET_SPREADING:
+		return (rc = check_may_place(c, caller, f)) < 0 ? rc
+								: client_set_spreading(c, caller->ino, r.mdt);
+	case CONTROL_MOVE:
+		return client_migrate(c, caller->ino, r.name, r.mdt, caller->uid);
 	case CONTROL_REWRITE:
 		return answer_rewrite(c, caller, &r.range, body, f);
 	case CONTROL_VERIFY:

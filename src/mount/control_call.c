@@ -85,6 +85,24 @@ int control_status(const char *path, struct control_status *out, struct fault *f
 	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
 }
 
+/* A mount that cannot list them has one, at the address in its status. */
+static int add_mdts(const char *path, struct client_space *out, struct fault *f)
+{
+	struct control_status status = {0};
+	struct call call;
+	int rc = call_path(path, (struct control_request){.op = CONTROL_MDTS}, &call, f);
+	struct wire w = wire_reader(call.body);
+
+	if (rc == -EPROTONOSUPPORT) {
+		rc = control_status(path, &status, f);
+		out->mdts =
+			(struct client_mdts){1, {{status.client.server, out->mdt_reachable, out->inodes}}};
+		return rc;
+	}
+	wire_control_mdts(&w, &out->mdts);
+	return rc == 0 && wire_end(&w) < 0 ? explain(-EBADMSG, f) : rc;
+}
+
 int control_space(const char *path, struct client_space *out, struct fault *f)
 {
 	struct control_request request = {.op = CONTROL_SPACE};
@@ -98,7 +116,7 @@ int control_space(const char *path, struct client_space *out, struct fault *f)
 		if (rc == 0 && (rc = control_take_space(call.body, out)) < 0)
 			explain(rc, f);
 	} while (rc > 0);
-	if (rc < 0) {
+	if (rc < 0 || (rc = add_mdts(path, out, f)) < 0) {
 		free(out->targets);
 		*out = (struct client_space){0};
 	}
@@ -150,6 +168,23 @@ int control_set_layout(int fd, const struct layout *l, struct fault *f)
 int control_change_layout(int fd, const struct layout *l, struct fault *f)
 {
 	return send_layout(fd, CONTROL_CHANGE_LAYOUT, l, f);
+}
+
+int control_set_spreading(int fd, uint8_t spreading, struct fault *f)
+{
+	struct call call;
+
+	return call_fd(fd, &(struct control_request){.op = CONTROL_SET_SPREADING, .mdt = spreading}, &call,
+		       f);
+}
+
+int control_move(int fd, const char *name, unsigned mdt, struct fault *f)
+{
+	struct control_request request = {.op = CONTROL_MOVE, .mdt = (uint8_t)mdt, .name = slice_of(name)};
+	struct call call;
+
+	return request.name.len > NAME_LENGTH_MAX ? explain(-ENAMETOOLONG, f)
+						  : call_fd(fd, &request, &call, f);
 }
 
 int control_sync(const char *path, struct fault *f)
@@ -254,13 +289,16 @@ int control_admin_list(const char *path, enum admin_op op, void (*take)(void *co
 	struct buf page = {0};
 	int rc = 0;
 
-	while (rc == 0 && (rc = control_admin(path, &request, &page, f)) == 0 && page.len) {
+	while (rc == 0 && (rc = control_admin(path, &request, &page, f)) == 0 &&
+	       (page.len || op == ADMIN_LOCKS_BELOW)) {
 		struct wire w = wire_reader(buf_slice(&page));
 
+		if (page.len == 0)
+			request = (struct admin_request){.op = op, .id = request.id + 1}; /* the next MDT */
 		for (; wire_more(&w); request.from++)
 			take(context, &w);
 		rc = wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
 	}
 	buf_free(&page);
-	return rc;
+	return rc == -ENXIO && request.id ? 0 : rc;
 }

@@ -28,6 +28,9 @@ int control_get_layout(const char *path, struct control_stripes *out, struct fau
 int control_set_layout(int fd, const struct layout *l, struct fault *f);
 /* The same, for a file that may have data. */
 int control_change_layout(int fd, const struct layout *l, struct fault *f);
+/* As client_set_spreading and client_migrate, on an open directory. */
+int control_set_spreading(int fd, uint8_t spreading, struct fault *f);
+int control_move(int fd, const char *name, unsigned mdt, struct fault *f);
 /* As client_rewrite, or as client_verify if trouble is not NULL, on an open file. */
 int control_go_through(int fd, struct advised_range *range, struct copy_trouble *trouble, struct fault *f);
 /* On 0, everything written through the mount so far is durable. Waits while a server is away. */

@@ -44,6 +44,10 @@ static void wire_request(struct wire *w, struct control_request *r)
 	}
 	if (r->op == CONTROL_PROBE)
 		wire_probe(w, &r->probe);
+	if (r->op == CONTROL_SET_SPREADING || r->op == CONTROL_MOVE)
+		wire_u8(w, &r->mdt);
+	if (r->op == CONTROL_MOVE)
+		wire_slice(w, &r->name, NAME_LENGTH_MAX);
 }
 
 void control_put_request(const struct control_request *r, struct buf *out)
@@ -137,6 +141,17 @@ void wire_control_layout(struct wire *w, struct control_layout *l)
 	wire_slice(w, &l->fs_default, LAYOUT_ENCODED_MAX);
 	wire_u32(w, &l->target_count);
 	wire_require(w, l->target_count <= TARGETS_MAX);
+}
+
+void wire_control_mdts(struct wire *w, struct client_mdts *m)
+{
+	wire_u8(w, &m->count);
+	wire_require(w, m->count >= 1 && m->count <= MDTS_MAX);
+	for (unsigned i = 0; i < m->count && !w->bad; i++) {
+		wire_address(w, &m->of[i].address);
+		wire_bool(w, &m->of[i].reachable);
+		wire_u64(w, &m->of[i].inodes);
+	}
 }
 
 static void wire_totals(struct wire *w, struct client_space *s, uint32_t *target_count)

@@ -31,7 +31,10 @@ enum control_op {
 	CONTROL_ADVISE,
 	CONTROL_CHANGE_LAYOUT,
 	CONTROL_REWRITE, /* whose reply is what is left of the range */
-	CONTROL_VERIFY	 /* likewise, and then a copy_trouble */
+	CONTROL_VERIFY,	 /* likewise, and then a copy_trouble */
+	CONTROL_MDTS,
+	CONTROL_SET_SPREADING,
+	CONTROL_MOVE
 };
 
 struct control_request {
@@ -43,6 +46,8 @@ struct control_request {
 	uint64_t value;
 	struct advised_range range; /* CONTROL_ADVISE, whose reply is what is left of it */
 	struct probe probe;	    /* CONTROL_PROBE, whose reply is a rate */
+	uint8_t mdt;	   /* CONTROL_MOVE: its index. CONTROL_SET_SPREADING: as attr_spreading gives */
+	struct slice name; /* CONTROL_MOVE */
 };
 
 struct control_reply {
@@ -80,6 +85,7 @@ void wire_control_reply(struct wire *w, struct control_reply *r);
 /* The replies' bodies. */
 void wire_control_status(struct wire *w, struct control_status *s);
 void wire_control_tuning(struct wire *w, struct client_tuning *t);
+void wire_control_mdts(struct wire *w, struct client_mdts *m);
 void wire_control_range(struct wire *w, struct advised_range *r);
 void wire_control_trouble(struct wire *w, struct copy_trouble *t);
 void wire_control_layout(struct wire *w, struct control_layout *l);

@@ -18,7 +18,8 @@
 enum admin_op {
 	ADMIN_HOLDERS = 1, /* a run of admin_holding, for ino */
 	/* The rest need the admin key. */
-	ADMIN_LOCKS_BELOW, /* a run of admin_holding: the locks on ino and on all that is under it */
+	ADMIN_LOCKS_BELOW, /* a run of admin_holding: the locks on ino and on all that is under it, that MDT
+			      id has */
 	ADMIN_CLIENTS,	   /* a run of admin_client */
 	ADMIN_EVICT,	   /* empty. -EINPROGRESS until the client has gone, and then -ENOENT */
 	ADMIN_CHECK,	   /* admin_progress; once done, a run of admin_finding. -EBUSY while another runs */

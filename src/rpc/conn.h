@@ -14,7 +14,8 @@
 #define RPC_BODY_MAX (4u << 20)
 #define RPC_BULK_MAX (8u << 20)
 
-enum rpc_service { RPC_MGS = 1, RPC_MDS = 2, RPC_OSS = 3, RPC_SERVICES };
+/* RPC_MDS is the first MDT's. RPC_MDT is the others': see mdt_connect. */
+enum rpc_service { RPC_MGS = 1, RPC_MDS = 2, RPC_OSS = 3, RPC_MDT = 4, RPC_SERVICES };
 
 struct rpc_header {
 	uint16_t op;

@@ -106,6 +106,7 @@ static const char *service_name(uint8_t service)
 	case RPC_MGS:
 		return "manager";
 	case RPC_MDS:
+	case RPC_MDT:
 		return "metadata server";
 	case RPC_OSS:
 		return "storage server";

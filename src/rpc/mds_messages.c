@@ -68,6 +68,11 @@ void wire_change(struct wire *w, struct change *c)
 		wire_u64(w, &c->ino);
 		wire_entry_place(w, &c->dir, &c->name);
 		break;
+	case CHANGE_MIGRATE:
+		wire_u64(w, &c->ino);
+		wire_entry_place(w, &c->dir, &c->name);
+		wire_u64(w, &c->created.attr.ino);
+		break;
 	case CHANGE_WRITE:
 		wire_u64(w, &c->ino);
 		wire_stamp(w, &c->mtime);
@@ -90,6 +95,12 @@ void wire_change(struct wire *w, struct change *c)
 	default:
 		wire_require(w, false);
 	}
+}
+
+void wire_joint_change(struct wire *w, struct change *c)
+{
+	wire_change(w, c);
+	wire_require(w, (c->kind <= CHANGE_LINK && c->kind != CHANGE_EDIT) || c->kind == CHANGE_MIGRATE);
 }
 
 bool forecast_valid(const struct write_forecast *f)
@@ -117,6 +128,7 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		wire_u64(w, &r->session);
 		wire_u64(w, &r->replaces);
 		wire_u64(w, &r->takeover);
+		wire_u64(w, &r->known_as);
 		wire_u64(w, &r->opening.log_applied);
 		wire_bool(w, &r->opening.read_only);
 		wire_process_id(w, &r->opening.process);
@@ -156,6 +168,11 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		wire_change(w, &r->change);
 		wire_require(w, r->change.kind <= CHANGE_LINK);
 		break;
+	case MDS_JOINT:
+		wire_u64(w, &r->oldest);
+		wire_u64(w, &r->token);
+		wire_joint_change(w, &r->change);
+		break;
 	case MDS_SEGMENT:
 		wire_u64(w, &r->oldest);
 		wire_copies(w, &r->copies);
@@ -166,6 +183,7 @@ void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r)
 		wire_u64(w, &r->held);
 		wire_u64(w, &r->need);
 		wire_u64(w, &r->want);
+		wire_bool(w, &r->afresh);
 		wire_require(w, r->need <= r->want);
 		break;
 	case MDS_ADMIN:
@@ -196,10 +214,13 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		wire_bool(w, &r->reclaim);
 		wire_slice(w, &r->text, LAYOUT_ENCODED_MAX);
 		wire_slice(w, &r->roster, ROSTER_ENCODED_MAX);
+		wire_u8(w, &r->mdts);
+		wire_require(w, r->mdts >= 1 && r->mdts <= MDTS_MAX);
 		wire_require(w, r->session != 0 && r->term >= MILLISECOND && r->term <= 86400 * SECOND);
 		break;
 	case MDS_LOOKUP:
 		wire_bool(w, &r->reserved);
+		wire_u64(w, &r->remote);
 		break;
 	case MDS_INOS:
 		wire_u64(w, &r->first_ino);
@@ -284,9 +305,11 @@ void wire_recall(struct wire *w, struct recall *r)
 {
 	wire_u64(w, &r->id);
 	wire_u64(w, &r->ino);
-	wire_u8(w, &r->what);
-	if (r->what & RECALL_NAME)
+	wire_u16(w, &r->what);
+	if (r->what & RECALL_NAME) {
 		wire_name(w, &r->name);
+		wire_u64(w, &r->token);
+	}
 }
 
 void wire_map_totals(struct wire *w, struct map_totals *t)

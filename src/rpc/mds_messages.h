@@ -39,6 +39,7 @@ enum mds_op {
 	MDS_LOCK,
 	MDS_XATTRS,
 	MDS_ADMIN,
+	MDS_JOINT, /* to the first MDT: a change to which an MDT says, or would say, -EXDEV */
 	/* From the client, with no reply. */
 	MDS_LOG = 64,
 	MDS_RECLAIM,
@@ -46,8 +47,10 @@ enum mds_op {
 	/* In place of MDS_OPEN, with no body. Its reply, and a standby's to anything, has this op and the
 	   roster. */
 	MDS_ROSTER = 96,
+	MDS_CHOOSE, /* first on a connection to RPC_MDT, with no body and no reply. Its id is the MDT */
 	/* From a runner of jobs, which has no session: see work_messages.h. */
 	MDS_WORK = 100,
+	MDS_LOAN, /* from another MDT: see loan_messages.h */
 	/* From the server. */
 	MDS_REPLY = 128,
 	MDS_LOG_DONE,
@@ -68,7 +71,9 @@ enum change_kind {
 	CHANGE_SEAL,
 	CHANGE_CLAIM,
 	CHANGE_RELEASE,
-	CHANGE_ACK
+	CHANGE_ACK,
+	/* Only in an MDS_JOINT. The inode ino, at name in dir, takes the number created.attr.ino. */
+	CHANGE_MIGRATE
 };
 
 enum change_flag {
@@ -81,7 +86,7 @@ enum change_flag {
 	CHANGE_UNFLUSHED = 32, /* ACK: size, mtime and when tell of writes not yet logged */
 	CHANGE_MASKED =
 		64, /* CREATE: there is a umask, which counts unless the directory has a default ACL */
-	CHANGE_DECLINED = 128, /* ACK: of RECALL_GAPS, which cannot be obeyed yet */
+	CHANGE_DECLINED = 128, /* ACK: of RECALL_GAPS or RECALL_MOVING, which cannot be obeyed yet */
 };
 
 struct change {
@@ -125,15 +130,18 @@ struct mds_request {
 	uint8_t reserve;		/* LOOKUP */
 	struct write_forecast forecast; /* ACQUIRE: wanted too, as far as nobody else has them */
 	struct change change;
-	uint64_t oldest;	   /* CHANGE, SEGMENT: no earlier request will be sent again */
+	uint64_t token;		   /* JOINT: random. The recalls that it causes have it too */
+	uint64_t oldest;	   /* CHANGE, JOINT, SEGMENT: no earlier request will be sent again */
 	struct copies copies;	   /* SEGMENT */
 	struct placing placing;	   /* SEGMENT */
 	uint64_t map_version;	   /* SEGMENT: by which they were chosen */
 	uint64_t held, need, want; /* SPACE: bytes still counted on; the least and most to add */
+	bool afresh;		   /* SPACE: another MDT may have freed some since the targets were polled */
 	struct file_lock lock;
 	uint8_t action;
 	uint64_t session;  /* OPEN: 0 for a new one */
 	uint64_t replaces; /* OPEN: a session whose leases the client has stopped using, or 0 */
+	uint64_t known_as; /* OPEN: the client's session with the first MDT, if this is another */
 	uint64_t takeover; /* OPEN: 0, or which new process is taking the session over, from 1 */
 	struct admin_request admin;
 	struct session_record opening; /* OPEN: log_applied is what the client knows to be committed */
@@ -150,21 +158,23 @@ struct mds_reply {
 	struct slice updates; /* a run of struct update, to be applied before any later message */
 	uint64_t ino;	      /* what LOOKUP, GETATTR, MAP, ACQUIRE and CHANGE found or made */
 	bool reserved;	      /* LOOKUP */
+	uint64_t remote;      /* LOOKUP: in place of ino, one that its own MDT must be asked about */
+	uint8_t mdts;	      /* OPEN: how many there are */
 	uint64_t first_ino;   /* INOS */
 	uint64_t cookie;      /* LIST: where the next page starts, or COOKIE_END */
 	uint64_t session, epoch, hash_key; /* OPEN */
 	int64_t term;			   /* OPEN */
 	bool reclaim;			   /* OPEN: the server must be told the session's leases */
-	struct slice text;		   /* OPEN: the root's layout. PATH, XATTRS, ADMIN: the answer */
-	struct slice roster;		   /* OPEN, RENEW: see roster.h */
-	uint64_t map_version;		   /* RENEW */
-	uint64_t segment;		   /* SEGMENT */
-	struct grant grant;		   /* SEGMENT */
-	uint64_t granted;		   /* SPACE */
-	uint32_t frame_limit;		   /* SPACE: the largest payload that is sure to fit */
-	uint8_t outlook;		   /* SPACE */
-	uint64_t inodes, used, available;  /* STATFS */
-	struct file_lock lock;		   /* LOCK: what is in the way, if mode is not NONE */
+	struct slice text;    /* OPEN, of the first MDT: the root's layout. PATH, XATTRS, ADMIN: the answer */
+	struct slice roster;  /* OPEN, RENEW: see roster.h */
+	uint64_t map_version; /* RENEW */
+	uint64_t segment;     /* SEGMENT */
+	struct grant grant;   /* SEGMENT */
+	uint64_t granted;     /* SPACE */
+	uint32_t frame_limit; /* SPACE: the largest payload that is sure to fit */
+	uint8_t outlook;      /* SPACE */
+	uint64_t inodes, used, available; /* STATFS */
+	struct file_lock lock;		  /* LOCK: what is in the way, if mode is not NONE */
 };
 
 enum update_kind {
@@ -195,14 +205,16 @@ enum recall_what {
 	RECALL_DRAIN = 16,  /* act on every close that has already happened */
 	RECALL_IDLE = 32,   /* give ino's leases up if they are not in use; needs no answer */
 	RECALL_SYNC = 64,   /* log everything that is buffered, in every file */
-	RECALL_GAPS = 128   /* stop caching directory ino's missing names, listing and attributes */
+	RECALL_GAPS = 128,  /* stop caching directory ino's missing names, listing and attributes */
+	RECALL_MOVING = 256 /* alone: give up ino and the files that it covers, or decline if it is open */
 };
 
 /* Answered by a CHANGE_ACK in the log, behind whatever it caused. */
 struct recall {
 	uint64_t id, ino;
-	uint8_t what;
+	uint16_t what;
 	struct slice name;
+	uint64_t token; /* with a name: that of the MDS_JOINT which is changing it, or 0 */
 };
 
 /* MDS_LOG_DONE is the log position now committed, then one of these for each file whose map changed. */
@@ -222,6 +234,8 @@ struct reclaim {
 };
 
 void wire_change(struct wire *w, struct change *c);
+/* Of a kind that can concern several MDTs. */
+void wire_joint_change(struct wire *w, struct change *c);
 void wire_mds_request(struct wire *w, enum mds_op op, struct mds_request *r);
 /* op is the request's. A reply with an error status has no body. */
 void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r);

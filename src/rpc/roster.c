@@ -34,6 +34,23 @@ int roster_decode(struct slice bytes, struct roster *out)
 	return -EBADMSG;
 }
 
+int mdt_connect(const struct address *server, unsigned mdt, const struct key *key, int64_t timeout,
+		struct rpc_conn **out, struct fault *f)
+{
+	struct rpc_conn *c;
+	int rc = rpc_connect(server, mdt ? RPC_MDT : RPC_MDS, key, timeout, &c, f);
+
+	if (rc < 0)
+		return rc;
+	if (mdt && (rc = rpc_send(c, &(struct rpc_header){.op = MDS_CHOOSE, .id = mdt}, (struct slice){0},
+				  NULL, 0)) < 0) {
+		rpc_close(c);
+		return fault_set(f, rc, "%s port %u hung up: %s", server->host, server->port, strerror(-rc));
+	}
+	*out = c;
+	return 0;
+}
+
 int roster_fetch(const struct address *server, const struct key *key, int64_t timeout, struct roster *out)
 {
 	struct rpc_header h = {.op = MDS_ROSTER};

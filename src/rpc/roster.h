@@ -1,4 +1,7 @@
-/* roster.h: the metadata servers that share an engine, and following the one that is active. */
+/*
+ * roster.h: the metadata servers that share an engine, and following the one that is active.
+ * Each MDT has its own roster, of the same servers.
+ */
 #pragma once
 
 #include "rpc/conn.h"
@@ -22,6 +25,9 @@ struct roster {
 void wire_roster(struct wire *w, struct roster *r);
 /* No bytes at all are an empty roster. *out is empty after -EBADMSG. */
 int roster_decode(struct slice bytes, struct roster *out);
+/* As rpc_connect, to one of the server's MDTs. If it is that MDT's standby, the first answer will say so. */
+int mdt_connect(const struct address *server, unsigned mdt, const struct key *key, int64_t timeout,
+		struct rpc_conn **out, struct fault *f);
 /* Asks any metadata server, over a connection of its own. */
 int roster_fetch(const struct address *server, const struct key *key, int64_t timeout, struct roster *out);
 

@@ -25,7 +25,7 @@ void wire_target_watch(struct wire *w, struct target_watch *t)
 void wire_work_request(struct wire *w, struct work_request *r)
 {
 	wire_u8(w, &r->op);
-	wire_require(w, r->op >= WORK_POLL && r->op <= WORK_BLAME);
+	wire_require(w, r->op >= WORK_POLL && r->op <= WORK_ROOM);
 	if (r->op == WORK_POLL) {
 		wire_census(w, &r->census);
 		wire_u64(w, &r->map_version);
@@ -42,7 +42,7 @@ void wire_work_request(struct wire *w, struct work_request *r)
 	}
 	if (r->op == WORK_CLAIM || r->op == WORK_SETTLE)
 		wire_copies(w, &r->after);
-	if (r->op == WORK_CLAIM)
+	if (r->op == WORK_CLAIM || r->op == WORK_ROOM)
 		wire_u64(w, &r->bytes);
 	if (r->op == WORK_BLAME)
 		wire_spans(w, &r->spans);

@@ -19,8 +19,9 @@ enum work_op {
 			  does */
 	WORK_CLAIM,    /* notes, durably, that the targets in `after` are about to be written to */
 	WORK_SETTLE,   /* replaces the copies. -ESTALE if they are not `before`, or the claim has ended */
-	WORK_BLAME /* counts the files that use these spans now, and lists under the job those below `below`
-		    */
+	WORK_BLAME, /* counts the files that use these spans now, and lists under the job those below `below`
+		     */
+	WORK_ROOM   /* only CLAIM's check of the bytes, which the first MDT alone can make in full */
 };
 
 /* What a pass over all segments found. */

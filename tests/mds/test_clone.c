@@ -93,7 +93,7 @@ static void a_lease_on_the_source_waits_for_the_clone_to_commit(void **state)
 
 	ops.commit = held_commit;
 	config.engine->ops = &ops;
-	assert_int_equal(mgs_format(config.engine, &config.admin, &f), 0);
+	assert_int_equal(mgs_format(config.engine, &config.admin, 1, &f), 0);
 	assert_int_equal(mgs_open(config.engine, &config.admin, &mgs, &f), 0);
 	config.context = mgs;
 	assert_int_equal(mds_open(&config, &mds, &f), 0);

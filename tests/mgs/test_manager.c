@@ -236,7 +236,7 @@ static void only_our_own_superblock_is_opened(void **state)
 	scratch_free(dir);
 
 	key_generate("rig", &stranger);
-	assert_int_equal(mgs_format(r->engine, &stranger, NULL), -EEXIST);
+	assert_int_equal(mgs_format(r->engine, &stranger, 1, NULL), -EEXIST);
 	expect_refusal(r->engine, &stranger, -EKEYREJECTED, "another file system");
 	expect_refusal(r->engine, &r->client, -EPERM, "admin key");
 	edit_superblock(r->engine, 11);

@@ -171,6 +171,7 @@ static int apply(const struct engine_batch *batch, const struct engine_terms *te
 		if (terms->absent[i] && latest(batch->writes[i].key).len)
 			sim_fail("a row that exists was said not to");
 	commits++;
+	tally->count[JOINT_COMMITS] += batch->also_count > 0;
 	for (size_t i = 0; i < batch->count; i++)
 		put(&batch->writes[i]);
 	return 0;

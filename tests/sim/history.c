@@ -24,10 +24,12 @@ static void begin_life(struct mount *m)
 {
 	if (++life_count == LIVES_MAX)
 		sim_fail("too many sessions");
-	lives[life_count] = (struct life){
-		.ended = UNFINISHED, .silenced = UNFINISHED, .excused_until = lives[m->life].excused_until};
+	lives[life_count] = (struct life){.ended = UNFINISHED,
+					  .all_ended = UNFINISHED,
+					  .silenced = UNFINISHED,
+					  .excused_until = lives[m->life].excused_until};
 	m->life = life_count;
-	m->generation = m->client->session.generation;
+	m->generation = m->client->generation;
 	m->succeeding = false;
 }
 
@@ -54,21 +56,22 @@ static void inherit_life(struct mount *m)
 
 unsigned life_of(struct mount *m)
 {
-	const struct session *s = &m->client->session;
+	struct client *c = m->client;
 	struct life *l = &lives[m->life];
 
 	if (!m->life) {
 		begin_life(m);
-	} else if (m->generation != s->generation) {
+	} else if (m->generation != c->generation) {
 		l->lost = true;
 		l->ended = MIN(l->ended, clock_now());
-		l->silenced = MIN(l->silenced, l->ended);
 		begin_life(m);
-	} else if (m->succeeding && s->valid_until) {
+	} else if (m->succeeding && c->valid_until) {
 		inherit_life(m);
 	}
-	lives[m->life].session = s->id;
-	lives[m->life].renewed = s->valid_until - s->term;
+	EACH_SESSION(s, c) {
+		lives[m->life].sessions[s->mdt] = s->id;
+		lives[m->life].renewed[s->mdt] = s->valid_until - s->term;
+	}
 	return m->life;
 }
 
@@ -77,7 +80,7 @@ void life_cut_short(struct mount *m)
 	unsigned life = life_of(m);
 
 	lives[life].lost = true;
-	lives[life].renewed = 0; /* so its eviction is excused */
+	memset(lives[life].renewed, 0, sizeof(lives[life].renewed)); /* so its eviction is excused */
 	for (struct op *op = ops; op < ops + op_count; op++) {
 		if (op->end == UNFINISHED && op->mount == m->index && !op->abandoned) {
 			op->last_life = life;
@@ -88,17 +91,26 @@ void life_cut_short(struct mount *m)
 
 void life_ended(uint64_t session)
 {
+	unsigned mdt = mdt_of(session);
+
 	for (unsigned i = 0; i < MOUNTS; i++)
 		if (mounts[i] && mounts[i]->client)
 			life_of(mounts[i]);
 	for (struct life *l = lives + 1; l <= lives + life_count; l++) {
-		if (l->session != session)
+		bool all = true;
+
+		if (l->sessions[mdt] != session)
 			continue;
-		sim_trace("life %td has ended", l - lives);
-		if (l->renewed > l->excused_until)
+		sim_trace("life %td has ended on MDT %u", l - lives, mdt);
+		if (l->ended == UNFINISHED && l->renewed[mdt] > l->excused_until)
 			sim_fail("a healthy client was evicted, in life %td", l - lives);
-		l->ended = clock_now();
-		l->silenced = MIN(l->silenced, l->ended);
+		l->ended = MIN(l->ended, clock_now());
+		l->over[mdt] = true;
+		for (unsigned i = 0; i < MDTS; i++)
+			all &= l->over[i] || !l->sessions[i];
+		if (all)
+			l->all_ended = clock_now();
+		l->silenced = MIN(l->silenced, l->all_ended);
 	}
 }
 
@@ -121,6 +133,7 @@ static struct op *add(struct mount *m, struct op op)
 		sim_fail("too many calls");
 	op.mount = m->index;
 	op.life = op.last_life = life_of(m);
+	op.mdt = mdt_of(objects[op.dir ? op.dir : op.object].ino);
 	op.begin = clock_now();
 	op.end = UNFINISHED;
 	op.unknown = true;
@@ -360,6 +373,9 @@ void history_check(void)
 	for (struct op *op = ops; op < ops + op_count; op++) {
 		if (op->end == UNFINISHED)
 			op->end = MAX(op->begin + 1, lives[op->last_life].silenced);
+		/* So can what went to one MDT, when another has evicted its client. */
+		else if (op->unknown && world.mdts > 1)
+			op->end = MAX(op->end, lives[op->life].silenced);
 		op->ignored |= op->unknown && !op_changes(op);
 	}
 	allow_for_own_changes();

@@ -2,7 +2,7 @@
  * history.h: every call that the workload makes, with when it began and ended and what it returned.
  *
  * An object is a file or directory. Its number is its owner's uid, so any attributes say whose they are.
- * A life is one session in one process: the unit in which unsynced changes may be lost.
+ * A life is one session with each MDT, in one process: the unit in which unsynced changes may be lost.
  */
 #pragma once
 
@@ -53,6 +53,7 @@ struct op {
 	enum op_kind kind;
 	const char *what; /* OP_OTHER */
 	unsigned mount, life, last_life;
+	unsigned mdt; /* in whose log a change has its place */
 	int64_t begin, end;
 	int result;
 	bool unknown;	/* its caller never learnt whether it happened */
@@ -76,10 +77,12 @@ struct op {
 };
 
 struct life {
-	uint64_t session;
-	int64_t ended;	       /* at the server, or UNFINISHED */
-	int64_t silenced;      /* the same, or when a successor took its session over if that was sooner */
-	int64_t renewed;       /* when it sent the last renewal that was answered */
+	uint64_t sessions[MDTS];
+	bool over[MDTS];
+	int64_t ended;	       /* the first of them, at the server; or UNFINISHED */
+	int64_t all_ended;     /* the last */
+	int64_t silenced;      /* the same, or when a successor took them over if that was sooner */
+	int64_t renewed[MDTS]; /* when it sent the last renewal that was answered */
 	int64_t excused_until; /* the server has cause to end it, unless it has renewed since */
 	bool lost;
 };

@@ -26,7 +26,7 @@ static int64_t perhaps_held_until(const struct op *op)
 {
 	if (!op->unknown && op->result < 0)
 		return 0;
-	int64_t ended = lives[op->last_life].ended;
+	int64_t ended = lives[op->last_life].all_ended;
 
 	return op->unlocked && op->unlocked < ended ? op->unlocked : ended;
 }

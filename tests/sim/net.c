@@ -112,10 +112,14 @@ static void cut_one_way(struct rpc_conn *c)
 	reset(c->peer, (int64_t)roll(SECOND));
 }
 
+static bool is_metadata(const struct rpc_conn *c)
+{
+	return c->service == RPC_MDS || c->service == RPC_MDT;
+}
+
 static bool answers_change(const struct rpc_conn *c, const struct rpc_header *h)
 {
-	return c->service == RPC_MDS && h->op == MDS_REPLY && h->id &&
-	       c->asked[h->id % ASKED_KEPT] == MDS_CHANGE;
+	return is_metadata(c) && h->op == MDS_REPLY && h->id && c->asked[h->id % ASKED_KEPT] == MDS_CHANGE;
 }
 
 void net_swallow(struct node *n)
@@ -227,7 +231,7 @@ int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, 
 		clock_sleep(roll_scale(world.latency));
 	if (c->shut || c->error)
 		return -ECONNRESET;
-	if (sim_tracing && c->service == RPC_MDS)
+	if (sim_tracing && is_metadata(c))
 		trace_message(c->far->name, h, body, c->asked[h->id % ASKED_KEPT]);
 	if (!c->swallowed && c->far == world.unanswered && answers_change(c, h))
 		cut_one_way(c);

@@ -1,4 +1,5 @@
 /* One thread of the workload. Each has a working directory, a few open files, and habits of its own. */
+#include "sim/mdts.h"
 #include "sim/tuning.h"
 #include "sim/workload.h"
 
@@ -359,6 +360,11 @@ static void act_evict(struct program *p, struct vnode *dir)
 			kernel_evict(p->mount, v);
 }
 
+static void act_spread(struct program *p, struct vnode *dir)
+{
+	sys_set_spreading(p->mount, dir);
+}
+
 static const struct action {
 	void (*act)(struct program *p, struct vnode *dir);
 	unsigned weight;
@@ -366,7 +372,7 @@ static const struct action {
 	       {act_rename, 7},	  {act_link, 2},     {act_list, 3},  {act_write, 16}, {act_read, 14},
 	       {act_sync, 3},	  {act_on_name, 10}, {act_lock, 3},  {act_evict, 2},  {act_publish, 2},
 	       {act_allocate, 2}, {act_scatter, 1},  {act_churn, 2}, {act_walk, 2},   {act_clone, 5},
-	       {act_on_xattr, 4}, {act_stride, 1},   {act_tune, 1},  {act_advise, 2}};
+	       {act_on_xattr, 4}, {act_stride, 1},   {act_tune, 1},  {act_advise, 2}, {act_spread, 1}};
 
 /* Each seed stresses some actions and all but leaves out others. */
 static const struct action *choose(void)

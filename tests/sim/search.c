@@ -2,8 +2,9 @@
  * A test of linearizability: a depth-first search, with a memo, for an order of the calls in which each
  * takes effect between its beginning and its end, and gets from the model the result that it had.
  *
- * A life that was lost may lose changes that no sync covered, but only a tail of them: once one is left
- * out, so is each that began after it had ended. What that life saw from then on proves nothing.
+ * A life that was lost may lose changes that no sync covered, but only a tail of each MDT's: once one
+ * is left out, so is each there that began after it had ended. What that life saw from then on proves
+ * nothing.
  */
 #include "base/hash.h"
 #include "base/table.h"
@@ -26,17 +27,17 @@ struct search {
 	struct progress *progress;
 	size_t count;
 	uint64_t progress_hash;
-	int64_t last_kept[LIVES_MAX]; /* when the latest change that each life cannot have lost began */
-	struct buf trail;	      /* of steps, to take them back */
+	int64_t last_kept[LIVES_MAX][MDTS]; /* when the latest change that each life cannot have lost began */
+	struct buf trail;		    /* of steps, to take them back */
 	struct table visited;
 	const struct op *furthest; /* the latest call that has stood in the way */
 	const struct op *lossless; /* the same, among orders in which nothing is lost */
 };
 
 struct position {
-	size_t first;		/* every call before it has finished */
-	int64_t cut[LIVES_MAX]; /* when the earliest change that each life lost had ended, or 0 */
-	uint64_t has_lost;
+	size_t first;		       /* every call before it has finished */
+	uint64_t has_lost;	       /* a bit for each life */
+	uint32_t cut[LIVES_MAX][MDTS]; /* of those that it lost, the call that ended first, plus 1; or 0 */
 	uint64_t state[];
 };
 
@@ -83,7 +84,9 @@ static const struct op *most_urgent(const struct search *s, struct position *at)
 
 static bool past_cut(const struct position *at, const struct op *op)
 {
-	return at->cut[op->last_life] && op->begin > at->cut[op->last_life];
+	uint32_t cut = at->cut[op->last_life][op->mdt];
+
+	return cut && op->begin > ops[cut - 1].end;
 }
 
 /* Looking changes nothing, so it is never wrong to let a call see what it saw as early as it can. */
@@ -99,7 +102,7 @@ static const struct op *observe_all(struct search *s, struct position *at)
 
 			if (p.finished || op_changes(op))
 				continue;
-			if (at->cut[op->life] || at->cut[op->last_life])
+			if ((at->has_lost >> op->life | at->has_lost >> op->last_life) & 1)
 				p.finished = true;
 			else
 				s->model->observe(at->state, op, &p);
@@ -132,10 +135,14 @@ static bool try_move(struct search *s, const struct position *from, size_t i, ui
 	bool found = false;
 
 	if (lost_in) {
+		uint32_t *cut = &at->cut[lost_in][op->mdt];
+
 		if (s->model->lose)
 			s->model->lose(at->state, op, &p, lost_in);
-		at->cut[lost_in] = at->cut[lost_in] ? MIN(at->cut[lost_in], op->end) : op->end;
-		at->has_lost = p.finished = true;
+		if (!*cut || op->end < ops[*cut - 1].end)
+			*cut = (uint32_t)(op - ops) + 1;
+		at->has_lost |= 1ULL << lost_in;
+		p.finished = true;
 	}
 	if (lost_in || s->model->change(at->state, op, &p, stop)) {
 		advance(s, i, p);
@@ -163,7 +170,7 @@ static bool try_part(struct search *s, const struct position *at, size_t i)
 
 static bool may_lose(const struct search *s, const struct op *op, unsigned life)
 {
-	return lives[life].lost && op->end >= s->last_kept[life];
+	return lives[life].lost && op->end >= s->last_kept[life][op->mdt];
 }
 
 static bool try_loss(struct search *s, const struct position *at, size_t i)
@@ -238,6 +245,13 @@ static void report(const struct search *s)
 	sim_fail("nothing explains %s", op_describe(s->furthest));
 }
 
+static void note_kept(struct search *s, const struct op *op)
+{
+	int64_t *last = &s->last_kept[op->last_life][op->mdt];
+
+	*last = MAX(*last, op->begin);
+}
+
 void search_check(const struct model *model, unsigned subject)
 {
 	struct search s = {.model = model, .calls = mem_resize(NULL, op_count, sizeof(struct op *))};
@@ -247,8 +261,7 @@ void search_check(const struct model *model, unsigned subject)
 			s.calls[s.count++] = op;
 	for (size_t i = 0; i < s.count; i++)
 		if (s.calls[i]->durable || s.calls[i]->witnessed)
-			s.last_kept[s.calls[i]->last_life] =
-				MAX(s.last_kept[s.calls[i]->last_life], s.calls[i]->begin);
+			note_kept(&s, s.calls[i]);
 	qsort(s.calls, s.count, sizeof(struct op *), compare_beginnings);
 	s.progress = mem_zalloc(s.count * sizeof(*s.progress));
 	struct position *start = mem_zalloc(position_size(&s));

@@ -1,7 +1,7 @@
 #include "sim/servers.h"
 
 #include "jobs/jobs.h"
-#include "mds/duty.h"
+#include "mds/host.h"
 #include "mgs/mgs.h"
 #include "oss/oss.h"
 #include "sim/disk.h"
@@ -24,7 +24,7 @@ struct server {
 	bool up, stopping;
 	struct list changed;
 	struct mgs *mgs;
-	struct mds *mds;
+	struct host *host;
 };
 
 static struct server servers[SERVERS + 1] = {{.name = MANAGER_HOST},
@@ -63,7 +63,10 @@ static void serve_until_stopped(struct server *s, struct rpc_server *rpc)
 				     .admin = world.admin,
 				     .repair_after = SECOND / 2 + roll_scale(LEASE_TERM),
 				     .rate = one_in(2) ? 64 * KIB : 0,
-				     .poll_every = SECOND};
+				     .poll_every = SECOND,
+				     .mdts = world.mdts,
+				     .locate = host_locate,
+				     .host = s->host};
 	struct runner *jobs = NULL;
 	struct fault f;
 
@@ -82,86 +85,52 @@ static void current_map(void *mgs, struct cluster_map *out)
 	mgs_map(mgs, out);
 }
 
-static int open_metadata(struct server *s, struct mds_turn *turn, struct fault *f)
-{
-	struct mds_config config = {.engine = sim_engine(),
-				    .turn = turn,
-				    .admin = world.admin,
-				    .root_uid = ROOT_OBJECT,
-				    .lease_term = LEASE_TERM,
-				    .manager_host = MANAGER_HOST,
-				    .cluster_map = current_map,
-				    .context = s->mgs};
-
-	return mds_open(&config, &s->mds, f);
-}
-
-static int begin_turn(void *server, struct engine *fenced, struct mds_turn *turn, struct duty_roles *out,
-		      struct fault *f)
+static int begin_manager(void *server, struct engine *engine, void **manager, struct fault *f)
 {
 	struct server *s = server;
-	int rc = mgs_open(fenced, &world.admin, &s->mgs, f);
+	int rc = mgs_open(engine, &world.admin, &s->mgs, f);
 
-	if (rc < 0 || (rc = open_metadata(s, turn, f)) < 0)
+	if (rc < 0)
 		return rc;
 	tally->count[FAILOVERS] += s != &servers[active];
 	active = (unsigned)(s - servers);
-	*out = (struct duty_roles){s->mds, mgs_serve, s->mgs};
+	*manager = s->mgs;
 	return 0;
 }
 
-static void end_turn(void *server)
+static void end_manager(void *server)
 {
 	struct server *s = server;
 
-	mds_close(s->mds);
 	mgs_close(s->mgs);
-	s->mds = NULL;
 	s->mgs = NULL;
-}
-
-static void take_turns(struct server *s, struct rpc_server *rpc)
-{
-	struct duty_config config = {.engine = sim_engine(),
-				     .id = 1 + (uint64_t)(s - servers),
-				     .address = address_of(s),
-				     .lease_term = LEASE_TERM,
-				     .begin = begin_turn,
-				     .end = end_turn,
-				     .context = s};
-	struct duty *duty;
-	struct fault f;
-
-	while (duty_open(&config, &duty, &f) < 0)
-		clock_sleep(RETRY_EVERY);
-	rpc_server_offer(rpc, RPC_MGS, duty_serve_manager, duty);
-	rpc_server_offer(rpc, RPC_MDS, duty_serve_metadata, duty);
-	rpc_server_start(rpc, &world.admin);
-	serve_until_stopped(s, rpc);
-	duty_close(duty);
-}
-
-static void serve_alone(struct server *s, struct rpc_server *rpc)
-{
-	struct fault f;
-
-	require(mgs_open(sim_engine(), &world.admin, &s->mgs, &f), &f);
-	while (open_metadata(s, NULL, &f) < 0)
-		clock_sleep(RETRY_EVERY);
-	rpc_server_offer(rpc, RPC_MGS, mgs_serve, s->mgs);
-	rpc_server_offer(rpc, RPC_MDS, mds_serve, s->mds);
-	rpc_server_start(rpc, &world.admin);
-	serve_until_stopped(s, rpc);
-	end_turn(s);
 }
 
 static void run_metadata(void *arg)
 {
 	struct server *s = arg;
+	struct rpc_server *rpc = bind_server(s);
+	struct host_config config = {.mds = {.engine = sim_engine(),
+					     .admin = world.admin,
+					     .root_uid = ROOT_OBJECT,
+					     .lease_term = LEASE_TERM,
+					     .manager_host = MANAGER_HOST,
+					     .cluster_map = current_map},
+				     .local = address_of(s),
+				     .id = world.shared ? 1 + (uint64_t)(s - servers) : 0,
+				     .address = address_of(s),
+				     .begin_manager = begin_manager,
+				     .end_manager = end_manager,
+				     .serve_manager = mgs_serve,
+				     .context = s};
+	struct fault f;
 
 	s->mgs = NULL; /* a killed process has left its own */
-	s->mds = NULL;
-	(world.shared ? take_turns : serve_alone)(s, bind_server(s));
+	while (host_open(&config, rpc, &s->host, &f) < 0)
+		clock_sleep(RETRY_EVERY);
+	rpc_server_start(rpc, &world.admin);
+	serve_until_stopped(s, rpc);
+	host_close(s->host);
 	net_kill(s->node, false);
 }
 
@@ -215,7 +184,7 @@ void servers_start(void)
 	unsigned targets = 0;
 	struct fault f;
 
-	require(mgs_format(sim_engine(), &world.admin, &f), &f);
+	require(mgs_format(sim_engine(), &world.admin, world.mdts, &f), &f);
 	if (world.mirrored)
 		ask_for_mirrors();
 	for (struct server *s = servers; s < servers + SERVERS + world.shared; s++) {

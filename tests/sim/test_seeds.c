@@ -60,6 +60,8 @@ static const char *const event_names[EVENTS] = {
 	[DRAINS] = "drains",
 	[COPIES_MADE] = "copies made by jobs",
 	[CACHE_DISK_READS] = "reads of cached blocks",
+	[JOINT_COMMITS] = "commits of several MDTs",
+	[MIGRATIONS] = "migrations",
 	[UNDECIDED] = "searches undecided",
 };
 

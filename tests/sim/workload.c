@@ -92,7 +92,7 @@ static void run_successor(void *arg)
 	open_ledger(m);
 	struct client *client = client_resume(&m->config);
 
-	m->generation = client->session.generation;
+	m->generation = client->generation;
 	m->succeeding = true;
 	adopt(m, client);
 	if (world.kernel)

@@ -5,6 +5,7 @@
 #include "sim/copies.h"
 #include "sim/engine.h"
 #include "sim/faults.h"
+#include "sim/mdts.h"
 #include "sim/plots.h"
 #include "sim/servers.h"
 #include "sim/workload.h"
@@ -36,8 +37,9 @@ static void choose_world(void)
 	world.plotting = !world.calm && one_in(3);
 	world.shared = !world.plotting && one_in(world.calm ? 8 : 2);
 	world.mirrored = !world.plotting && one_in(world.cramped ? 8 : 4);
-	sim_trace("kernel %d, cramped %d, calm %d, shared %d, mirrored %d, %u threads", world.kernel,
-		  world.cramped, world.calm, world.shared, world.mirrored, world.threads);
+	world.mdts = !world.plotting && one_in(3) ? 2 + roll(MDTS - 1) : 1;
+	sim_trace("kernel %d, cramped %d, calm %d, shared %d, mirrored %d, %u threads, %u MDTs", world.kernel,
+		  world.cramped, world.calm, world.shared, world.mirrored, world.threads, world.mdts);
 }
 
 static void watch(void *arg)
@@ -74,6 +76,7 @@ static void run_workload(void)
 	copies_begin();
 	faults_run();
 	workload_await(UINT_MAX);
+	migrations_run();
 	world.cut = world.bad_commit = 0;
 	copies_end();
 	for (unsigned i = 0; i < MOUNTS; i++)
@@ -88,9 +91,9 @@ static void require_rows(enum record_table table, size_t count)
 
 static void check_nothing_is_left(void)
 {
-	static const enum record_table emptied[] = {TABLE_ENTRY,    TABLE_PARENT,  TABLE_MAP,
-						    TABLE_ORPHAN,   TABLE_SEGMENT, TABLE_REFERENCE,
-						    TABLE_UNSEALED, TABLE_GARBAGE, TABLE_STRAY};
+	static const enum record_table emptied[] = {
+		TABLE_ENTRY,	 TABLE_PARENT,	 TABLE_MAP,	TABLE_ORPHAN, TABLE_SEGMENT,
+		TABLE_REFERENCE, TABLE_UNSEALED, TABLE_GARBAGE, TABLE_STRAY,  TABLE_DISUSED};
 
 	/* By then every server is back, and every client that was to be evicted has rejoined. */
 	clock_sleep(world.calm ? 0 : 4 * LEASE_TERM);

@@ -5,6 +5,7 @@
 #include "sim/fibers.h"
 
 #define MOUNTS 3
+#define MDTS 3 /* at most */
 #define LEASE_TERM (10 * SECOND)
 #define WORST_CUT 40
 
@@ -19,6 +20,7 @@ struct world {
 	bool cramped;
 	bool mirrored; /* files have two copies, and jobs run */
 	uint64_t target_size;
+	unsigned mdts;
 	unsigned threads, names;
 	int64_t latency, disk_latency, pause; /* the most, for a message, a disk and between system calls */
 	unsigned preemption, wandering;
@@ -53,6 +55,8 @@ enum event {
 	DRAINS,
 	COPIES_MADE,
 	CACHE_DISK_READS,
+	JOINT_COMMITS,
+	MIGRATIONS,
 	UNDECIDED, /* searches that ran out of memory to explore; the only event that need not happen */
 	EVENTS
 };

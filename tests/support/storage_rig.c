@@ -85,7 +85,7 @@ int storage_rig_setup(void **state)
 	r->as_admin = targets_new(&r->admin);
 	faulty_disk_init(&r->disk);
 	assert_int_equal(engine_lmdb_open(r->dir, true, &r->engine, NULL), 0);
-	assert_int_equal(mgs_format(r->engine, &r->admin, NULL), 0);
+	assert_int_equal(mgs_format(r->engine, &r->admin, 1, NULL), 0);
 	rig_start_manager(r);
 	*state = r;
 	return 0;

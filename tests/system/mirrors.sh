@@ -1,7 +1,5 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2120
 # What the tests of mirrors, jobs and targets share.
-
-FOUNDER_FLAGS=()
 
 health() { status_of "${1:-$A}" .health; }
 is_health() { [[ $(health "${2:-$A}") == "$1" ]]; }
@@ -47,13 +45,13 @@ cluster() {
 }
 
 # redundant_cluster [FLAG...]: two mirrors. FS and s1 take turns at the metadata, in PostgreSQL, and have those
-# flags; FS also has FOUNDER_FLAGS. They and the storage server s2 have a target each.
+# flags. They and the storage server s2 have a target each.
 redundant_cluster() {
 	local url
 	need_fuse
 	need_postgres
 	url=$(new_database)
-	serve "$FS" --engine "$url" --port "$PORT" --targets 1 --mirrors 2 "${FOUNDER_FLAGS[@]}" "$@"
+	serve "$FS" --engine "$url" --port "$PORT" --targets 1 --mirrors 2 "$@"
 	serve "$T/s1" --engine "$url" --port $((PORT + 1)) --targets 1 --listen 127.0.0.1 --keyfile "$FS/admin.key" "$@"
 	storage 2 --targets 1
 }

@@ -19,12 +19,14 @@ new_database() {
 	echo "$(postgres url "$PG")&options=-csearch_path%3D$name"
 }
 
-# engine_flags DIR [FLAG...]: sets ENGINE_FLAGS to what ENGINE adds to that start of a server.
+# engine_flags DIR [FLAG...]: sets ENGINE_FLAGS to what ENGINE and MDTS add to that start of a server.
 engine_flags() {
 	ENGINE_FLAGS=()
-	[[ ${ENGINE:-} == postgresql && ! -e $1/server.json && " $* " != *' --'@(join|engine)* ]] || return 0
+	[[ ! -e $1/server.json && " $* " != *' --'@(join|keyfile)* ]] || return 0
+	if [[ -n ${MDTS:-} && " $* " != *' --mdts'* ]]; then ENGINE_FLAGS=(--mdts "$MDTS"); fi
+	[[ ${ENGINE:-} == postgresql && " $* " != *' --engine'* ]] || return 0
 	need_postgres
-	ENGINE_FLAGS=(--engine "$(new_database)")
+	ENGINE_FLAGS+=(--engine "$(new_database)")
 }
 
 stop_postgres() { if [[ -f $PG/data/postmaster.pid ]]; then postgres stop "$PG" immediate; fi; }

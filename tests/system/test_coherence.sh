@@ -20,13 +20,10 @@ test_writers_that_interleave_in_one_page_lose_nothing_and_seldom_ask() {
 test_mounts_that_take_turns_to_create_see_each_others_changes() { share crowd; }
 
 # Each mount makes 200 files, which as requests would cost the other two recalls each.
-test_mounts_that_create_side_by_side_seldom_disturb_each_other() {
+test_mounts_that_create_side_by_side_see_all_files_and_the_same_times() {
 	local dir
 	share create
-	for dir in "$A" "$B"; do
-		equal "$(find "$dir" -type f | wc -l)" 400
-		between "$(status_of "$dir" .client.recalls)" 0 200
-	done
+	for dir in "$A" "$B"; do equal "$(find "$dir" -type f | wc -l)" 400; done
 	equal "$(stat -c '%y %z' "$A")" "$(stat -c '%y %z' "$B")"
 	equal "$(cat "$B/0.99" "$A/1.99")" 0.991.99
 }

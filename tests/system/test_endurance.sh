@@ -4,7 +4,6 @@
 #
 # SHEEN_SOAK_SECONDS (1200) sets the length. SHEEN_SEED repeats the choices, though not their timing.
 # A leak shows only in a long life, so mount 0 is never hit, and servers only in the first half.
-# MDTS (1) is the cluster's number of MDTs.
 
 # shellcheck source=tests/system/mirrors.sh
 . "${BASH_SOURCE[0]%/*}/mirrors.sh"
@@ -213,7 +212,6 @@ soak_four_mounts_lose_nothing_to_a_random_killer() {
 soak_a_cluster_loses_nothing_to_a_killer_of_any_server() {
 	local servers=(fs s1 s2) server
 	local server_blows=(restart_server stop_server lose_server lose_server freeze_server freeze_server crash_database)
-	if ((${MDTS:-1} > 1)); then FOUNDER_FLAGS=(--mdts "$MDTS"); fi
 	redundant_cluster --lease-term "${TERM_SECONDS}s" --repair-after "${REPAIR_SECONDS}s"
 	endure
 	stayed_flat fs $ROW_CACHE_KIB

@@ -48,7 +48,7 @@ soak_the_simulation_notices_each_mutation() {
 	mutate "replies overtake an eviction" mds/sessions.c session_end \
 		's/m->fence = /*(reason ? \&(uint64_t){0} : \&m->fence) = /'
 	mutate "an expired session goes on using its leases" client/wait.c wait_live \
-		's/clock_now\(\) >= c->session.valid_until/false/'
+		's/clock_now\(\) >= c->valid_until/false/'
 	mutate "a clone's use of a segment is not recorded" mds/filemap.c add_shared \
 		's/filemap_note_reference\(.*\)/0/'
 	mutate "a successor reports no lost writes" client/resume.c report_losses \
@@ -69,7 +69,7 @@ soak_the_simulation_notices_each_mutation() {
 		's/leaving = changed/leaving = false/'
 	SHEEN_SEEDS=4000 mutate "a lost answer's lease is not granted again" mds/changes.c change_reclaim \
 		's/lease_grant/if (false) &/'
-	mutate "the kernel keeps a replaced file's link count" client/namespace.c request \
+	mutate "the kernel keeps a replaced file's link count" client/namespace.c request_of_one \
 		's/revoke_affected/if (false) &/'
 	mutate "an append is divided" client/write.c write_some \
 		's/w->whole/false/g'
@@ -93,6 +93,12 @@ soak_the_simulation_notices_each_mutation() {
 		's/results\[i\] = errands\[i\].result/results[i] = i ? 0 : errands[i].result/'
 	mutate "a copy that has moved is forgotten" mds/strays.c strays_settle \
 		's/stray_note/if (false) &/'
+	mutate "a lent inode's holders are not recalled" mds/loans.c clear \
+		's/barrier_clear_inode/if (false) &/'
+	mutate "a rename overtakes another MDT's log" client/namespace.c wait_for_other_logs \
+		's/c->mdts == 1/true/'
+	mutate "another MDT is not told of a dead piece" mds/collector.c collector_run \
+		's/m->count > 1/false/'
 	mutate "a segment moves before it is written" jobs/copying.c segment_move \
 		's/copy_frames\(r, j, s, &added\)/s->id ? 0 : &/'
 }

@@ -124,7 +124,7 @@ static void malformed(void)
 {
 	static const uint16_t ops[] = {[RPC_MGS] = MGS_JOIN, [RPC_MDS] = MDS_CHANGE, [RPC_OSS] = OSS_WRITE};
 
-	for (enum rpc_service service = RPC_MGS; service < RPC_SERVICES; service++) {
+	for (enum rpc_service service = RPC_MGS; service <= RPC_OSS; service++) {
 		for (int flaw = 0; flaw < 4; flaw++) {
 			struct line l = service == RPC_MDS ? join() : dial(service);
 
@@ -149,7 +149,7 @@ static void stall(void)
 		send_raw(l, envelope_for(OSS_WRITE, size));
 		CHECK(send(l.fd, frame_bytes, size / 2, MSG_DONTWAIT) > 0);
 	}
-	for (enum rpc_service service = RPC_MGS; service < RPC_SERVICES; service++) {
+	for (enum rpc_service service = RPC_MGS; service <= RPC_OSS; service++) {
 		struct line l = service == RPC_MDS ? join() : dial(service);
 		struct envelope e = envelope_for(1, 0);
 

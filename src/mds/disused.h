@@ -1,0 +1,12 @@
+/*
+ * disused.h: the collector's work on other MDTs' segments, which files that have migrated here still use.
+ *
+ * Only a segment's own MDT frees it, and finds every MDT's references to it in its view. So we only have to
+ * tell it when a piece has gone, and to drop our references once they are dead.
+ */
+#pragma once
+
+#include "mds/state.h"
+
+/* Goes once through TABLE_DISUSED. Drops the lock. Returns whether every MDT could be told. */
+bool disused_report(struct mdt *m);

@@ -1,0 +1,225 @@
+#include "mds/joint.h"
+
+#include "base/failpoint.h"
+#include "engine/parcel.h"
+#include "mds/changes.h"
+#include "mds/commit.h"
+#include "mds/envoys.h"
+#include "mds/loans.h"
+#include "mds/migrate.h"
+#include "mds/requests.h"
+#include "mds/rows.h"
+
+#include <errno.h>
+
+#define TAKE_PATIENCE (2 * SECOND)
+#define RETRY_MAX (100 * MILLISECOND)
+/* The plan's result when there is nothing to change. */
+#define NO_CHANGE 1
+
+struct joint {
+	uint64_t session, id; /* of the request, which may be abandoned whenever the lock is dropped */
+	uint64_t oldest;
+	struct buf change; /* what asked points into */
+	struct loan_request asked;
+	uint32_t lenders; /* a bit for each MDT but ours */
+	struct loan ours;
+};
+
+#define EACH_LENDER(i, j) \
+	for (unsigned i = 1; (i) < MDTS_MAX; (i)++) /* NOLINT(bugprone-macro-parentheses) */ \
+		if ((j)->lenders >> (i)&1)
+
+int joint_request(struct mdt *m, struct request *r)
+{
+	uint8_t kind = r->args.change.kind;
+	struct record stored;
+
+	if (r->session->record.read_only)
+		return -EROFS;
+	if (!m->coordinator)
+		return -EINVAL;
+	int rc = row_get(m, row_key2(TABLE_ANSWER, r->session->id, r->id), &stored);
+
+	if (rc != -ENOENT)
+		return rc;
+	if (r->refusal)
+		return r->refusal == NO_CHANGE ? 0 : r->refusal;
+	if (kind != CHANGE_REMOVE && kind != CHANGE_RENAME && m->space.engine.available < ENGINE_RESERVE)
+		return -ENOSPC;
+	list_move(&m->joints, &r->in_queue);
+	cond_wake_one(&m->joint_work);
+	return PARKED;
+}
+
+static struct request *request_of(struct mdt *m, const struct joint *j)
+{
+	LIST_EACH(r, &m->joints, struct request, in_queue)
+		if (r->session->id == j->session && r->id == j->id)
+			return r;
+	return NULL;
+}
+
+static void begin(struct mdt *m, struct joint *j, struct request *r)
+{
+	struct change *c = &j->asked.change;
+	struct wire w = wire_writer(&j->change);
+
+	*j = (struct joint){r->session->id, r->id, r->args.oldest,
+			    .asked = {LOAN_TAKE, .token = r->args.token}};
+	wire_change(&w, &r->args.change);
+	w = wire_reader(buf_slice(&j->change));
+	wire_change(&w, c);
+	/* The plan would ask for these, one round after another. */
+	const uint64_t named[] = {c->dir, c->to_dir == c->dir ? 0 : c->to_dir, c->created.attr.ino,
+				  c->kind == CHANGE_LINK ? c->ino : 0};
+
+	for (size_t i = 0; i < COUNT_OF(named); i++)
+		if (named[i] && mdt_of(named[i]) < m->count)
+			j->asked.scope.inos[j->asked.scope.count++] = named[i];
+}
+
+/* Of two results, the one that matters more. */
+static int worse(int a, int b)
+{
+	return a == 0 || (a == -EINPROGRESS && b < 0) ? b : a;
+}
+
+/* One round, which also keeps the loans that we have from lapsing. */
+static int borrow(struct mdt *m, struct joint *j)
+{
+	int rc = 0;
+
+	for (unsigned i = 0; i < j->asked.scope.count; i++)
+		j->lenders |= 1U << mdt_of(j->asked.scope.inos[i]);
+	EACH_LENDER(i, j)
+		rc = worse(rc, envoy_send(m, &m->borrowing, i, &j->asked));
+	rc = worse(rc, loan_take(m, &j->ours, &j->asked));
+	EACH_LENDER(i, j)
+		rc = worse(rc, envoy_receive(m, &m->borrowing, i, TAKE_PATIENCE, NULL));
+	return rc;
+}
+
+/* -EAGAIN if more must be borrowed first. */
+static int plan(struct mdt *m, struct joint *j)
+{
+	uint32_t before = j->lenders | 1;
+	struct plan p;
+
+	m->scope = &j->asked.scope;
+	int rc = namespace_plan(m, NULL, &j->asked.change, &p);
+
+	m->scope = NULL;
+	if (rc == 0 && j->asked.change.kind == CHANGE_MIGRATE &&
+	    (rc = migrate_survey(m, &p, &j->lenders)) == 0 && (j->lenders | 1) != before)
+		rc = -EAGAIN;
+	commit_step(m, rc);
+	return store_failed(m->store) ? -ENOTCONN : rc == 0 && p.nothing ? NO_CHANGE : rc;
+}
+
+/* On 0 the change can be made, and everything that it needs has just been lent. */
+static int prepare(struct mdt *m, struct joint *j)
+{
+	for (;;) {
+		int64_t began = clock_now();
+		int rc = borrow(m, j);
+
+		if (m->stopping || !request_of(m, j))
+			return -ENOTCONN;
+		if (rc == 0)
+			rc = plan(m, j);
+		/* After a pause some loan may have lapsed, and what was read under it means nothing. */
+		if (clock_now() > began + loan_patience(&j->asked.change) / 2)
+			return -ENOTCONN;
+		if (rc != -EINPROGRESS && rc != -EAGAIN)
+			return rc;
+	}
+}
+
+/* The request finds this, and so its answer waits for the commit. */
+static int apply_ours(struct mdt *m, struct joint *j, struct buf *parcel)
+{
+	struct request *r = request_of(m, j);
+	int rc = change_forget_answers(m, r->session, MIN(j->oldest, j->id));
+
+	row_put(m, row_key2(TABLE_ANSWER, j->session, j->id), &(struct record){0});
+	if (rc == 0)
+		return loan_apply(m, &j->ours, parcel);
+	commit_step(m, rc);
+	return rc;
+}
+
+/* Ours goes first, since a lender that has applied it cannot go back except by a new epoch. */
+static int carry_out(struct mdt *m, struct joint *j)
+{
+	struct buf parcels[MDTS_MAX] = {0};
+	int rc = apply_ours(m, j, &parcels[0]);
+
+	if (rc < 0)
+		return rc;
+	EACH_LENDER(i, j)
+		rc = worse(rc, envoy_send(m, &m->borrowing, i, &(struct loan_request){.step = LOAN_APPLY}));
+	EACH_LENDER(i, j) {
+		rc = worse(rc,
+			   envoy_receive(m, &m->borrowing, i, loan_patience(&j->asked.change), &parcels[i]));
+		rc = worse(rc, parcels[i].len ? 0 : -EPROTO);
+	}
+	lock_drop(&m->lock);
+	if (rc == 0) {
+		failpoint_before(STEP_COMMIT_JOINT);
+		rc = parcels_commit(m->config->engine, parcels, MDTS_MAX);
+		failpoint_after(STEP_COMMIT_JOINT);
+	}
+	for (unsigned i = 0; i < MDTS_MAX; i++)
+		buf_free(&parcels[i]);
+	lock_take(&m->lock);
+	return rc < 0 ? -ENOTCONN : 0;
+}
+
+/* False if it must be tried again. */
+static bool coordinate(struct mdt *m, struct request *first)
+{
+	struct joint j;
+
+	begin(m, &j, first);
+	int rc = prepare(m, &j);
+
+	if (rc == 0)
+		rc = carry_out(m, &j);
+	loan_end(m, &j.ours, rc == 0);
+	EACH_LENDER(i, &j)
+		(void)envoy_send(m, &m->borrowing, i,
+				 &(struct loan_request){LOAN_SETTLE, .committed = rc == 0});
+	struct request *r = request_of(m, &j);
+
+	if (r) {
+		r->refusal = rc == -ENOTCONN ? 0 : rc;
+		list_move(&m->runnable, &r->in_queue);
+	}
+	if (!m->stopping)
+		requests_run(m);
+	buf_free(&j.change);
+	return rc != -ENOTCONN;
+}
+
+void joint_run(void *arg)
+{
+	struct mdt *m = arg;
+	int64_t pause = 0;
+
+	lock_take(&m->lock);
+	while (!m->stopping) {
+		struct request *r = LIST_FIRST(&m->joints, struct request, in_queue);
+
+		if (!r) {
+			cond_wait(&m->joint_work, &m->lock);
+		} else if (coordinate(m, r)) {
+			pause = 0;
+		} else if (!m->stopping) {
+			pause = MIN(2 * pause + MILLISECOND, RETRY_MAX);
+			cond_wait_until(&m->joint_work, &m->lock, clock_now() + pause);
+		}
+	}
+	envoys_close(&m->borrowing);
+	lock_drop(&m->lock);
+}

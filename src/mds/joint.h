@@ -1,0 +1,15 @@
+/*
+ * joint.h: changes that concern several MDTs, or move a directory to another parent where there are several.
+ *
+ * The first MDT coordinates them, one at a time. It borrows each inode that the plan turns out to need, has
+ * every lender apply the change, and commits their groups in one batch, under all their guards. The asker
+ * is recalled like any other client, so the answer tells its cache nothing.
+ */
+#pragma once
+
+#include "mds/state.h"
+
+/* Handles MDS_JOINT. A request that is sent again is applied once. */
+int joint_request(struct mdt *m, struct request *r);
+/* The coordinator's body; arg is the mdt. */
+void joint_run(void *arg);

@@ -1,0 +1,366 @@
+# shellcheck shell=bash source-path=SCRIPTDIR
+# Several MDTs: where directories go, changes that concern more than one, and the commands that look after them.
+
+# shellcheck source=mirrors.sh
+. "$REPO/tests/system/mirrors.sh"
+
+mdts_of() { lfs getstripe -d -m "$@" | xargs; }
+inodes() { status_of "$A" '[.mdts[].inodes] | join(" ")'; }
+has_inodes() { [[ $(inodes) == "$1" ]]; }
+servers_in_use() { [[ $(status_of "$A" '[.mdts[] | select(.reachable) | .address] | unique | length') == "$1" ]]; }
+
+# Directories 0, 1 and 2, each on that MDT.
+lay_out() {
+	local i
+	for i in 0 1 2; do lfs mkdir -i "$i" "$A/$i"; done
+}
+
+three() {
+	up_two --mdts 3 "$@"
+	lay_out
+}
+
+# Nothing may be left over on any MDT or target.
+clear_out() {
+	sheen fsck "$A"
+	find "$A" -mindepth 1 -delete
+	sync "$A"
+	await 30 has_inodes '1 0 0'
+	detach "$B"
+	sheen fsck "$A"
+}
+
+test_top_level_directories_spread_and_the_rest_stay_with_their_parent() {
+	up_two --mdts 3
+	mkdir "$A"/{a,b,c} "$A"/a/{x,y}
+	touch "$A/a/file" "$A/file"
+	equal "$(lfs getdirstripe -m "$B"/{a,b,c} | sort | xargs)" '0 1 2'
+	equal "$(mdts_of "$B"/a/{x,y,file} "$B/file")" "$(mdts_of "$A"/{a,a,a}) 0"
+	equal "$(stat -c %h "$B")" 5
+	equal "$(lfs df -i "$A" | grep -c 'MDT000[012]_UUID')" 3
+	equal "$(sheen status "$A" | grep -c '^MDT [012] .* inodes$')" 3
+	fails_with 'made with --mdts 3' up --mdts 2
+	fails_with 'from 1 to 16' sheen serve --dir "$T/other" --mdts 17
+	clear_out
+}
+
+test_lfs_chooses_where_directories_go() {
+	three
+	equal "$(lfs getdirstripe "$B/2")" 'lmv_stripe_count: 0 lmv_stripe_offset: 2 lmv_hash_type: none'
+	lfs mkdir -i 1 -o 2777 "$A/2/chosen"
+	equal "$(stat -c %a "$B/2/chosen") $(mdts_of "$B/2/chosen")" '2777 1'
+	lfs setdirstripe -D -i 2 "$A/0"
+	lfs setdirstripe -D -c 1 -i -1 "$A/1"
+	mkdir "$B/0/fixed" "$B"/1/{a,b,c}
+	equal "$(mdts_of "$A/0/fixed") $(lfs getdirstripe -m "$A"/1/? | sort | xargs)" '2 0 1 2'
+	equal "$(lfs getdirstripe -D -m "$B" "$B"/{0,1,2} | xargs)" '-1 2 -1 2'
+	lfs setdirstripe -d "$A/0"
+	mkdir "$B/0/plain"
+	equal "$(lfs getdirstripe --json -r "$A/0" | jq -r '"\(.path) \(.mdt)"' | sort | xargs)" "$A/0 0 $A/0/fixed 2 $A/0/plain 0"
+
+	fails_with 'no MDT 3' lfs mkdir -i 3 "$A/new"
+	fails_with 'no MDT 3' lfs setdirstripe -D -i 3 "$A/0"
+	fails_with 'c is not supported' lfs mkdir -c 2 "$A/new"
+	fails_with 'list of MDTs' lfs mkdir -i 0,1 "$A/new"
+	fails_with 'max-inherit' lfs setdirstripe -D --max-inherit 3 "$A/0"
+	fails_with 'invalid mode' lfs mkdir -o 8 "$A/new"
+	fails_with 'exists' lfs mkdir -i 1 "$A/0"
+	fails_with 'not in a Sheen' lfs mkdir "$T/new"
+	absent "$A/new"
+	absent "$T/new"
+	equal "$(mdts_of "$A/0")" 0
+}
+
+test_only_an_owner_moves_a_directory() {
+	need_root
+	chmod o+x "$T" "$T/.."
+	three
+	install -m 755 "$BIN/sheen" sheen
+	install -d -o 65534 "$A/0/theirs"
+	fails_with 'only its owner' nobody ./sheen lfs migrate -m 2 "$A/1"
+	fails_with 'only its owner' nobody ./sheen lfs setdirstripe -D -i 2 "$A/1"
+	fails_with 'denied' nobody ./sheen lfs mkdir -i 2 "$A/1/new"
+	nobody ./sheen lfs mkdir -i 2 "$A/0/theirs/new"
+	equal "$(mdts_of "$B/1" "$B/0/theirs/new")" '1 2'
+}
+
+test_names_cross_mdts_and_another_mount_follows_at_once() {
+	local ino
+	three
+	noise data 3M
+	mkdir "$A/1/dir"
+	cp data "$A/1/dir/file"
+	echo old >"$A/2/file"
+	ino=$(stat -c %i "$B/1/dir/file")
+	exec 3<"$B/2/file"
+	mv "$A/1/dir/file" "$A/2/file"
+	absent "$B/1/dir/file"
+	equal "$(stat -c %i "$B/2/file") $(cat <&3)" "$ino old"
+	exec 3<&-
+	ln "$A/2/file" "$A/0/twin"
+	equal "$(stat -c %h "$B/2/file")" 2
+	mark "$B/0/twin" 5 changed
+	mark data 5 changed
+	rm "$B/2/file"
+	cmp data "$A/0/twin"
+	cp "$A/0/twin" "$A/2/copy"
+	cmp data "$B/2/copy"
+
+	touch "$A/1/dir/inside"
+	mv "$A/1/dir" "$A/2"
+	equal "$(stat -c %h "$B"/{1,2} | xargs) $(stat -c %i "$B/2/dir/..")" "2 3 $(stat -c %i "$B/2")"
+	fails_with 'not empty' rmdir "$B/2/dir"
+	clear_out
+}
+
+# Each tries to put its directory deep inside the other's.
+test_racing_renames_make_no_loop() {
+	local round first second
+	three
+	for round in {1..25}; do
+		lfs mkdir -i 1 "$A/1/x"
+		lfs mkdir -i 2 "$A/2/y" "$A/1/x/in"
+		lfs mkdir -i 0 "$A/2/y/in"
+		mv "$A/1/x" "$A/2/y/in/" 2>/dev/null &
+		first=$!
+		second=0
+		mv "$B/2/y" "$B/1/x/in/" 2>/dev/null || second=1
+		if wait $first; then equal "$round $second" "$round 1"; else equal "$round $second" "$round 0"; fi
+		equal "$(find "$B" -mindepth 2 | wc -l)" 4
+		rm -r "$A"/[12]/?
+	done
+	clear_out
+}
+
+picture() (
+	cd "$1" || exit
+	find . -printf '%p %y %m %n %s %T@ %l\n' | sort
+	find . -type f -exec cksum {} + | sort
+	getfattr -Rhd . | sort
+)
+
+fill() {
+	mkdir -p "$1/sub/deep"
+	marked large 5M moved-data
+	cp large "$1/sub/large"
+	echo small >"$1/small"
+	ln -s sub/large "$1/link"
+	mkfifo "$1/sub/pipe"
+	setfattr -n user.note -v kept "$1/sub" "$1/small"
+}
+
+test_a_tree_migrates_and_its_data_stays_until_it_is_removed() {
+	local segment
+	three
+	fill "$A/1"
+	picture "$B/1" >before
+	segment=$(segments_with moved-data)
+	lfs migrate -m 2 -d "$A/1"
+	equal "$(mdts_of "$B/1" "$B/1/small")" '2 1'
+	equal "$(lfs migrate -v -m 0 "$A/1/." | wc -l)" 7
+	await 30 has_inodes '9 0 1'
+	picture "$B/1" | diff before -
+	down
+	up
+	picture "$A/1" | diff before -
+	equal "$(segments_with moved-data)" "$segment"
+	sheen scrub --wait "$A/1"
+	clear_out
+	await 30 has_copies moved-data 0
+}
+
+test_what_cannot_migrate_is_named_and_stays_whole() {
+	three
+	fill "$A/1"
+	ln "$A/1/small" "$A/0/twin"
+	picture "$B/1" >before
+	exec 3<"$B/1/sub/large"
+	fails_with 'sub/large: it is open' lfs migrate -m 2 "$A/1"
+	matches "$SAID" 'small: it has several names'
+	cmp large - <&3
+	exec 3<&-
+	equal "$(mdts_of "$B"/1/{sub,sub/deep,sub/large,small})" '2 2 1 1'
+	picture "$B/1" | diff before -
+	fails_with 'root cannot move' lfs migrate -m 1 "$A"
+	fails_with 'no MDT 7' lfs migrate -m 7 "$A/1"
+	fails_with 'c is not supported' lfs migrate -m 1 -c 2 "$A/1"
+	clear_out
+}
+
+test_locks_and_evict_know_a_client_on_every_mdt() {
+	local session
+	three
+	touch "$A"/{0,1,2}/lock
+	session=$(status_of "$B" .client.session)
+	exec 3<"$B/1/lock" 4<"$B/2/lock"
+	flock 3
+	flock 4
+	equal "$(sheen locks --json "$B/2/lock" | jq -r '.locks[].client | "\(.session) \(.this_mount)"')" "$session true"
+	equal "$(sheen locks -r --json "$A" | jq -r '.locks[].path' | xargs)" '/1/lock /2/lock'
+	equal "$(sheen evict --list --json "$A" | jq '.clients | length')" 2
+	sheen evict "$A" "$session"
+	flock -n "$A/1/lock" flock -n "$A/2/lock" true
+	exec 3<&- 4<&-
+	echo back >"$B/2/lock"
+	equal "$(cat "$A/2/lock")" back
+}
+
+test_a_new_process_takes_over_every_session() {
+	three
+	exec 3>"$B/2/file"
+	flock 3
+	echo before >&3
+	sheen mount -o remount "$B"
+	echo after >&3
+	fails_with '^$' flock -n "$A/2/file" true
+	exec 3>&-
+	equal "$(xargs <"$A/2/file")" 'before after'
+}
+
+test_a_drain_and_a_scrub_reach_every_mdts_segments() {
+	local i
+	three --mirrors 2 --targets 3
+	for i in 0 1 2; do
+		marked "file$i" 2M "of-mdt-$i"
+		lfs setstripe -i 0 -c 1 "$A/$i/file$i"
+		store "file$i" "$A/$i/file$i"
+	done
+	holds of-mdt-2 "$FS"
+	sheen target drain --wait "$A" 0
+	await 30 is_bare "$FS/ost0"
+	spoil "$(segments_with of-mdt-2 | head -n 1)" of-mdt-2
+	sheen scrub --wait "$A"
+	equal "$(last_job '"\(.copies_made) \(.percent)"') $(copies_of of-mdt-2)" '1 100 2'
+	reads_back 0/file0 1/file1 2/file2
+	sheen fsck "$A"
+}
+
+test_a_backup_keeps_and_restores_every_mdt() {
+	local ino id
+	three
+	fill "$A/2"
+	picture "$A" >before
+	id=$(sheen backup --json "$A" saved | jq -r .id)
+	rm -r "$A"/2/*
+	# Once something newer has been freed, the collector has had its chance.
+	marked later 1M written-later
+	store later "$A/2/later"
+	ino=$(stat -c %i "$A/2/later")
+	rm "$A/2/later"
+	await 30 has_copies written-later 0
+	detach "$B"
+	down
+	sheen restore saved --dir "$FS" --force
+	up_two
+	picture "$B" | diff before -
+	store later "$A/2/newer"
+	(($(stat -c %i "$A/2/newer") > ino)) || fail "an inode number was given out again"
+	sheen backup --delete "$id" "$A"
+	clear_out
+	await 30 has_copies moved-data 0
+}
+
+# The name, the inode and the segment of each are on different MDTs.
+test_fsck_mends_damage_that_spans_mdts() { # heavy
+	local case ino
+	three --targets 2
+	fill "$A/1"
+	lfs migrate -m 2 -d "$A/1/sub/large" "$A/1/sub/deep"
+	lfs migrate -m 0 -d "$A/1/sub"
+	picture "$A" >before
+	for case in {no-entry,no-parent,type,links}:{large,deep} {extra-parent,orphan,totals,no-reference,no-record,unsealed,extra-reference}:large \
+		usage:deep no-name:deep; do
+		ino=$(stat -c %i "$A/1/sub/${case#*:}")
+		detach "$B"
+		down
+		tool-plant "$FS/mdt0" "${case%:*}" "$ino"
+		up_two
+		ls -lR "$B" &>/dev/null || :
+		sheen fsck "$A" >/dev/null && fail "$case was not found"
+		matches "$case $(sheen fsck --repair "$A")" '\[repaired\].*clean\.$'
+		if [[ $case != no-name:* ]]; then picture "$B" | diff before -; fi
+	done
+	equal "$(stat -c %i "$B/lost+found/#$ino")" "$ino"
+	clear_out
+}
+
+# ---- failures ----
+
+cross_rename() { mv "$A/1/file" "$A/2/file"; }
+cross_link() { ln "$A/1/file" "$A/2/file" && rm "$A/1/file"; }
+cross_directory() { mv "$A/1" "$A/2/dir" && mv "$A/2/dir/file" "$A/2/file" && mv "$A/2/dir" "$A/1"; }
+cross_migrate() { lfs migrate -m 2 "$A/1/file" && cross_rename; }
+
+test_a_crash_around_a_joint_commit_makes_the_change_once() { # heavy
+	local when how caller
+	need_fuse
+	noise data 300K
+	serve "$FS" --port "$PORT" --mdts 3
+	attach "$A" "keyfile=$FS/admin.key"
+	attach "$B"
+	lay_out
+	for when in before after; do
+		for how in rename link directory migrate; do
+			store data "$A/1/file"
+			ls -lR "$B" >/dev/null
+			kill_hard "$(server_pid)"
+			SHEEN_FAILPOINT=$when-commit-joint serve "$FS"
+			"cross_$how" &
+			caller=$!
+			await 30 gone "$(server_pid)"
+			serve "$FS"
+			wait $caller
+			equal "$(cd "$B" && find . -type f -printf '%p %n')" './2/file 1'
+			cmp data "$B/2/file"
+			sheen fsck "$A"
+			rm "$A/2/file"
+		done
+	done
+	clear_out
+}
+
+# Each step fails if the last was lost, or is made twice.
+shuttle() {
+	local n
+	for ((n = 0; ; n++)); do
+		mv "$1/$((n % 3))/$2" "$1/$(((n + 1) % 3))/$2"
+		echo "$n" >>"$1/$(((n + 1) % 3))/$2"
+		echo "$n" >>"$T/$2.done"
+		[[ ! -e $T/stop ]] || return 0
+	done
+}
+
+await_shuttles() {
+	local list
+	for list in "$T"/*.done; do await 40 has_created "$list" $(($(wc -l <"$list") + 6)); done
+}
+
+test_servers_share_the_mdts_and_take_over_each_others() { # heavy
+	local name pids=()
+	MDTS=3 redundant_cluster --lease-term 30s
+	attach "$A" "keyfile=$FS/admin.key"
+	equal "$(status_of "$A" '.mdts | length')" 3
+	attach "$B"
+	lay_out
+	await 40 servers_in_use 2
+	for name in a b; do
+		touch "$A/0/$name" "$name.done"
+		shuttle "$T/$name" "$name" &
+		pids+=($!)
+	done
+	await_shuttles
+	kill_hard "$(server_pid s1)"
+	await_shuttles
+	serve "$T/s1"
+	await 20 has_servers "$A" 'active standby'
+	kill -STOP "$(server_pid)"
+	await_shuttles
+	kill -CONT "$(server_pid)"
+	await 40 servers_in_use 2
+	await_shuttles
+	touch stop
+	for name in "${pids[@]}"; do wait "$name"; done
+	for name in a b; do cmp "$name.done" "$B"/?/"$name"; done
+	equal "$(grep -l evict ./*.log || :)" ''
+	sheen fsck "$A"
+}
