@@ -33,6 +33,8 @@ static void read_body(struct slice body)
 	w = wire_reader(body);
 	wire_control_layout(&w, &layout);
 	w = wire_reader(body);
+	wire_control_mdts(&w, &space.mdts);
+	w = wire_reader(body);
 	wire_control_tuning(&w, &(struct client_tuning){0});
 	wire_control_range(&w, &(struct advised_range){0});
 	w = wire_reader(body);

@@ -161,7 +161,9 @@ endure() {
 	attach "$T/m0" "keyfile=$FS/admin.key"
 	for n in 1 2 3; do attach "$T/m$n"; done
 	spared=$(client_pid "$T/m0")
-	mkdir -p m0/work/{small,large}
+	mkdir m0/work
+	lfs setdirstripe -D -i -1 m0/work
+	mkdir m0/work/{small,large}
 	lfs setstripe -c -1 -S 1M m0/work/large
 	store /dev/null m0/work/counter
 	tool-endure begin
@@ -212,7 +214,7 @@ soak_four_mounts_lose_nothing_to_a_random_killer() {
 soak_a_cluster_loses_nothing_to_a_killer_of_any_server() {
 	local servers=(fs s1 s2) server
 	local server_blows=(restart_server stop_server lose_server lose_server freeze_server freeze_server crash_database)
-	redundant_cluster --lease-term "${TERM_SECONDS}s" --repair-after "${REPAIR_SECONDS}s"
+	MDTS=${MDTS:-3} redundant_cluster --lease-term "${TERM_SECONDS}s" --repair-after "${REPAIR_SECONDS}s"
 	endure
 	stayed_flat fs $ROW_CACHE_KIB
 	stayed_flat s1 $ROW_CACHE_KIB
