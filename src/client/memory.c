@@ -101,7 +101,7 @@ void memory_fit_cluster(struct client *c)
 	struct tunables *t = &c->tunables;
 	unsigned servers = count_servers(&c->map);
 
-	if (servers < 2)
+	if (servers < 2 || c->stopping) /* its crews may have gone */
 		return;
 	raise_default(t, TUNE_DIRTY, servers * FRAMES_PER_SERVER * FRAME_PAYLOAD_MAX);
 	raise_default(t, TUNE_WRITES, servers * FRAMES_PER_SERVER);

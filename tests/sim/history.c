@@ -70,7 +70,7 @@ unsigned life_of(struct mount *m)
 	}
 	EACH_SESSION(s, c) {
 		lives[m->life].sessions[s->mdt] = s->id;
-		lives[m->life].renewed[s->mdt] = s->valid_until - s->term;
+		lives[m->life].renewed[s->mdt] = m->succeeding ? 0 : s->valid_until - s->term;
 	}
 	return m->life;
 }
