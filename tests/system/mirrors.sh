@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2120
+# shellcheck shell=bash
 # What the tests of mirrors, jobs and targets share.
 
 health() { status_of "${1:-$A}" .health; }

@@ -74,11 +74,11 @@ test_git_loses_no_commit_that_both_mounts_push_at_once() {
 
 # ---- SQLite ----
 
-sql() { sqlite3 -bail -cmd '.timeout 60000' "$1/db" "${@:2}"; }
+lite() { sqlite3 -bail -cmd '.timeout 60000' "$1/db" "${@:2}"; }
 
 make_ledger() {
-	equal "$(sql "$A" "PRAGMA journal_mode = $1")" "$1"
-	sql "$A" 'CREATE TABLE total(n); INSERT INTO total VALUES (0); CREATE TABLE entries(n UNIQUE, data)'
+	equal "$(lite "$A" "PRAGMA journal_mode = $1")" "$1"
+	lite "$A" 'CREATE TABLE total(n); INSERT INTO total VALUES (0); CREATE TABLE entries(n UNIQUE, data)'
 }
 
 # One connection makes 50 transactions. An update that was lost would repeat a number.
@@ -87,11 +87,11 @@ add_entries() {
 		echo "BEGIN IMMEDIATE; UPDATE total SET n = n + 1;
 		      INSERT INTO entries SELECT n, randomblob(6000) FROM total; COMMIT;"
 		echo '.shell sleep 0.005' # or the other writer would hardly get a turn
-	done | sql "$1"
+	done | lite "$1"
 }
 
 ledger_has() {
-	equal "$(sql "$1" 'PRAGMA integrity_check; SELECT count(*), max(n) FROM entries' | xargs)" "ok $2|$2"
+	equal "$(lite "$1" 'PRAGMA integrity_check; SELECT count(*), max(n) FROM entries' | xargs)" "ok $2|$2"
 }
 
 test_sqlite_takes_writers_on_both_mounts_at_once() {

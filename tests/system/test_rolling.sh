@@ -5,6 +5,8 @@
 # shellcheck source=tests/system/mirrors.sh
 . "${BASH_SOURCE[0]%/*}/mirrors.sh"
 
+all_sessions() { sheen evict --list --json "$A" | jq '[.clients[].session] | sort'; }
+
 keep_reading() {
 	until [[ -e stop ]]; do
 		dd if="$B/data" iflag=direct bs=1M status=none | cmp data
@@ -19,7 +21,7 @@ restart_in_turn() {
 	noise data 3M
 	lfs setstripe -c -1 -S 1M "$A/data"
 	store data "$A/data"
-	sessions=$(status_of "$A" '[.clients[].session] | sort')
+	sessions=$(all_sessions)
 	exec 3>"$A/held"
 	flock 3
 	start_creating "$A" "$B" 3>&-
@@ -35,7 +37,7 @@ restart_in_turn() {
 	wait "$reader"
 	equal "$(flock -n "$B/held" true || echo taken) $(xargs <"$B/held")" "taken $*"
 	exec 3>&-
-	equal "$(status_of "$A" '[.clients[].session] | sort')" "$sessions"
+	equal "$(all_sessions)" "$sessions"
 	sheen fsck "$A"
 }
 
@@ -45,7 +47,7 @@ test_servers_with_no_standby_or_mirror_restart_with_no_error() {
 }
 
 test_a_redundant_cluster_restarts_with_no_error() {
-	redundant_cluster
+	redundant_cluster --lease-term 10s
 	attach "$A" "keyfile=$FS/admin.key"
 	restart_in_turn "$FS" "$T/s2" "$T/s1"
 	await 30 is_health healthy
