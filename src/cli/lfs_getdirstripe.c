@@ -43,28 +43,16 @@ struct style {
 	bool of_default, recursive, yaml, json;
 };
 
-static bool spreads(const struct attr *a)
-{
-	return attr_spreading(a) == SPREAD_ALL || (attr_spreading(a) == SPREAD_DEFAULT && a->ino == INO_ROOT);
-}
-
-static int subdirectories_mdt(const struct attr *a)
-{
-	return spreads(a)			     ? -1
-	       : attr_spreading(a) == SPREAD_DEFAULT ? (int)mdt_of(a->ino)
-						     : attr_spreading(a) - 1;
-}
-
 static void print_fields(const struct style *s, const struct attr *a)
 {
 	static const char *const labels[FIELDS] = {"lmv_stripe_count", "lmv_stripe_offset", "lmv_hash_type"};
-	bool chosen = s->of_default && (spreads(a) || attr_spreading(a) != SPREAD_DEFAULT);
+	bool chosen = s->of_default && (a->ino == INO_ROOT || attr_spreading(a) != SPREAD_DEFAULT);
 	const char *values[FIELDS] = {chosen ? "1" : "0", NULL, "none"};
 	unsigned left = s->fields ? s->fields : (1U << FIELDS) - 1;
 	char offset[16];
 
 	(void)snprintf(offset, sizeof(offset), "%d",
-		       s->of_default ? subdirectories_mdt(a) : (int)mdt_of(a->ino));
+		       s->of_default ? attr_subdirectory_mdt(a) : (int)mdt_of(a->ino));
 	values[OFFSET] = offset;
 	for (unsigned i = 0; i < FIELDS; i++) {
 		if (!(left >> i & 1))
@@ -85,7 +73,7 @@ static int show(const struct style *s, const char *path, struct fault *f)
 		return rc;
 	if (s->json) {
 		report_print(json_pack("{so si si}", "path", report_text(path), "mdt", (int)mdt_of(a->ino),
-				       "subdirectories_mdt", subdirectories_mdt(a)),
+				       "subdirectories_mdt", attr_subdirectory_mdt(a)),
 			     false);
 		return 0;
 	}

@@ -27,14 +27,13 @@ static int take_ino(struct session *s, uint64_t *out)
 
 int mdts_number(struct client *c, const struct inode *dir, uint32_t mode, uint64_t *out)
 {
-	uint8_t spreading = attr_spreading(&dir->attr);
 	unsigned mdt = mdt_for(c, ino_of(dir));
 
-	if (S_ISDIR(mode) &&
-	    (spreading == SPREAD_ALL || (spreading == SPREAD_DEFAULT && ino_of(dir) == INO_ROOT)))
-		mdt = c->next_spread++ % c->mdts;
-	else if (S_ISDIR(mode) && spreading != SPREAD_DEFAULT && spreading <= c->mdts)
-		mdt = spreading - 1U;
+	if (S_ISDIR(mode) && c->mdts > 1) {
+		int wanted = attr_subdirectory_mdt(&dir->attr);
+
+		mdt = (wanted < 0 ? c->next_spread++ : (unsigned)wanted) % c->mdts;
+	}
 	return take_ino(&c->sessions[mdt], out);
 }
 

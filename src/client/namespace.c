@@ -92,13 +92,14 @@ static void revoke_affected(struct client *c, const struct operation *op, struct
 /* As far as we know. The MDT says -EXDEV if it knows better. */
 static bool concerns_one_mdt(const struct client *c, const struct operation *op)
 {
-	const struct inode *others[] = {op->to_dir, op->subject, op->victim};
-	uint64_t made = op->change.created.attr.ino;
+	const uint64_t others[] = {op->change.to_dir, op->change.created.attr.ino,
+				   op->subject ? ino_of(op->subject) : 0,
+				   op->victim ? ino_of(op->victim) : 0};
 
 	for (size_t i = 0; i < COUNT_OF(others); i++)
-		if (others[i] && !on_same_mdt(c, op->dir, others[i]))
+		if (others[i] && mdt_for(c, others[i]) != mdt_for(c, ino_of(op->dir)))
 			return false;
-	return !made || mdt_for(c, made) == mdt_for(c, ino_of(op->dir));
+	return true;
 }
 
 static int request_jointly(struct client *c, struct operation *op)

@@ -154,10 +154,11 @@ static void free_run(struct client *c, struct run *run)
 
 void runs_committed(struct client *c, struct change_log *log)
 {
-	for (struct run *run;
-	     (run = LIST_FIRST(&log->runs, struct run, in_logged)) && run->position <= log->done;) {
+	LIST_EACH(run, &log->runs, struct run, in_logged) {
 		struct inode *inode = run->inode;
 
+		if (run->position > log->done)
+			break;
 		for (uint32_t skip = 0; inode->valid && skip < run->length;) {
 			struct located_piece p = piece_of(run, skip);
 

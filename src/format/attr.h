@@ -45,10 +45,20 @@ enum attr_flag {
 /* Where a directory's new subdirectories go; kept in its flags. Between these is an MDT's index plus 1. */
 enum { SPREAD_DEFAULT = 0, SPREAD_ALL = 255, SPREAD_SHIFT = 8 };
 
-/* By default the root's go to every MDT in turn, and the others stay with their parent. */
 static inline uint8_t attr_spreading(const struct attr *dir)
 {
 	return (uint8_t)(dir->flags >> SPREAD_SHIFT);
+}
+
+/* Their MDT, or -1 for each in turn. By default that is so of the root's, and the others stay with their
+ * parent. */
+static inline int attr_subdirectory_mdt(const struct attr *dir)
+{
+	uint8_t spreading = attr_spreading(dir);
+
+	if (spreading == SPREAD_DEFAULT)
+		return dir->ino == INO_ROOT ? -1 : (int)mdt_of(dir->ino);
+	return spreading == SPREAD_ALL ? -1 : spreading - 1;
 }
 
 enum attr_field {
