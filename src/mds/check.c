@@ -9,6 +9,8 @@
 #include <string.h>
 
 #define ROUNDS_MAX 8
+#define TARGET_PATIENCE (3 * SECOND)
+#define POLL_EVERY (50 * MILLISECOND)
 #define YIELD_AFTER (3 * SECOND)    /* unasked about, to another check */
 #define ABANDON_AFTER (30 * SECOND) /* unasked about */
 
@@ -25,6 +27,29 @@ void check_publish(struct check *k)
 	lock_drop(&m->lock);
 }
 
+static bool targets_undecided(struct mdt *m)
+{
+	for (uint32_t i = 0, count = collector_count_targets(m); i < count; i++) {
+		struct target_watch watch = collector_watch(m, i);
+
+		if (!watch.usage.reachable && watch.away_for < TARGET_PATIENCE &&
+		    !collector_target_removed(m, i))
+			return true;
+	}
+	return false;
+}
+
+/* A target that starts with this server is silent at first. Drops the lock. */
+static void await_targets(struct mdt *m)
+{
+	int64_t deadline = clock_now() + TARGET_PATIENCE;
+
+	while (targets_undecided(m) && !m->stopping && clock_now() < deadline) {
+		collector_hurry(m);
+		cond_wait_until(&m->tick, &m->lock, clock_now() + POLL_EVERY);
+	}
+}
+
 static void run_round(struct check *k)
 {
 	static const struct {
@@ -37,7 +62,7 @@ static void run_round(struct check *k)
 	struct record row;
 
 	lock_take(&m->lock);
-	collector_count_targets(m);
+	await_targets(m);
 	commit_wait(m);
 	lock_drop(&m->lock);
 	k->progress = (struct admin_progress){.passes = COUNT_OF(passes)};

@@ -13,7 +13,7 @@ in_memory() {
 	mount -t "$1" -o "${2:-defaults}" scratch m
 }
 
-test_two_nodes_give_one_report() {
+test_two_nodes_give_one_report() { # heavy
 	up_two --target-size 300M
 	sheen bench --json --time 1 --nodes 2 "$A" >a.json &
 	sheen bench --json --time 1 --nodes 2 "$B" >b.json
@@ -55,7 +55,7 @@ test_wrong_data_is_reported() {
 	umount m
 }
 
-test_an_interrupt_cleans_up_on_every_node() {
+test_an_interrupt_cleans_up_on_every_node() { # heavy
 	local first second ended=0
 	up_two --target-size 300M
 	env --default-signal=INT sheen bench --nodes 2 "$A" 2>a.said &

@@ -34,7 +34,7 @@ on_the_mdt=(-E 64K -L mdt -E 1M -c 2 -S 128K -E eof -c -1 -S 1M)
 test_the_default_layout_acts_as_a_local_directory() { differ 1 8000; }
 test_narrow_stripes_act_as_a_local_directory() { differ 2 4000 "${narrow[@]}"; } # heavy
 test_data_on_the_mdt_acts_as_a_local_directory() { differ 3 4000 "${on_the_mdt[@]}"; } # heavy
-test_several_mdts_act_as_a_local_directory() { MDTS=3 differ 4 4000; }
+test_several_mdts_act_as_a_local_directory() { MDTS=3 differ 4 4000; } # heavy
 
 soak_several_mdts_act_as_a_local_directory() { MDTS=3 differ "$SRANDOM" 100000; }
 soak_the_default_layout_acts_as_a_local_directory() { differ "$SRANDOM" 200000; }

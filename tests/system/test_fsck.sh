@@ -269,6 +269,18 @@ test_it_is_clean_after_a_crash() {
 	sheen fsck "$A"
 }
 
+test_a_check_that_waits_for_the_server_finds_its_targets() {
+	local check
+	up
+	for _ in 1 2 3; do
+		kill_hard "$(server_pid)"
+		sheen fsck "$A" &
+		check=$!
+		up >/dev/null
+		wait $check
+	done
+}
+
 test_checks_take_turns_and_show_progress_only_on_a_terminal() {
 	populate
 	sheen fsck "$A" &

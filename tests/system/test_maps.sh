@@ -119,7 +119,7 @@ test_a_clone_survives_a_sweep_that_began_before_it() {
 	for round in 1 2 3; do cmp data "$A/$round/to"; done
 }
 
-test_edits_made_while_the_server_is_killed_are_kept() {
+test_edits_made_while_the_server_is_killed_are_kept() { # heavy
 	local worker
 	up_two
 	noise data 300K

@@ -61,7 +61,7 @@ test_a_dead_server_costs_no_error_and_its_copies_are_made_again() {
 	sheen fsck "$A"
 }
 
-test_copies_that_shared_a_server_are_parted_when_another_returns() {
+test_copies_that_shared_a_server_are_parted_when_another_returns() { # heavy
 	cluster 2 2 --mirrors 2
 	kill -STOP "$(server_pid s2)"
 	marked file 100K makeshift

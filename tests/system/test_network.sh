@@ -103,7 +103,7 @@ cable() {
 carried() { on node1 ip -json -stats link show "$1" | jq ".[0].stats64.$2.bytes / $MIB | floor"; }
 knows_rails() { (($(grep -c 'is also at 10.78' "$T/a.log" || :) == $1)); }
 
-test_data_shares_a_servers_fast_links_shuns_a_slow_one_and_outlives_a_cut() {
+test_data_shares_a_servers_fast_links_shuns_a_slow_one_and_outlives_a_cut() { # heavy
 	make_hosts
 	cable 1 200mbit
 	cable 2 200mbit

@@ -234,7 +234,7 @@ sample() {
 	done
 }
 
-test_a_sample_of_crashes_and_every_point_is_passed() {
+test_a_sample_of_crashes_and_every_point_is_passed() { # heavy
 	begin
 	sample exchange request server before-apply-change after-apply-change
 	sample unlink request machine after-reap-orphan after-delete-segment

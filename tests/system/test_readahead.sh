@@ -42,7 +42,7 @@ test_files_read_in_the_order_of_their_making_are_fetched_ahead() {
 	between "$AHEAD" 1 $((2000 * 4096))
 }
 
-test_files_read_in_any_order_are_fetched_ahead_and_each_only_once() {
+test_files_read_in_any_order_are_fetched_ahead_and_each_only_once() { # heavy
 	prepared make_files
 	reading shuffled
 	between "$MISSES" 1 1000
@@ -51,7 +51,7 @@ test_files_read_in_any_order_are_fetched_ahead_and_each_only_once() {
 	between $((AHEAD / 4096 + MISSES)) 0 500 # the kernel is free to drop some pages
 }
 
-test_a_file_that_changes_after_it_was_fetched_is_read_afresh() {
+test_a_file_that_changes_after_it_was_fetched_is_read_afresh() { # heavy
 	prepared make_files
 	reading overwritten
 	between "$AHEAD" $((1000 * 4096)) $((4000 * 4096))
@@ -63,7 +63,7 @@ test_a_tree_is_fetched_ahead_of_a_walk() {
 	between "$MISSES" 1 600 # of 1,248 files
 }
 
-test_one_file_from_a_large_directory_fetches_no_other() {
+test_one_file_from_a_large_directory_fetches_no_other() { # heavy
 	prepared make_files
 	ls -l "$B" >listing
 	cmp "$A/7" "$B/7"

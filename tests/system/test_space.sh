@@ -55,7 +55,7 @@ test_deleted_and_truncated_data_leaves_the_disk() {
 	cmp -n $((5 * MIB)) data "$B/cut"
 }
 
-test_overwritten_data_leaves_the_disk() {
+test_overwritten_data_leaves_the_disk() { # heavy
 	local round
 	up --target-size "$TARGET_SIZE"
 	noise data 48M
@@ -126,7 +126,7 @@ test_a_full_target_fails_no_write() {
 	cmp <(head -c 5M data) "$A/second"
 }
 
-test_a_full_file_system_says_so_and_rm_still_works() {
+test_a_full_file_system_says_so_and_rm_still_works() { # heavy
 	local size
 	up_two --target-size "$TARGET_SIZE"
 	noise data 100M

@@ -8,7 +8,7 @@
 # shellcheck source=test_points.sh
 . "$REPO/tests/system/test_points.sh"
 
-pieces() { sheen fsck --json "$B" | jq .pieces; }
+pieces() { sheen fsck --json "$B" | tee pieces.log | jq .pieces; }
 has_passed() { [[ $(passed) == *"$1"* ]]; }
 passes() { passed | grep -c -- "$1" || :; }
 

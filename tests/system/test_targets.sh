@@ -28,7 +28,7 @@ stop_load() {
 	wait "$load"
 }
 
-test_growing_and_shrinking_under_load() {
+test_growing_and_shrinking_under_load() { # heavy
 	local i
 	up_two --targets 2 --target-size 200M
 	for i in 1 2 3 4; do
@@ -95,7 +95,7 @@ test_a_job_survives_a_crash_and_can_be_cancelled() {
 	fails_with 'no job 3' sheen job show "$A" 3
 }
 
-test_a_migration_outlives_its_mount_and_a_crash() {
+test_a_migration_outlives_its_mount_and_a_crash() { # heavy
 	local before
 	up_two --targets 2 --repair-rate 2M
 	noise file 5M
