@@ -381,6 +381,8 @@ static int take_message(struct session *s, const struct rpc_header *h, struct bu
 		return log_receive_done(s, buf_slice(body));
 	case MDS_RECALL:
 		return recall_receive(s, buf_slice(body));
+	case MDS_BUSY:
+		return 0;
 	case MDS_NEARLY_FULL:
 		c->mdt_full_until = clock_now() + MDT_FULL_FOR;
 		s->next_ino = s->end_ino;

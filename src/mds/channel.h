@@ -8,6 +8,8 @@
 
 #include "mds/state.h"
 
+#include <stdatomic.h>
+
 struct channel {
 	struct list link;
 	struct rpc_conn *conn;
@@ -19,8 +21,9 @@ struct channel {
 	struct mdt *mdt;
 	struct thread *sender;
 	struct cond work;
-	bool serving; /* its receiving thread is at work, and will flush it */
-	bool opened;  /* the reply to MDS_OPEN, which must be first, has gone */
+	atomic_bool queued; /* a message has come, and is waiting for the lock */
+	bool serving;	    /* its receiving thread is at work, and will flush it */
+	bool opened;	    /* the reply to MDS_OPEN, which must be first, has gone */
 	bool sending, closed;
 };
 

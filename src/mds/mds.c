@@ -117,6 +117,7 @@ static void close_mdt(struct mdt *m)
 	cond_destroy(&m->commit_done);
 	cond_destroy(&m->collect_work);
 	cond_destroy(&m->tick);
+	lock_destroy(&m->turnstile);
 	lock_destroy(&m->lock);
 	free(m);
 }
@@ -134,6 +135,7 @@ static int open_mdt(const struct mds_config *config, struct mdt **out)
 	m->space.frame_limit = FRAME_PAYLOAD_MAX;
 	m->frees_noted = 1;
 	lock_init(&m->lock);
+	lock_init(&m->turnstile);
 	cond_init(&m->commit_work);
 	cond_init(&m->commit_done);
 	cond_init(&m->collect_work);
@@ -228,17 +230,29 @@ static int tell_roster(struct mdt *m, struct channel *ch, uint64_t id)
 	return 0;
 }
 
+static void await_turn(struct mdt *m, struct channel *ch)
+{
+	ch->queued = true;
+	lock_take(&m->turnstile);
+	lock_take(&m->lock);
+	lock_drop(&m->turnstile);
+	ch->queued = false;
+}
+
 static void converse(struct mdt *m, struct channel *ch)
 {
 	struct buf body = {0};
 	struct rpc_header h;
 
 	for (int rc = 0; rc == 0 && !m->stopping && ch->outbox_bytes < OUTBOX_MAX;) {
-		int64_t wait = ch->session ? NEVER : 30 * SECOND;
+		bool open = ch->session;
 
 		lock_drop(&m->lock);
-		rc = rpc_recv(ch->conn, wait, &h, &body);
-		lock_take(&m->lock);
+		rc = rpc_recv(ch->conn, open ? NEVER : 30 * SECOND, &h, &body);
+		if (open && rc == 0)
+			await_turn(m, ch);
+		else
+			lock_take(&m->lock);
 		if (rc == 0 && !m->stopping && store_open_bytes(m->store) > UNCOMMITTED_MAX)
 			commit_wait(m);
 		if (rc < 0 || m->stopping)

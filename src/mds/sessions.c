@@ -21,6 +21,8 @@
 #define EXPIRY_MARGIN (500 * MILLISECOND)
 /* A dead client's kernel answers from its caches for this long at most. */
 #define KERNEL_TIMEOUT_MAX (1100 * MILLISECOND)
+#define LOOK_EVERY (500 * MILLISECOND)
+#define BUSY_EVERY (400 * MILLISECOND)
 #define SESSIONS_MAX 131072
 #define LEASES_PER_SESSION 1000000
 #define HINTS_PER_WATCH 1024
@@ -53,12 +55,19 @@ void session_save(struct mdt *m, struct session *s)
 	row_put(m, row_key1(TABLE_SESSION, s->id), &(struct record){.session = s->record});
 }
 
+static bool has_ended(struct session *s, int64_t now)
+{
+	if (s->channel || now < s->look_after)
+		return false;
+	s->look_after = now + LOOK_EVERY;
+	return process_gone(&s->record.process);
+}
+
 static void end_if_expired(struct mdt *m, struct session *s, int64_t now)
 {
 	if (now > s->renewed + m->term + EXPIRY_MARGIN)
 		session_end(m, s, "it did not renew its lease");
-	else if (!s->channel && (!s->disconnected || now > s->disconnected + KERNEL_TIMEOUT_MAX) &&
-		 process_gone(&s->record.process))
+	else if (has_ended(s, now))
 		session_end(m, s, "its process has ended");
 }
 
@@ -106,7 +115,7 @@ void session_detach(struct mdt *m, struct session *s)
 	if (s->channel)
 		s->channel->session = NULL;
 	s->channel = NULL;
-	s->disconnected = clock_now();
+	s->look_after = clock_now() + KERNEL_TIMEOUT_MAX;
 	LIST_EACH(r, &s->requests, struct request, in_session)
 		request_abandon(m, r); /* it will send them again */
 }
@@ -336,6 +345,15 @@ void sessions_excuse(struct mdt *m, int64_t duration)
 		s->renewed = MAX(s->renewed, MIN(now, s->renewed + duration));
 }
 
+/* The delay is ours. Were it taken for a failure, on either side, the recovery would add to the load. */
+static void reassure_queued(struct mdt *m, struct session *s, int64_t now)
+{
+	if (!s->channel || !s->channel->queued || now < s->renewed + BUSY_EVERY)
+		return;
+	s->renewed = now;
+	channel_post(m, s->channel, (struct rpc_header){.op = MDS_BUSY}, &(struct buf){0}, 0);
+}
+
 static void hint_excess_leases(struct mdt *m, struct session *s)
 {
 	for (int i = 0; i < HINTS_PER_WATCH && s->lease_count > LEASES_PER_SESSION; i++) {
@@ -364,6 +382,7 @@ void sessions_watch(void *arg)
 		LIST_EACH(s, &m->sessions, struct session, link) {
 			hint_excess_leases(m, s);
 			locks_end_yielding(m, s, now);
+			reassure_queued(m, s, now);
 			end_if_expired(m, s, now);
 		}
 		backups_tend(m, now);

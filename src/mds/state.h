@@ -62,6 +62,9 @@ struct envoys {
 
 struct mdt {
 	struct lock lock;
+	/* Requests queue here for the lock, so that commits, replies and returning clients compete with one
+	 * of them, not with thousands. */
+	struct lock turnstile;
 	const struct mds_config *config;
 	unsigned index, count;
 	struct store *store;
@@ -123,10 +126,11 @@ struct session {
 	uint64_t known_as; /* to administrators: its client's session with the first MDT, once it has said */
 	struct session_record record;
 	struct channel *channel; /* NULL while disconnected */
-	int64_t renewed, disconnected;
-	bool reclaiming; /* its leases from an earlier epoch are not known yet */
-	bool banished;	 /* it may not come back, and will end when its leases are surely unused */
-	bool inheriting; /* a new process has it, and has yet to say which holds it needs */
+	int64_t renewed;
+	int64_t look_after; /* while disconnected: when next to see whether its process has ended */
+	bool reclaiming;    /* its leases from an earlier epoch are not known yet */
+	bool banished;	    /* it may not come back, and will end when its leases are surely unused */
+	bool inheriting;    /* a new process has it, and has yet to say which holds it needs */
 	uint64_t takeover;
 	uint64_t last_group;   /* of its log */
 	uint64_t answers_from; /* no stored answer has a lower id */

@@ -56,7 +56,8 @@ enum mds_op {
 	MDS_LOG_DONE,
 	MDS_RECALL,
 	MDS_ROOT_LAYOUT, /* the body is the new encoded default */
-	MDS_NEARLY_FULL	 /* stop using the inode numbers and space that were granted; no body */
+	MDS_NEARLY_FULL, /* stop using the inode numbers and space that were granted; no body */
+	MDS_BUSY	 /* a message has come and awaits its turn, so the connection is sound; no body */
 };
 
 enum change_kind {

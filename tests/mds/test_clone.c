@@ -1,9 +1,7 @@
 /* Two clients and a metadata server whose commits can be held back. */
 #include "base/sys.h"
 #include "client/files.h"
-#include "mds/mds.h"
-#include "mgs/mgs.h"
-#include "support/scratch.h"
+#include "support/metadata_rig.h"
 #include "support/unit.h"
 
 #include <stdatomic.h>
@@ -19,11 +17,6 @@ static int held_commit(struct engine *e, const struct engine_batch *batch)
 	while (holding)
 		clock_sleep(MILLISECOND);
 	return real_ops->commit(e, batch);
-}
-
-static void current_map(void *mgs, struct cluster_map *out)
-{
-	mgs_map(mgs, out);
 }
 
 static struct client_file *make_file(struct client *c, const char *name, uint64_t *ino)
@@ -77,44 +70,20 @@ static void race_clone_and_truncation(void)
 /* If it did not wait, a crash would leave two logs whose order matters, and nothing to tell the order. */
 static void a_lease_on_the_source_waits_for_the_clone_to_commit(void **state)
 {
-	char *dir = scratch_new();
-	struct mds_config config = {.manager_host = "127.0.0.1", .cluster_map = current_map};
-	struct client_config joining = {.servers = {{.host = "127.0.0.1"}}, .server_count = 1};
-	struct rpc_server *rpc;
-	struct mgs *mgs;
-	struct mds *mds;
-	struct fault f;
+	struct metadata_rig *r = metadata_rig_new();
 
 	(void)state;
-	key_generate("test", &config.admin);
-	assert_int_equal(engine_lmdb_open(dir, true, &config.engine, &f), 0);
-	real_ops = config.engine->ops;
-	struct engine_ops ops = *real_ops;
-
-	ops.commit = held_commit;
-	config.engine->ops = &ops;
-	assert_int_equal(mgs_format(config.engine, &config.admin, 1, &f), 0);
-	assert_int_equal(mgs_open(config.engine, &config.admin, &mgs, &f), 0);
-	config.context = mgs;
-	assert_int_equal(mds_open(&config, &mds, &f), 0);
-	assert_int_equal(rpc_server_bind(joining.servers, &rpc, &f), 0);
-	rpc_server_offer(rpc, RPC_MGS, mgs_serve, mgs);
-	rpc_server_offer(rpc, RPC_MDS, mds_serve, mds);
-	rpc_server_start(rpc, &config.admin);
-	joining.servers[0].port = rpc_server_port(rpc);
-	joining.key = config.admin;
-	assert_int_equal(client_open(&joining, &cloner, &f), 0);
-	assert_int_equal(client_open(&joining, &other, &f), 0);
+	real_ops = r->real_ops;
+	r->ops.commit = held_commit;
+	metadata_rig_serve(r);
+	cloner = metadata_rig_client(r);
+	other = metadata_rig_client(r);
 
 	race_clone_and_truncation();
 
 	assert_int_equal(client_close(cloner), 0);
 	assert_int_equal(client_close(other), 0);
-	rpc_server_stop(rpc);
-	mds_close(mds);
-	mgs_close(mgs);
-	ops.close(config.engine);
-	scratch_free(dir);
+	metadata_rig_stop(r);
 }
 
 int main(void)
