@@ -50,6 +50,13 @@ static void await_targets(struct mdt *m)
 	}
 }
 
+static void begin_pass(struct check *k, const char *name)
+{
+	k->progress.pass++;
+	(void)snprintf(k->progress.name, sizeof(k->progress.name), "%s", name);
+	check_publish(k);
+}
+
 static void run_round(struct check *k)
 {
 	static const struct {
@@ -61,11 +68,12 @@ static void run_round(struct check *k)
 	struct engine *engine = m->config->engine;
 	struct record row;
 
+	k->progress = (struct admin_progress){.passes = 1 + COUNT_OF(passes)};
+	begin_pass(k, "servers");
 	lock_take(&m->lock);
 	await_targets(m);
 	commit_wait(m);
 	lock_drop(&m->lock);
-	k->progress = (struct admin_progress){.passes = COUNT_OF(passes)};
 	k->pieces_lost = false;
 	memset(k->away, 0, sizeof(k->away));
 	if ((k->error = engine->ops->view_open(engine, &k->source.view)) < 0)
@@ -75,9 +83,7 @@ static void run_round(struct check *k)
 			k->records[i] = row.mdt;
 	/* After an error each pass only tidies up. */
 	for (size_t i = 0; i < COUNT_OF(passes); i++) {
-		k->progress.pass++;
-		(void)snprintf(k->progress.name, sizeof(k->progress.name), "%s", passes[i].name);
-		check_publish(k);
+		begin_pass(k, passes[i].name);
 		passes[i].run(k);
 	}
 	engine->ops->view_close(k->source.view);

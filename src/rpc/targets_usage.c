@@ -79,8 +79,6 @@ static size_t ask_surveys(struct targets *t, struct survey *all, size_t count, i
 		if (!s->pending || s->link)
 			continue;
 		if (link_borrow(t->links, s->peer, deadline, &s->link) < 0) {
-			if (!deadline)
-				dial_for(t, all, s);
 			unasked++;
 			continue;
 		}
@@ -95,9 +93,13 @@ static void run_surveys(struct targets *t, struct survey *all, size_t count, str
 {
 	int64_t deadline = clock_now() + USAGE_WAIT;
 
-	/* The first pass waits for nobody, and so starts every dial that is needed. */
-	if (ask_surveys(t, all, count, 0) > 0)
+	/* Every dial starts before any is waited for, and once no other survey can take the link. */
+	if (ask_surveys(t, all, count, 0) > 0) {
+		for (const struct survey *s = all; s < all + count; s++)
+			if (s->pending && !s->link)
+				dial_for(t, all, s);
 		ask_surveys(t, all, count, deadline);
+	}
 	deadline = MAX(deadline, clock_now() + USAGE_WAIT / 4);
 	for (struct survey *s = all; s < all + count; s++) {
 		if (s->link)
