@@ -11,6 +11,7 @@
 #include "fleet.h"
 
 #include "base/mem.h"
+#include "base/process.h"
 #include "base/sys.h"
 
 #include <stdatomic.h>
@@ -101,6 +102,7 @@ void serve_sessions(long count)
 	struct rlimit files;
 	char line[16];
 
+	process_expect_many_threads();
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 	for (long i = 0; i < count; i++)

@@ -11,8 +11,15 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifndef PR_FUTEX_HASH
+#define PR_FUTEX_HASH 78
+#define PR_FUTEX_HASH_SET_SLOTS 1
+#endif
+#define FUTEX_SLOTS 8192UL
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum { FIELD_STATE = 3, FIELD_THREADS = 20, FIELD_STARTED = 22 };
@@ -130,6 +137,13 @@ unsigned process_cores(void)
 	cpu_set_t cpus;
 
 	return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
+}
+
+/* Newer kernels size a process's table of sleepers by its cores, and every wake walks one of its chains.
+ * Older ones have one large table, and refuse. */
+void process_expect_many_threads(void)
+{
+	(void)prctl(PR_FUTEX_HASH, PR_FUTEX_HASH_SET_SLOTS, FUTEX_SLOTS, 0UL, 0UL);
 }
 
 void wire_process_id(struct wire *w, struct process_id *p)

@@ -15,4 +15,6 @@ void process_self(struct process_id *out);
 bool process_gone(const struct process_id *p);
 /* How many cores this process may run on. */
 unsigned process_cores(void);
+/* Best called before there are any. */
+void process_expect_many_threads(void);
 void wire_process_id(struct wire *w, struct process_id *p);

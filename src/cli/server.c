@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/mem.h"
+#include "base/process.h"
 #include "base/sys.h"
 #include "cli/engines.h"
 #include "cli/roles.h"
@@ -314,6 +315,7 @@ static int start(struct server *s, bool background, struct fault *f)
 	bool created;
 	int rc;
 
+	process_expect_many_threads();
 	if ((rc = daemon_prepare(f)) < 0 || (rc = check_and_bind(s, f)) < 0)
 		return rc;
 	list_managers(s);

@@ -173,7 +173,9 @@ bool trails_note_open(struct client *c, struct inode *file)
 	enum nearness near = slices_near(c, file);
 	struct trail *t = visit(c, file->attr.parent);
 
-	note_reading(c, t);
+	/* A rank that reads its own share takes a file here and there, and would use little of the rest. */
+	if (t->listed || t->opens + 1 >= OPENS_BEFORE_DATA)
+		note_reading(c, t);
 	if (follow_pack(c, t, ino_of(file)) && t->opens >= NEIGHBOUR_GAP)
 		list_remove(&t->in_queue); /* the order of the listing would only get in the way */
 	else if (++t->opens >= OPENS_BEFORE_DATA)
