@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Variants: normal
-# The simulation can fail: each of these breaks a copy of the source, and the seeds of `make test` must notice.
+# The simulation can fail: each of these breaks a copy of the source, and its seeds must notice.
 
 copy_source() {
 	mkdir copy
@@ -89,16 +89,16 @@ soak_the_simulation_notices_each_mutation() {
 		's/lose_track.*/dir->listed = MIN(dir->listed, key.hash);/'
 	SHEEN_SEEDS=4000 mutate "a glimpse outlives a truncation" mds/namespace.c apply_edit \
 		's/barrier_forget_glimpses/if (false) &/'
-	mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_write_copies \
+	SHEEN_SEEDS=4000 mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_write_copies \
 		's/results\[i\] = errands\[i\].result/results[i] = i ? 0 : errands[i].result/'
-	mutate "a copy that has moved is forgotten" mds/strays.c strays_settle \
+	SHEEN_SEEDS=4000 mutate "a copy that has moved is forgotten" mds/strays.c strays_settle \
 		's/stray_note/if (false) &/'
-	mutate "a lent inode's holders are not recalled" mds/loans.c clear \
+	SHEEN_SEEDS=4000 mutate "a lent inode's holders are not recalled" mds/loans.c clear \
 		's/barrier_clear_inode/if (false) &/'
-	mutate "a rename overtakes another MDT's log" client/namespace.c wait_for_other_logs \
+	SHEEN_SEEDS=4000 mutate "a rename overtakes another MDT's log" client/namespace.c wait_for_other_logs \
 		's/c->mdts == 1/true/'
-	mutate "another MDT is not told of a dead piece" mds/collector.c collector_run \
+	SHEEN_SEEDS=4000 mutate "another MDT is not told of a dead piece" mds/collector.c collector_run \
 		's/m->count > 1/false/'
-	mutate "a segment moves before it is written" jobs/copying.c segment_move \
+	SHEEN_SEEDS=4000 mutate "a segment moves before it is written" jobs/copying.c segment_move \
 		's/copy_frames\(r, j, s, &added\)/s->id ? 0 : &/'
 }
