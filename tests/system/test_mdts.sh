@@ -114,6 +114,26 @@ test_names_cross_mdts_and_another_mount_follows_at_once() {
 }
 
 # Each tries to put its directory deep inside the other's.
+# Or a crash could keep the name that says a checkpoint is whole, and lose a part of it.
+test_a_rename_waits_for_what_was_logged_to_another_mdt() {
+	local mover
+	three --lease-term 60s
+	mkdir "$A"/{1,2}/own
+	touch "$A/1/own/first" "$A/2/own/a"
+	sync "$A"/{1,2}/own
+	stat "$A"/{1,2}/own >/dev/null
+	kill -STOP "$(server_pid)"
+	timeout 10 mv "$A"/2/own/{a,b}
+	timeout 10 mkdir "$A/1/own/part"
+	mv "$A"/2/own/{b,whole} &
+	mover=$!
+	sleep 1
+	! gone "$mover" || fail 'the rename did not wait'
+	kill -CONT "$(server_pid)"
+	wait "$mover"
+	equal "$(ls "$B/2/own") $(echo "$B"/1/own/p*)" "whole $B/1/own/part"
+}
+
 test_racing_renames_make_no_loop() {
 	local round first second
 	three

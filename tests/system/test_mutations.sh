@@ -95,8 +95,6 @@ soak_the_simulation_notices_each_mutation() {
 		's/stray_note/if (false) &/'
 	SHEEN_SEEDS=4000 mutate "a lent inode's holders are not recalled" mds/loans.c clear \
 		's/barrier_clear_inode/if (false) &/'
-	SHEEN_SEEDS=4000 mutate "a rename overtakes another MDT's log" client/namespace.c wait_for_other_logs \
-		's/c->mdts == 1/true/'
 	SHEEN_SEEDS=4000 mutate "another MDT is not told of a dead piece" mds/collector.c collector_run \
 		's/m->count > 1/false/'
 	SHEEN_SEEDS=4000 mutate "a segment moves before it is written" jobs/copying.c segment_move \
