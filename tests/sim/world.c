@@ -89,6 +89,15 @@ static void require_rows(enum record_table table, size_t count)
 		sim_fail("table '%c' is left with %zu rows, not %zu", table, sim_engine_rows(table), count);
 }
 
+/* Each takes a commit of its own, and an outage can leave hundreds. One term without progress is the limit.
+ */
+static void await_strays(void)
+{
+	for (size_t before = SIZE_MAX, left; (left = sim_engine_rows(TABLE_STRAY)) && left < before;
+	     before = left)
+		clock_sleep(LEASE_TERM);
+}
+
 static void check_nothing_is_left(void)
 {
 	static const enum record_table emptied[] = {
@@ -106,6 +115,7 @@ static void check_nothing_is_left(void)
 	if (!world.calm || world.mirrored) {
 		world.wall_offset += 2 * GRANT_LIFETIME * SECOND;
 		clock_sleep(LEASE_TERM);
+		await_strays();
 	}
 	for (size_t i = 0; i < COUNT_OF(emptied); i++)
 		require_rows(emptied[i], 0);
