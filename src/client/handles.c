@@ -38,7 +38,7 @@ static int protect(struct client *c, struct inode *inode)
 
 	while (rc == 0 && (inode->filling || inode->pages_unchecked))
 		rc = inode->filling ? wait_progress(c) : check_pages(c, inode);
-	while (rc == 0 && !inode->valid && !inode->leases)
+	while (rc == 0 && !inode->valid && (!inode->leases || inode->hold_doubted))
 		rc = lookup_attr(c, inode, NEVER);
 	return rc == -ENOENT ? -ESTALE : rc;
 }

@@ -157,6 +157,7 @@ static void claim(struct client *c, struct inode *inode, uint8_t lease)
 
 void inode_rehold(struct client *c, struct inode *inode)
 {
+	inode->hold_doubted = true;
 	claim(c, inode, LEASE_HOLD);
 }
 

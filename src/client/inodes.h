@@ -32,7 +32,8 @@ void inode_invalidate(struct client *c, struct inode *inode);
 void inode_claim(struct client *c, struct inode *inode);
 /* Takes a hold if it is in use. Call it before the last lease or cover that protects it goes. */
 void inode_hold(struct client *c, struct inode *inode);
-/* Takes a hold again, after our release of one has crossed the grant of another. */
+/* Takes a hold again, after our release of one has crossed the grant of another. The file may have
+ * gone in between, so nothing relies on that hold until a later reply has described the file. */
 void inode_rehold(struct client *c, struct inode *inode);
 /* It has been removed from the server. */
 void inode_gone(struct client *c, struct inode *inode);

@@ -60,6 +60,7 @@ struct inode {
 	unsigned awaiting; /* calls that wait for a lease on it */
 	unsigned granted;  /* those that have it, and must get to use it once */
 	bool recalling;
+	bool hold_doubted; /* see inode_rehold */
 	/* Log positions: its last entry of any kind, and the last change other than a write. */
 	uint64_t logged, edited, released[RELEASED_KINDS];
 	uint64_t xattrs_edited;

@@ -67,6 +67,7 @@ static void take_inode(struct client *c, const struct update *u, uint64_t applie
 {
 	struct inode *inode = inode_get(c, u->inode.attr.ino);
 
+	inode->hold_doubted &= inode->logged > applied;
 	if (inode->edited > applied || inode_has_writes(inode)) {
 		merge_attr(inode, u, inode->edited > applied);
 	} else {

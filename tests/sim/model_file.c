@@ -166,6 +166,19 @@ static uint64_t edge_seen(const struct file *f, const struct op *other, uint64_t
 	return best;
 }
 
+/* Where an append began, if the next size that anybody saw is its end. */
+static uint64_t append_edge(const struct op *append, uint64_t floor)
+{
+	for (const struct op *size = append; size < ops + op_count; size++) {
+		if (size->kind != OP_SIZE || size->object != append->object || size->begin < append->end)
+			continue;
+		uint64_t began = (size->length - MIN(size->length, append->length)) / WORD_SIZE;
+
+		return began > floor ? began : UINT64_MAX;
+	}
+	return UINT64_MAX;
+}
+
 /* How far the write of this origin must have got, from what other lives saw after it had ended. */
 static uint64_t reach(const struct op *op, uint64_t origin)
 {
@@ -195,9 +208,11 @@ static uint32_t next_stop(const void *state, const struct op *op, const struct p
 
 		if (other->object != op->object || other->end < op->begin || (later && !losable))
 			continue;
-		uint64_t edge = edge_seen(state, other, origin, MAX(from + after, later ? late_floor : 0));
+		uint64_t floor = MAX(from + after, later ? late_floor : 0);
 
-		best = MIN(best, edge);
+		best = MIN(best, edge_seen(state, other, origin, floor));
+		if (losable && other != op && other->kind == OP_WRITE && other->append)
+			best = MIN(best, append_edge(other, MAX(floor, ((const struct file *)state)->size)));
 	}
 	return best < end ? best - from : 0;
 }
