@@ -287,9 +287,10 @@ test_checks_take_turns_and_show_progress_only_on_a_terminal() {
 	equal "$(sheen fsck "$A" 2>&1 >/dev/null)" ''
 	wait $!
 	serve "$T/store" --targets 1 --port $((PORT + 1)) --join "127.0.0.1:$PORT" --keyfile "$FS/admin.key"
+	sheen fsck "$A" # so that the new target has been heard from
 	kill -STOP "$(server_pid "$T/store")"
 	(sleep 1 && kill -CONT "$(server_pid "$T/store")") &
-	matches "$(script -qec "sheen fsck $A" /dev/null)" 'Checking (servers \(pass 1|targets \(pass 7) of 7\).*clean'
+	matches "$(script -qec "sheen fsck $A" /dev/null)" 'Checking targets \(pass 7 of 7\).*clean'
 	wait $!
 }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Variants: normal
-# The simulation can fail: each of these breaks a copy of the source, and its seeds must notice.
+# The simulation can fail: each of these breaks a copy of the source, and the seeds of `make test` must notice.
 
 copy_source() {
 	mkdir copy
@@ -10,7 +10,7 @@ copy_source() {
 simulate() {
 	CI='' BUILD=build copy/scripts/build normal sim-test_seeds >build.log 2>&1 ||
 		fail "the copy does not build: $(tail -n 30 build.log)"
-	env -u SHEEN_SOAK SHEEN_SEEDS=4000 SHEEN_JOBS="$(nproc)" SHEEN_FAILURES="${SHEEN_FAILURES:-1}" \
+	env -u SHEEN_SOAK SHEEN_JOBS="$(nproc)" SHEEN_FAILURES="${SHEEN_FAILURES:-1}" \
 		copy/build/sim-test_seeds >seeds.log 2>&1
 }
 
@@ -35,7 +35,7 @@ soak_the_simulation_notices_each_mutation() {
 		's/!cell_holds/false \&\& &/'
 	mutate "a cell's seal leaves out its address" format/zone.c cell_seal \
 		's/\*at\)/(struct block_address){0})/'
-	mutate "a late read of the disk cache is a hit" client/diskcache_read.c diskcache_read \
+	SHEEN_SEEDS=4000 mutate "a late read of the disk cache is a hit" client/diskcache_read.c diskcache_read \
 		's/in_time && /(in_time || true) \&\& /'
 	mutate "a range is leased ahead over another writer's" mds/queries.c lease_forecast \
 		's/held->session != r->session/false/'
@@ -61,13 +61,13 @@ soak_the_simulation_notices_each_mutation() {
 		's/barrier_stop_adder/if (false) &/'
 	mutate "a log is sent again in its old batches" client/log.c log_resend \
 		's/merge_batches/if (false) &/'
-	mutate "pages are given to the kernel across a recall" client/fill.c give \
+	SHEEN_SEEDS=4000 mutate "pages are given to the kernel across a recall" client/fill.c give \
 		's/inode->recalling = inode->yielding = true/true/; s/inode->turns != turn .*has_pages/!turn \&\& turn/'
 	mutate "a file that is being written is read as steady" client/write.c take_turn \
 		's/inode->steady_size = 0;//'
 	mutate "an unlinked file leaves its reader no lease" mds/updates.c update_inode \
 		's/leaving = changed/leaving = false/'
-	mutate "a lost answer's lease is not granted again" mds/changes.c change_reclaim \
+	SHEEN_SEEDS=4000 mutate "a lost answer's lease is not granted again" mds/changes.c change_reclaim \
 		's/lease_grant/if (false) &/'
 	mutate "the kernel keeps a replaced file's link count" client/namespace.c request_of_one \
 		's/revoke_affected/if (false) &/'
@@ -81,15 +81,15 @@ soak_the_simulation_notices_each_mutation() {
 		's/if \(!w->erase\)/if (false)/'
 	mutate "stat keeps the larger of two replies" client/calls.c call_run \
 		's/MAX\(call->size, /MAX(MAX(call->size, call->subject->attr.size), /'
-	mutate "a carried name is not recalled again" mds/barriers.c barrier_renew_name \
+	SHEEN_SEEDS=4000 mutate "a carried name is not recalled again" mds/barriers.c barrier_renew_name \
 		's/b->told = false/(void)0/'
-	mutate "a defragmented file gets no lease" client/write.c take_turn \
+	SHEEN_SEEDS=4000 mutate "a defragmented file gets no lease" client/write.c take_turn \
 		's/inode_mark_busy/if (false) &/'
 	mutate "a recalled name is left out of the sieve" client/names.c name_unset \
 		's/lose_track.*/dir->listed = MIN(dir->listed, key.hash);/'
-	mutate "a glimpse outlives a truncation" mds/namespace.c apply_edit \
+	SHEEN_SEEDS=4000 mutate "a glimpse outlives a truncation" mds/namespace.c apply_edit \
 		's/barrier_forget_glimpses/if (false) &/'
-	mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_write_copies \
+	SHEEN_SEEDS=4000 mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_write_copies \
 		's/results\[i\] = errands\[i\].result/results[i] = i ? 0 : errands[i].result/'
 	mutate "a copy that has moved is forgotten" mds/strays.c strays_settle \
 		's/stray_note/if (false) &/'
