@@ -26,7 +26,38 @@
 struct operation {
 	struct change change;
 	struct inode *dir, *to_dir, *subject, *victim;
+	bool has_turn;
 };
+
+static bool in_flux(const struct inode *dir)
+{
+	return dir && (dir->naming || dir->requests);
+}
+
+static void set_turn(struct operation *op, bool has_turn)
+{
+	op->has_turn = op->dir->naming = has_turn;
+	if (op->to_dir)
+		op->to_dir->naming = has_turn;
+}
+
+/*
+ * May wait. A request goes by name. Behind another of ours, it could take a file other than the one that we
+ * looked up out of the directory's lease, while we went on logging changes to that. A kernel's own lock
+ * prevents this, except behind the request of a caller that was killed.
+ */
+static int await_naming(struct client *c, struct operation *op)
+{
+	int rc = 0;
+
+	c->namers++;
+	while (rc == 0 && (in_flux(op->dir) || in_flux(op->to_dir)))
+		rc = wait_progress(c);
+	c->namers--;
+	if (rc == 0)
+		set_turn(op, true);
+	return rc;
+}
 
 static int begin(struct client *c, struct operation *op)
 {
@@ -40,11 +71,17 @@ static int begin(struct client *c, struct operation *op)
 		rc = lookup_referenced(c, change->dir, &op->dir);
 	if (rc == 0 && change->to_dir)
 		rc = lookup_referenced(c, change->to_dir, &op->to_dir);
-	return rc != 0 ? rc : log_wait_room(c);
+	if (rc == 0)
+		rc = log_wait_room(c);
+	return rc != 0 ? rc : await_naming(c, op);
 }
 
 static int end(struct client *c, struct operation *op, int rc)
 {
+	if (op->has_turn)
+		set_turn(op, false);
+	if (c->namers)
+		note_progress(c);
 	inode_unpin(c, op->subject);
 	inode_unpin(c, op->victim);
 	inode_unpin(c, op->to_dir);

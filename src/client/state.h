@@ -92,6 +92,7 @@ struct inode {
 	struct list covered;
 	unsigned misses; /* lookups that went to the server since another client last changed it */
 	bool listing;	 /* a page is being fetched ahead of them */
+	bool naming;	 /* one thread is changing its names */
 	int lost_below;	 /* writes to a closed file under it were lost, and no rename has told of it */
 	int64_t calm_at; /* names get no timeout before this */
 	int64_t we_changed, they_changed; /* when we last asked for a change to its names, and others did */
@@ -265,6 +266,7 @@ struct client {
 	struct table inodes;
 	struct list inode_lru, name_lru, busy;
 	struct adding *addings;
+	unsigned namers; /* threads that wait for their turn to change a directory's names */
 	size_t cache_bytes, inodes_peak;
 	struct stubs stubs;
 	struct memory memory;
