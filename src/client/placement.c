@@ -301,13 +301,12 @@ static int try_each_target(struct client *c, struct chunk *k, bool avoided_too)
 
 int placement_store(struct client *c, struct chunk *k)
 {
-	int64_t patience = clock_now() + FULL_PATIENCE;
+	int64_t patience = NEVER; /* it begins with a refusal: a write that stalled has used none */
 	int rc = try_each_target(c, k, false);
 
 	while (rc < 0 && (rc = try_each_target(c, k, true)) < 0) {
-		if (rc == -EHOSTUNREACH)
-			patience = clock_now() + FULL_PATIENCE;
-		else if (rc != -ENOSPC || clock_now() > patience)
+		patience = rc == -ENOSPC ? MIN(patience, clock_now() + FULL_PATIENCE) : NEVER;
+		if (rc != -EHOSTUNREACH && (rc != -ENOSPC || clock_now() > patience))
 			break;
 		(void)cluster_refresh(c, NULL);
 		if (wait_for(c, RETRY_EVERY) < 0)
