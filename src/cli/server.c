@@ -331,6 +331,8 @@ static int start(struct server *s, bool background, struct fault *f)
 	unlink(statedir_file(s->dir, STATEDIR_PID).path);
 	if ((rc = rpc_server_start(s->rpc, &s->admin)) < 0)
 		return fault_set(f, rc, "cannot start serving: %s", strerror(-rc));
+	if (s->roles.host)
+		host_note_started(s->roles.host);
 	if ((rc = join(s, f)) < 0 || (rc = save_changes(s, f)) < 0)
 		return rc;
 	return announce(s, f);

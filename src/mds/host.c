@@ -20,6 +20,7 @@ struct host {
 	struct host_config config;
 	unsigned count;
 	void *manager;
+	_Atomic bool starting;
 	struct lock lock; /* for the MDTs' threads to read a seat's duty */
 	struct seat seats[MDTS_MAX];
 };
@@ -73,6 +74,7 @@ static int open_seat(struct seat *s, struct engine *for_manager, struct mds_turn
 	config.turn = turn;
 	config.locate = host_locate;
 	config.host = h;
+	config.starting = &h->starting;
 	if (turn && s->index) {
 		config.cluster_map = NULL;
 		config.note_backups = NULL;
@@ -160,6 +162,7 @@ int host_open(const struct host_config *config, struct rpc_server *server, struc
 
 	h->config = *config;
 	h->count = (unsigned)count;
+	h->starting = true;
 	lock_init(&h->lock);
 	for (unsigned i = 0; i < h->count; i++)
 		h->seats[i] = (struct seat){.host = h, .index = i};
@@ -177,6 +180,11 @@ int host_open(const struct host_config *config, struct rpc_server *server, struc
 	rpc_server_offer(server, RPC_MDT, serve_chosen, h);
 	*out = h;
 	return 0;
+}
+
+void host_note_started(struct host *h)
+{
+	h->starting = false;
 }
 
 void host_wind_down(struct host *h)

@@ -40,6 +40,8 @@ struct mds_config {
 	/* With several MDTs: where one was last seen to be served. Called from any thread, with no lock. */
 	bool (*locate)(void *host, unsigned index, struct address *out);
 	void *host;
+	/* While this is set no client can connect, so none is late. Borrowed, and may be NULL. */
+	const _Atomic bool *starting;
 };
 
 /* Takes a new epoch, and formats the MDT if the engine has none. */

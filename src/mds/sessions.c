@@ -383,6 +383,8 @@ void sessions_watch(void *arg)
 			hint_excess_leases(m, s);
 			locks_end_yielding(m, s, now);
 			reassure_queued(m, s, now);
+			if (m->config->starting && *m->config->starting)
+				s->renewed = MAX(s->renewed, now);
 			end_if_expired(m, s, now);
 		}
 		backups_tend(m, now);
