@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "sim/world.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,7 +14,6 @@
 #include <unistd.h>
 
 #define SECTOR 512
-#define ROOTS_MAX 4
 
 /* A write, or a new name. */
 struct unsynced {
@@ -29,8 +29,6 @@ struct unsynced {
 struct sim_disk {
 	struct disk base;
 	struct list unsynced; /* newest first */
-	int roots[ROOTS_MAX]; /* the server's descriptors of its targets */
-	size_t root_count;
 };
 
 struct list sim_disk_watchers = {&sim_disk_watchers, &sim_disk_watchers};
@@ -66,9 +64,7 @@ static void forget(struct unsynced *u)
 static int disk_open(struct disk *d, int dirfd, const char *path, int flags)
 {
 	static unsigned long last_folder;
-	struct sim_disk *disk = (struct sim_disk *)d;
 	unsigned long number = strtoul(path, NULL, 16);
-	size_t i = 0;
 
 	if (flags & O_CREAT)
 		last_folder = MAX(last_folder, number);
@@ -77,10 +73,6 @@ static int disk_open(struct disk *d, int dirfd, const char *path, int flags)
 		return -ENOENT;
 	int fd = disk_system()->ops->open(d, dirfd, path, flags & ~O_DIRECT);
 
-	while (i < disk->root_count && disk->roots[i] != dirfd)
-		i++;
-	disk->roots[i] = dirfd;
-	disk->root_count = MAX(disk->root_count, i + 1);
 	if (fd >= 0 && (flags & O_CREAT)) {
 		char folder[NAME_MAX];
 
@@ -101,6 +93,8 @@ static ssize_t disk_read(struct disk *d, int fd, void *into, size_t len, uint64_
 static int disk_write(struct disk *d, int fd, const void *data, size_t len, uint64_t offset)
 {
 	clock_sleep(roll_scale(world.disk_latency));
+	if (clock_now() < world.full_until)
+		return -ENOSPC;
 	struct unsynced *u = remember(d, fd, "");
 
 	fiber_wake_all(&sim_disk_watchers);
@@ -150,12 +144,22 @@ struct disk *sim_disk_new(void)
 	return &d->base;
 }
 
-void sim_disk_release(struct disk *d)
+void sim_disk_unlock(const char *target)
 {
-	struct sim_disk *disk = (struct sim_disk *)d;
+	DIR *open_files = opendir("/proc/self/fd");
+	struct stat wanted, st;
 
-	while (disk->root_count)
-		flock(disk->roots[--disk->root_count], LOCK_UN);
+	if (!open_files)
+		sim_fail("cannot list the descriptors");
+	bool exists = stat(target, &wanted) == 0;
+
+	for (const struct dirent *e; exists && (e = readdir(open_files));) {
+		int fd = (int)strtol(e->d_name, NULL, 10);
+
+		if (fstat(fd, &st) == 0 && st.st_dev == wanted.st_dev && st.st_ino == wanted.st_ino)
+			flock(fd, LOCK_UN);
+	}
+	closedir(open_files);
 }
 
 static void tear(const struct unsynced *u)

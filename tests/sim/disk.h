@@ -8,7 +8,7 @@
 extern struct list sim_disk_watchers;
 
 struct disk *sim_disk_new(void);
-/* Its server has died: lets go of the locks on its targets. */
-void sim_disk_release(struct disk *d);
+/* Its server has died: lets go of the lock on that directory. */
+void sim_disk_unlock(const char *target);
 /* Loses some of the unsynced names, and some of the sectors of each unsynced write. */
 void sim_disk_lose_power(struct disk *d);

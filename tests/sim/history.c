@@ -30,7 +30,7 @@ static void begin_life(struct mount *m)
 					  .excused_until = lives[m->life].excused_until};
 	m->life = life_count;
 	m->generation = m->client->generation;
-	m->succeeding = false;
+	m->succeeding = m->owned_up = false;
 }
 
 static bool made_in(unsigned object, unsigned life)

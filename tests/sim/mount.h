@@ -52,6 +52,7 @@ struct mount {
 	bool ready;	    /* for calls */
 	bool idle;	    /* its programs have finished */
 	bool succeeding;    /* its process is new, and has yet to get the session */
+	bool owned_up;	    /* it has meanwhile reported a loss, so later syncs say nothing of the old life */
 	struct client_config config;
 	void *slab;	     /* of its ledger */
 	struct list handles; /* open, or being opened */

@@ -658,6 +658,60 @@ static void stride_into_a_lease(void)
 	workload_run_on(1, read_last_record);
 }
 
+static void remove_first_of_dir(void *mount)
+{
+	struct vnode *dir = sys_lookup(mount, root_of(mount), 0);
+
+	clock_sleep(roll_scale(200 * MICROSECOND));
+	sys_remove(mount, dir, 0, false);
+	vnode_put(dir);
+}
+
+static void exchange_and_chmod(void *mount)
+{
+	struct mount *m = mount;
+	struct vnode *dir = sys_create(m, root_of(m), 0, true);
+
+	vnode_put(sys_create(m, dir, 0, false));
+	struct vnode *second = sys_create(m, dir, 1, false);
+
+	sys_sync(m);
+	struct thread *remover = start_on(m->index, remove_first_of_dir);
+
+	sys_rename(m, dir, 0, dir, 1, RENAME_EXCHANGE);
+	sys_chmod(m, second, 0600);
+	thread_join(remover);
+	vnode_put(second);
+	vnode_put(dir);
+}
+
+/* A name is removed behind a rename, which gives it to a file that the renamer goes on to change. */
+static void remove_behind_a_rename(void)
+{
+	world.latency = 50 * MICROSECOND;
+	world.disk_latency = 50 * MILLISECOND;
+	workload_run_on(0, exchange_and_chmod);
+}
+
+static void store_a_page(void *mount)
+{
+	sys_write(mount, handle_of(mount), 0, PAGE_BYTES);
+	sync_file(mount);
+}
+
+/* The storage servers stall with a write under way, and have no room for it just after. */
+static void stall_into_full_disks(void)
+{
+	int64_t thaw = clock_now() + 2 * LEASE_TERM;
+
+	workload_run_on(0, open_file);
+	workload_run_on(0, store_a_page);
+	for (unsigned i = 1; i < SERVERS; i++)
+		server_node(i)->frozen_until = thaw;
+	world.full_until = thaw + SECOND;
+	workload_run_on(0, store_a_page);
+}
+
 void plot_run(void)
 {
 	static void (*const plots[])(void) = {lose_an_eviction,
@@ -676,7 +730,9 @@ void plot_run(void)
 					      recall_under_a_defragmenter,
 					      outgrow_the_cache,
 					      stride_into_a_lease,
-					      truncate_under_a_glimpse};
+					      truncate_under_a_glimpse,
+					      remove_behind_a_rename,
+					      stall_into_full_disks};
 	size_t chosen = roll(COUNT_OF(plots));
 
 	for (unsigned i = 0; i < MOUNTS; i++)

@@ -128,7 +128,10 @@ static void run_metadata(void *arg)
 	s->mgs = NULL; /* a killed process has left its own */
 	while (host_open(&config, rpc, &s->host, &f) < 0)
 		clock_sleep(RETRY_EVERY);
+	if (tally->count[RESTARTS] && one_in(8))
+		clock_sleep((int64_t)roll(2 * LEASE_TERM)); /* the process's other roles are slow to open */
 	rpc_server_start(rpc, &world.admin);
+	host_note_started(s->host);
 	serve_until_stopped(s, rpc);
 	host_close(s->host);
 	net_kill(s->node, false);
@@ -148,7 +151,6 @@ static void run_storage(void *arg)
 	while (oss_join(oss, &manager, &self, &f) < 0)
 		clock_sleep(RETRY_EVERY);
 	serve_until_stopped(s, rpc);
-	sim_disk_release(s->disk);
 	oss_close(oss);
 	net_kill(s->node, false);
 }
@@ -161,8 +163,8 @@ static void supervise(void *arg)
 		fiber_start(s->node, "main", s->disk ? run_storage : run_metadata, s);
 		fiber_wait(&s->node->mourners, NEVER);
 		s->up = false;
-		if (s->disk)
-			sim_disk_release(s->disk);
+		for (size_t i = 0; i < s->dir_count; i++)
+			sim_disk_unlock(s->dirs[i]);
 		tally->count[RESTARTS]++;
 		clock_sleep(roll_scale(2 * LEASE_TERM));
 		sim_trace("%s starts again", s->name);

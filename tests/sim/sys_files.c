@@ -108,10 +108,11 @@ void handles_close_strays(struct mount *m)
 static void end_sync(struct mount *m, struct op *op, int rc)
 {
 	op_end(m, op, rc);
-	if (rc == 0)
+	if (rc == 0 && !m->owned_up)
 		history_note_sync(op);
-	else if (rc != -EIO || !lives[m->first_life].lost)
+	else if (rc < 0 && (rc != -EIO || !lives[m->first_life].lost))
 		sim_fail("no fault explains %s", op_describe(op));
+	m->owned_up |= rc < 0 && m->succeeding;
 }
 
 void sys_fsync(struct mount *m, const struct handle *h)

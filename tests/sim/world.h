@@ -34,6 +34,7 @@ struct world {
 	const struct node
 		*unanswered;	    /* each reply to a change that it asks for is lost with its connection */
 	const struct node *far_off; /* what is sent to it takes a fifth of a term */
+	int64_t full_until;	    /* the targets' disks refuse writes before this */
 };
 
 /* What runs count. `make test` requires some of each. */

@@ -97,6 +97,12 @@ soak_the_simulation_notices_each_mutation() {
 		's/barrier_clear_inode/if (false) &/'
 	mutate "another MDT is not told of a dead piece" mds/collector.c collector_run \
 		's/m->count > 1/false/'
+	SHEEN_SEEDS=4000 mutate "changes to a directory's names overlap" client/namespace.c in_flux \
+		's/dir && /false \&\& &/'
+	mutate "a stall uses up the patience for full targets" client/placement.c placement_store \
+		's/patience = NEVER;/patience = clock_now() + FULL_PATIENCE;/'
+	mutate "terms run while a server is starting" mds/sessions.c sessions_watch \
+		's/m->config->starting && /false \&\& &/'
 	mutate "a segment moves before it is written" jobs/copying.c segment_move \
 		's/copy_frames\(r, j, s, &added\)/s->id ? 0 : &/'
 }
