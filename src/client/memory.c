@@ -24,7 +24,7 @@
 
 /* What keeps one storage server's link busy, though streams meet on some servers and leave others idle. */
 #define FRAMES_PER_SERVER 6ULL
-#define READAHEAD_PER_SERVER (8 * MIB)
+#define READAHEAD_PER_SERVER (12 * MIB)
 #define SERVERS_MAX 64
 
 /* Percentages of what is not fixed. The rest is for the allocator's waste, and for idle buffers. */
