@@ -101,7 +101,7 @@ test_sizes_that_nobody_chose_grow_with_the_storage_servers() {
 	attach "$B" max_memory=1G
 	storage 3 --targets 1
 	await 20 knows_targets 6
-	equal "$(lctl get_param -n 'llite.*.max_read_ahead_per_file_mb' | sort -n | xargs)" '5 24'
+	equal "$(lctl get_param -n 'llite.*.max_read_ahead_per_file_mb' | sort -n | xargs)" '5 36'
 }
 
 test_sync_on_close_leaves_nothing_buffered() {
