@@ -109,11 +109,13 @@ static int rewrite(const char *path, int fd, const struct stripe_flags *flags, s
 	return rc;
 }
 
-static int change_layout(int fd, const struct layout *l, struct fault *f)
+static int adopt_layout(const char *path, int fd, const struct layout *l, const struct stripe_flags *flags, struct fault *f)
 {
 	int rc = layout_check(l, TARGETS_MAX, f);
 
-	return rc < 0 ? rc : control_change_layout(fd, l, f);
+	if (rc < 0 || (rc = control_change_layout(fd, l, f)) < 0 || (rc = rewrite(path, fd, flags, f)) == 0)
+		return rc;
+	return fault_set(f, rc, "%s. The layout has changed and the data has not; a plain lfs migrate finishes the work", f->text);
 }
 
 static int migrate(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
@@ -129,8 +131,8 @@ static int migrate(const char *path, int fd, const struct stripe_flags *flags, s
 	const struct layout *mirrored = flags->layout.mirrors ? &flags->layout : &now.layout;
 
 	wanted.mirrors = mirrored->mirrors;
-	wanted.zoned = mirrored->zoned;
-	return (rc = change_layout(fd, &wanted, f)) < 0 ? rc : rewrite(path, fd, flags, f);
+	wanted.zoned = mirrored->zoned || (wanted.zoned && wanted.mirrors > 1);
+	return adopt_layout(path, fd, &wanted, flags, f);
 }
 
 static int extend(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)
@@ -146,12 +148,7 @@ static int extend(const char *path, int fd, const struct stripe_flags *flags, st
 	now.layout.mirrors =
 		(uint8_t)((now.layout.mirrors ? now.layout.mirrors : usual) + flags->layout.mirrors);
 	now.layout.zoned |= flags->layout.zoned;
-	if ((rc = change_layout(fd, &now.layout, f)) < 0)
-		return rc;
-	/* Running this again would add yet more. */
-	return (rc = rewrite(path, fd, flags, f)) < 0
-		       ? fault_set(f, rc, "%s; then lfs migrate finishes the work", f->text)
-		       : 0;
+	return adopt_layout(path, fd, &now.layout, flags, f);
 }
 
 static int act_on(const char *path, file_action *act, const struct stripe_flags *flags, struct fault *f)

@@ -54,6 +54,12 @@ const char *overview_state(const struct overview *o, uint32_t target)
 	return o->map.targets[target].state == TARGET_ACTIVE ? "active" : "removed";
 }
 
+void overview_refresh(struct overview *o, uint32_t target, struct target_usage seen)
+{
+	seen.failing = seen.reachable && o->watch[target].usage.failing;
+	o->watch[target].usage = seen;
+}
+
 void overview_describe(const struct overview *o, uint32_t target, json_t *into)
 {
 	const struct cluster_target *t = &o->map.targets[target];
@@ -65,6 +71,7 @@ void overview_describe(const struct overview *o, uint32_t target, json_t *into)
 	json_object_set_new(into, "zone", t->zone[0] ? report_text(t->zone) : json_null());
 	json_object_set_new(into, "state", json_string(overview_state(o, target)));
 	json_object_set_new(into, "pools", pools);
+	json_object_set_new(into, "failing", json_boolean(o->watch[target].usage.failing));
 }
 
 void overview_print_pools(const struct overview *o, uint32_t target, const char *if_none)

@@ -18,7 +18,9 @@ void overview_free(struct overview *o);
 
 /* active, draining, drained or removed. */
 const char *overview_state(const struct overview *o, uint32_t target);
-/* Adds "zone", "state" and "pools". */
+/* Takes what a mount has seen since, which does not say whether the disk is failing. */
+void overview_refresh(struct overview *o, uint32_t target, struct target_usage seen);
+/* Adds "zone", "state", "pools" and "failing". */
 void overview_describe(const struct overview *o, uint32_t target, json_t *into);
 /* Prints them with commas between, or else that text. */
 void overview_print_pools(const struct overview *o, uint32_t target, const char *if_none);

@@ -58,7 +58,7 @@ void cluster_status_fetch(const char *point, const struct control_status *status
 	out->clients_known =
 		out->known && control_admin_list(point, ADMIN_CLIENTS, take_client, &out->clients, NULL) == 0;
 	for (uint32_t i = 0; i < MIN(space->target_count, out->overview.map.count); i++)
-		out->overview.watch[i].usage = space->targets[i].usage; /* which is what this mount sees */
+		overview_refresh(&out->overview, i, space->targets[i].usage);
 }
 
 void cluster_status_free(struct cluster_status *s)
@@ -66,6 +66,14 @@ void cluster_status_free(struct cluster_status *s)
 	overview_free(&s->overview);
 	buf_free(&s->jobs);
 	buf_free(&s->clients);
+}
+
+static bool any_failing(const struct overview *o)
+{
+	for (uint32_t i = 0; i < o->map.count; i++)
+		if (o->watch[i].usage.failing)
+			return true;
+	return false;
 }
 
 const char *cluster_status_health(const struct cluster_status *s)
@@ -79,7 +87,7 @@ const char *cluster_status_health(const struct cluster_status *s)
 		return "damaged";
 	if (!all)
 		return h->census.unreachable ? "unavailable" : "degraded";
-	return h->census.wanting ? "degraded" : is_checking(s) ? "checking" : "healthy";
+	return h->census.wanting || any_failing(&s->overview) ? "degraded" : is_checking(s) ? "checking" : "healthy";
 }
 
 static bool is_described(const struct cluster_status *s, uint32_t target)
@@ -225,6 +233,8 @@ static void print_target(const struct cluster_status *s, uint32_t i)
 
 	printf("Target %-3u %s  ", i, source_address_text(&t->address, address));
 	print_space(t->usage.reachable, t->usage.used, t->usage.available);
+	if (place && s->overview.watch[i].usage.failing)
+		fputs(", its disk is FAILING", stdout);
 	if (place && place->state != TARGET_ACTIVE)
 		printf(", %s", overview_state(&s->overview, i));
 	if (place && place->zone[0])

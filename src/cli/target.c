@@ -54,8 +54,7 @@ static void print_row(const struct overview *o, uint32_t i, const struct client_
 	       removed ? "-" : source_address_text(&t->address, address), place->zone[0] ? place->zone : "-",
 	       overview_state(o, i),
 	       removed ? "-"
-	       : known ? "yes"
-		       : "NO",
+	       : !known ? "NO" : o->watch[i].usage.failing ? "FAILING" : "yes",
 	       known ? units_round(t->usage.used, 1024, text[0]) : "-",
 	       known ? units_round(t->usage.available, 1024, text[1]) : "-");
 	overview_print_pools(o, i, "-");
@@ -78,7 +77,7 @@ static void print_list(struct overview *o, const struct client_space *space, boo
 		printf("%-7s %-22s %-10s %-9s %-9s %8s %8s  %s\n", "TARGET", "SERVER", "ZONE", "STATE",
 		       "ANSWERING", "USED", "FREE", "POOLS");
 	for (uint32_t i = 0; i < space->target_count && i < o->map.count; i++) {
-		o->watch[i].usage = space->targets[i].usage; /* which is newer */
+		overview_refresh(o, i, space->targets[i].usage);
 		if (json)
 			json_array_append_new(report, row_report(o, i, &space->targets[i]));
 		else

@@ -19,6 +19,19 @@ static bool is_taken(const struct statedir *d, const struct settings *s, uint32_
 	return number < s->targets || lstat(statedir_target(d, number).path, &st) == 0;
 }
 
+/* A new disk in the place of a removed target's is reached by that one's link too. */
+static bool is_listed(char *const *dirs, size_t count, const char *path)
+{
+	struct stat ours, theirs;
+
+	if (stat(path, &ours) < 0)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (stat(dirs[i], &theirs) == 0 && theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+			return true;
+	return false;
+}
+
 int target_dirs_open(const struct statedir *d, const struct settings *s, const struct key *admin,
 		     struct oss **out, struct fault *f)
 {
@@ -26,7 +39,7 @@ int target_dirs_open(const struct statedir *d, const struct settings *s, const s
 	size_t count = 0;
 
 	for (uint32_t i = 0; i < SETTINGS_TARGETS_MAX; i++)
-		if (is_taken(d, s, i))
+		if (is_taken(d, s, i) && !is_listed(dirs, count, statedir_target(d, i).path))
 			dirs[count++] = mem_strdup(statedir_target(d, i).path);
 	int rc = oss_open_sound(disk_system(), (const char *const *)dirs, count, SETTINGS_TARGETS_MAX - count,
 				admin, out, f);

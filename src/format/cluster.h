@@ -45,6 +45,7 @@ struct cluster_map {
 /* In bytes, as the target's own server counts them. */
 struct target_usage {
 	bool reachable;
+	bool failing; /* its disk takes no writes, and may or may not be read */
 	uint64_t capacity, used, available, segments;
 };
 

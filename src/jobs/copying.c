@@ -344,11 +344,12 @@ int segment_move(struct runner *r, struct job *j, struct live_segment *s, const 
 		return drop_copies(r, j, s, wanted);
 	if (sources_of(r, s).count == 0)
 		return segment_blame_all(r, j, s);
+	uint64_t paid = j->record.progress.bytes;
 	int rc = claim(r, j, s, &added, added.count * segment_bytes(s), &ticket);
 
 	if (rc < 0 || (rc = copy_frames(r, j, s, &added)) < 0)
 		return rc;
-	if (s->lossy && !(keep_partial && add_old_copies(r, s, &after)))
+	if (s->lossy && !(keep_partial && j->record.progress.bytes > paid && add_old_copies(r, s, &after)))
 		return 0;
 	if ((rc = settle(r, j, s, ticket, &after)) < 0)
 		return rc;

@@ -13,6 +13,12 @@
 
 #define EMPTYING_PATIENCE (10 * SECOND)
 
+/* A repair keeps a copy that lacks blocks, beside the usual number, while an absent target may have them. */
+static int check_the_rest(struct runner *r, struct job *j, const struct listed_segment *s)
+{
+	return s->record.copies.count > placing_copies(&s->record.placing) ? scrub_segment(r, j, s->id, INO_ROOT) : 0;
+}
+
 static int drain_segment(struct runner *r, struct job *j, const struct listed_segment *s)
 {
 	uint32_t target = (uint32_t)j->record.subject;
@@ -21,7 +27,7 @@ static int drain_segment(struct runner *r, struct job *j, const struct listed_se
 		return 0;
 	/* After a removal by force, this only names what was lost. The rest is for a repair. */
 	if (target_removed(r, target) && copies_left(r, &s->record).count)
-		return 0;
+		return check_the_rest(r, j, s);
 	return rehouse(r, j, s->id, target);
 }
 

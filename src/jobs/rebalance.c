@@ -21,7 +21,7 @@ struct surpluses {
 static bool takes_part(const struct runner *r, uint32_t target)
 {
 	return target < r->map.count && r->map.targets[target].state == TARGET_ACTIVE &&
-	       r->watch[target].usage.reachable;
+	       r->watch[target].usage.reachable && !target_failing(r, target);
 }
 
 static struct surpluses *reckon(const struct runner *r)

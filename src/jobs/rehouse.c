@@ -30,7 +30,7 @@ static int64_t fullness(const void *planning, uint32_t target, unsigned nth)
 	(void)nth;
 	if (copies_have(&p->kept, target))
 		return !active + 2 * !u->reachable;
-	if (!active || !u->reachable || u->available < p->wishes->bytes || target == p->wishes->leaving ||
+	if (!active || !u->reachable || u->failing || u->available < p->wishes->bytes || target == p->wishes->leaving ||
 	    copies_have(&p->wishes->refused, target))
 		return TARGET_UNFIT;
 	return (int64_t)(MIN(u->used, INT64_MAX) / (u->capacity / 1000000 + 1));
@@ -43,7 +43,8 @@ struct copies copies_plan(const struct runner *r, const struct segment_record *s
 	unsigned asked = placing_copies(&s->placing);
 
 	for (unsigned i = 0; i < left.count; i++)
-		if (left.target[i] != w->leaving && !target_given_up(r, left.target[i]))
+		if (left.target[i] != w->leaving && !target_given_up(r, left.target[i]) &&
+		    !target_failing(r, left.target[i]))
 			p.kept.target[p.kept.count++] = left.target[i];
 	struct copies best = copies_choose(&(struct chooser){&r->map, &s->placing, fullness, &p, p.kept});
 

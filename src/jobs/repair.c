@@ -26,11 +26,20 @@ static unsigned count_reachable(const struct runner *r, const struct copies *c)
 	return count;
 }
 
+static bool any_failing(const struct runner *r, const struct copies *c)
+{
+	for (unsigned i = 0; i < c->count; i++)
+		if (target_failing(r, c->target[i]))
+			return true;
+	return false;
+}
+
 static bool could_be_better(const struct runner *r, const struct segment_record *s)
 {
 	struct copies left = copies_left(r, s);
 
-	if (s->writer || (placing_copies(&s->placing) == 1 && left.count <= 1) || !count_reachable(r, &left))
+	if (s->writer || !count_reachable(r, &left) ||
+	    (placing_copies(&s->placing) == 1 && left.count == 1 && !any_failing(r, &left)))
 		return false;
 	struct copies wanted = copies_plan(r, s, &(struct wishes){.leaving = NO_TARGET, .bytes = MIB});
 
@@ -48,7 +57,7 @@ static void count_segment(struct runner *r, const struct segment_record *s)
 		c->lost++;
 	else if (reachable == 0)
 		c->unreachable++;
-	else if (reachable < placing_copies(&s->placing) || copies_makeshift(&r->map, &s->placing, &left))
+	else if (reachable < placing_copies(&s->placing) || any_failing(r, &left) || copies_makeshift(&r->map, &s->placing, &left))
 		c->wanting++;
 	r->inspection.mendable += could_be_better(r, s);
 }
@@ -59,7 +68,7 @@ static uint64_t circumstances(const struct runner *r)
 
 	for (uint32_t i = 0; i < r->map.count; i++) {
 		const uint8_t standing[] = {r->watch[i].usage.reachable, r->watch[i].away_for > 0,
-					    target_given_up(r, i)};
+					    target_given_up(r, i), target_failing(r, i)};
 
 		digest = hash_keyed(digest, standing, sizeof(standing));
 	}

@@ -20,6 +20,11 @@ bool target_removed(const struct runner *r, uint32_t target)
 	return target >= r->map.count || r->map.targets[target].state == TARGET_REMOVED;
 }
 
+bool target_failing(const struct runner *r, uint32_t target)
+{
+	return target < r->map.count && r->watch[target].usage.failing;
+}
+
 bool target_given_up(const struct runner *r, uint32_t target)
 {
 	return target_removed(r, target) || r->watch[target].away_for > r->config.repair_after;

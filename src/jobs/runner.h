@@ -96,6 +96,8 @@ void job_end(struct job *j);
 /* Has been away for so long that its copies are made again. */
 bool target_given_up(const struct runner *r, uint32_t target);
 bool target_removed(const struct runner *r, uint32_t target);
+/* Its copies are made again too, but it is still asked for blocks. */
+bool target_failing(const struct runner *r, uint32_t target);
 /* An active target that does not answer and has not been given up, or -1. */
 int target_awaited(const struct runner *r);
 
@@ -107,5 +109,7 @@ int walk_segments(struct runner *r, struct job *j, segment_visitor *visit);
 
 /* Takes a step of the search, and starts a repair if one is needed. Returns whether it has more to do. */
 bool inspect(struct runner *r);
+/* Checks and mends every copy, if a file below that inode uses it. Returns as a step does. */
+int scrub_segment(struct runner *r, struct job *j, uint64_t id, uint64_t below);
 /* Starts a scrub if one is due. */
 void scrub_schedule(struct runner *r);

@@ -27,23 +27,28 @@ static int scrub_live(struct runner *r, struct job *j, struct live_segment *s)
 	return rc;
 }
 
-static int scrub_segment(struct runner *r, struct job *j, const struct listed_segment *listed)
+int scrub_segment(struct runner *r, struct job *j, uint64_t id, uint64_t below)
 {
 	struct live_segment s;
-	int rc = segment_load(r, listed->id, j->record.subject, &s);
+	int rc = segment_load(r, id, below, &s);
 
 	if (rc == 0 && s.spans.len)
 		rc = scrub_live(r, j, &s);
 	else if (rc == -EIO)
 		rc = job_miss(j, "the metadata of segment %" PRIx64 " cannot be read; run sheen fsck",
-			      listed->id);
+			      id);
 	buf_free(&s.spans);
 	return rc;
 }
 
+static int visit(struct runner *r, struct job *j, const struct listed_segment *listed)
+{
+	return scrub_segment(r, j, listed->id, j->record.subject);
+}
+
 int scrub_step(struct runner *r, struct job *j)
 {
-	int rc = walk_segments(r, j, scrub_segment);
+	int rc = walk_segments(r, j, visit);
 
 	if (rc > 0)
 		job_end(j);

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define ENDED_KEPT 64
+#define ENDED_MAX 128
 #define REPAIRS_KEPT 16
 
 static const struct job_record *job_at(const struct buf *all, size_t i)
@@ -52,25 +53,49 @@ static int erase_job(struct mdt *m, uint64_t id)
 	return rc == -ENOENT ? 0 : rc;
 }
 
-/* The newest scrub that found rot, unless a later one has been over the same files and found none. */
-static uint64_t rot_job(const struct buf *all)
+static bool still_hurt(struct mdt *m, uint64_t job)
 {
-	const struct job_record *j, *found = NULL;
+	struct slice key;
+	struct record row;
+	struct piece p;
 
-	for (size_t i = 0; (j = job_at(all, i)); i++) {
-		if (j->kind == JOB_SCRUB && j->casualties)
-			found = j;
-		else if (j->kind == JOB_SCRUB && found && j->progress.state == JOB_DONE &&
-			 (j->subject == INO_ROOT || j->subject == found->subject))
-			found = NULL;
-	}
-	return found ? found->id : 0;
+	for (struct row_key from = row_key1(TABLE_CASUALTY, job);
+	     row_seek(m, from, PREFIX_FIRST, &key, &row) == 0; from = row_key_after(key))
+		if (filemap_next(m, row_key_second(key), row.casualty.offset, &p) == 0 &&
+		    p.kind == PIECE_SEGMENT && p.frame.segment == row.casualty.segment)
+			return true;
+	return false;
 }
 
-/* Keeps the scrubs that the schedule and the file system's health rest on. */
+/* Whether that job names a file which has not changed since, and which no later scrub has judged. */
+static bool shows_damage(struct mdt *m, const struct buf *all, size_t i)
+{
+	const struct job_record *j = job_at(all, i), *later;
+
+	if (!j->casualties)
+		return false;
+	while ((later = job_at(all, ++i)))
+		if (later->kind == JOB_SCRUB && later->progress.state != JOB_RUNNING &&
+		    later->progress.state != JOB_CANCELLED && !later->progress.missed &&
+		    later->casualties < CASUALTIES_MAX &&
+		    (later->subject == INO_ROOT || (j->kind == JOB_SCRUB && later->subject == j->subject)))
+			return false;
+	return still_hurt(m, j->id);
+}
+
+/* The newest that does. */
+static uint64_t rot_job(struct mdt *m, const struct buf *all)
+{
+	for (size_t i = all->len / sizeof(struct job_record); i-- > 0;)
+		if (shows_damage(m, all, i))
+			return job_at(all, i)->id;
+	return 0;
+}
+
+/* Keeps the scrub that the schedule rests on and, within bounds, the jobs that the file system's health does. */
 static int forget_oldest(struct mdt *m, const struct buf *all)
 {
-	uint64_t scheduled = 0, rot = rot_job(all);
+	uint64_t scheduled = 0;
 	unsigned ended = 0, repairs = 0;
 	const struct job_record *j;
 
@@ -80,8 +105,9 @@ static int forget_oldest(struct mdt *m, const struct buf *all)
 		repairs += j->progress.state != JOB_RUNNING && j->kind == JOB_REPAIR;
 	}
 	for (size_t i = 0; (j = job_at(all, i)); i++)
-		if (j->progress.state != JOB_RUNNING && j->id != scheduled && j->id != rot &&
-		    (repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT))
+		if (j->progress.state != JOB_RUNNING && j->id != scheduled &&
+		    (ended >= ENDED_MAX || ((repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT) &&
+		    !shows_damage(m, all, i))))
 			return erase_job(m, j->id);
 	return 0;
 }
@@ -102,7 +128,8 @@ static int start_among(struct mdt *m, const struct buf *all, struct job_record *
 			return 0;
 		running++;
 	}
-	if (running >= JOBS_RUNNING_MAX && !job->unasked)
+	/* A target has been marked by now, and has at most one job of each kind. */
+	if (running >= JOBS_RUNNING_MAX && !job->unasked && job->kind != JOB_DRAIN && job->kind != JOB_REMOVE)
 		return -EMFILE;
 	job->id++;
 	put_job(m, job);
@@ -171,20 +198,6 @@ int jobs_blame(struct mdt *m, uint64_t id, uint64_t ino, struct casualty_record 
 	return 0;
 }
 
-static bool still_hurt(struct mdt *m, uint64_t job)
-{
-	struct slice key;
-	struct record row;
-	struct piece p;
-
-	for (struct row_key from = row_key1(TABLE_CASUALTY, job);
-	     row_seek(m, from, PREFIX_FIRST, &key, &row) == 0; from = row_key_after(key))
-		if (filemap_next(m, row_key_second(key), row.casualty.offset, &p) == 0 &&
-		    p.kind == PIECE_SEGMENT && p.frame.segment == row.casualty.segment)
-			return true;
-	return false;
-}
-
 static int tell_health(struct mdt *m, struct wire *page)
 {
 	const struct census *census = &m->upkeep.census;
@@ -194,9 +207,7 @@ static int tell_health(struct mdt *m, struct wire *page)
 
 	h.census_behind = !census->taken || census->makeshifts != m->upkeep.makeshifts ||
 			  census->map_version != m->map.version;
-	h.rot_job = rot_job(&all);
-	if (h.rot_job && !still_hurt(m, h.rot_job))
-		h.rot_job = 0;
+	h.rot_job = rot_job(m, &all);
 	wire_admin_health(page, &h);
 	buf_free(&all);
 	return rc;

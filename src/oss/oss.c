@@ -130,8 +130,10 @@ void oss_set_zone(struct oss *o, const char *zone)
 struct target *oss_find_target(struct oss *o, uint32_t index)
 {
 	for (size_t i = 0, count = o->joined ? o->count : 0; i < count; i++) {
-		if (o->targets[i].identity.index == index && !o->targets[i].stamp.stale)
-			return &o->targets[i];
+		struct target *t = &o->targets[i];
+
+		if (t->identity.index == index && !t->stamp.stale && !t->vitals.gone)
+			return t;
 	}
 	return NULL;
 }
@@ -197,6 +199,9 @@ static int announce(struct oss *o, int64_t timeout, struct fault *f)
 	bool restarted = !o->joined && o->opened && o->targets[0].identity.index != TARGET_INDEX_NONE;
 	bool renewed = false;
 	struct fault later;
+
+	for (size_t i = 0; o->joined && i < o->count; i++)
+		vitals_check(&o->targets[i]);
 	int rc = announce_opened(o, timeout, f);
 
 	for (size_t i = 0; rc == 0 && i < o->opened; i++)

@@ -12,10 +12,11 @@
 #include <unistd.h>
 
 /* Turns the kernel's error into the protocol's. */
-static int disk_error(const struct target *t, uint64_t segment, const char *verb, int rc)
+static int disk_error(struct target *t, uint64_t segment, const char *verb, int rc)
 {
 	if (rc == -ENOSPC || rc == -EDQUOT)
 		return -ENOSPC;
+	t->vitals.suspect = true;
 	log_error("cannot %s %s/%s: %s", verb, t->path, segment_path(segment).text, strerror(-rc));
 	return rc == -EMFILE || rc == -ENFILE || rc == -ENOMEM ? -EHOSTUNREACH : -EIO;
 }
@@ -117,9 +118,11 @@ static int make_durable(struct target *t, struct handle *h)
 		failpoint_after(STEP_SYNC_SEGMENT);
 		if (rc == 0 && !named)
 			rc = folders_sync(&t->folders, h->segment);
-		if (rc < 0)
+		if (rc < 0) {
+			t->vitals.suspect = true;
 			log_error("cannot sync %s/%s, which now takes no more writes: %s", t->path,
 				  segment_path(h->segment).text, strerror(-rc));
+		}
 
 		lock_take(&h->lock);
 		h->syncs_done++;
@@ -206,8 +209,11 @@ static int write_held(struct target *t, struct handle *h, const struct oss_write
 int segment_write(struct target *t, const struct oss_write *m, const uint8_t *bytes)
 {
 	struct handle *h = handle_take(&t->handles, m->frame.segment, false);
+
+	vitals_write_begins(t);
 	int rc = write_held(t, h, m, bytes);
 
+	vitals_write_ends(t);
 	handle_drop(&t->handles, h);
 	return rc;
 }
@@ -380,12 +386,14 @@ int segment_mend(struct target *t, const struct span *spans, size_t count, const
 	int reserved = space_reserve(&t->account, size), rc;
 
 	t->mends[segment % TARGET_MENDS]++;
+	vitals_write_begins(t);
 	if (handle_flag(h, &h->failed))
 		rc = -EIO;
 	else if (reserved == 0 || (reserved == -ENOSPC && spans_allocated(t, h, spans, count)))
 		rc = store_spans(t, h, spans, count, bytes);
 	else
 		rc = disk_error(t, segment, "find space for", reserved);
+	vitals_write_ends(t);
 	if (reserved == 0)
 		space_release(&t->account, size);
 	handle_drop(&t->handles, h);

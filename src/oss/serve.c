@@ -205,8 +205,9 @@ static int serve_usage(struct caller *c, struct wire *w)
 	struct target *t = oss_find_target(c->oss, m.target);
 	if (!t)
 		return send_reply(c, -EHOSTUNREACH, NULL);
-	if (space_usage(&t->account, &usage) < 0)
+	if (vitals_hung(t) || space_usage(&t->account, &usage) < 0)
 		return send_reply(c, -EIO, NULL);
+	usage.failing = t->vitals.failing;
 	struct wire reply = wire_writer(&c->reply);
 	wire_target_usage(&reply, &usage);
 	return send_reply(c, 0, NULL);

@@ -48,14 +48,24 @@ void stamp_load(struct target *t)
 	buf_free(&bytes);
 }
 
-static bool save(struct target *t, uint64_t value)
+static int write_stamp(const struct target *t, uint64_t value)
 {
 	uint8_t bytes[STAMP_SIZE] = {0};
 	struct buf out = buf_over(bytes, sizeof(bytes));
 	struct wire w = wire_writer(&out);
 
 	wire_stamp(&w, &value, bytes);
-	int rc = w.bad ? -EOVERFLOW : file_replace(t->dirfd, STAMP_FILE, bytes, sizeof(bytes), 0600);
+	return w.bad ? -EOVERFLOW : file_replace(t->dirfd, STAMP_FILE, bytes, sizeof(bytes), 0600);
+}
+
+int stamp_rewrite(const struct target *t)
+{
+	return write_stamp(t, t->stamp.value);
+}
+
+static bool save(struct target *t, uint64_t value)
+{
+	int rc = write_stamp(t, value);
 
 	if (rc < 0)
 		log_warn("cannot write %s/" STAMP_FILE ", so an old copy could pass for this target: %s",
@@ -92,7 +102,7 @@ bool stamp_renew(struct target *t, uint64_t now, bool force)
 	struct stamp *s = &t->stamp;
 	struct target_usage u = {0};
 
-	if (s->stale || (!force && clock_now() < s->looked_at + RENEW_EVERY))
+	if (s->stale || t->vitals.gone || (!force && clock_now() < s->looked_at + RENEW_EVERY))
 		return false;
 	s->looked_at = clock_now();
 	(void)space_usage(&t->account, &u);

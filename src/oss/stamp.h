@@ -26,6 +26,8 @@ struct stamp {
 
 /* A file that is missing or damaged counts as none. */
 void stamp_load(struct target *t);
+/* Stores it again as it is, durably, which tries the disk. */
+int stamp_rewrite(const struct target *t);
 /* Compares it with the latest that the manager knows. Returns true, and fills why, if that has just made the
  * target stale. */
 bool stamp_judge(struct target *t, uint64_t latest, struct fault *why);

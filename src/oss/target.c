@@ -176,6 +176,7 @@ int target_open(struct target *all, size_t index, const char *path, const struct
 		return rc;
 	}
 	stamp_load(t);
+	vitals_init(&t->vitals);
 	volume_init(&t->own_volume, disk, fd);
 	account_init(&t->account, find_volume(all, index), t->identity.limit);
 	handles_init(&t->handles, open_max);
@@ -195,6 +196,7 @@ void target_close(struct target *t)
 	fences_destroy(&t->fences);
 	handles_destroy(&t->handles);
 	volume_destroy(&t->own_volume);
+	vitals_destroy(&t->vitals);
 	close(t->dirfd);
 	free(t->path);
 }

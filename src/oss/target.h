@@ -7,6 +7,7 @@
 #include "oss/heat.h"
 #include "oss/identity.h"
 #include "oss/stamp.h"
+#include "oss/vitals.h"
 #include "rpc/key.h"
 
 #define TARGET_MENDS 251
@@ -17,6 +18,7 @@ struct target {
 	struct disk *disk;
 	struct identity identity;
 	struct stamp stamp;
+	struct vitals vitals;
 	struct account account;
 	struct volume own_volume; /* unused if an earlier target is on the same file system */
 	struct folders folders;

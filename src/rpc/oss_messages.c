@@ -41,6 +41,7 @@ void wire_target_usage(struct wire *w, struct target_usage *m)
 	wire_u64(w, &m->used);
 	wire_u64(w, &m->available);
 	wire_u64(w, &m->segments);
+	wire_bool(w, &m->failing);
 }
 
 void wire_oss_trim(struct wire *w, struct oss_trim *m)

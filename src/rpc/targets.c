@@ -215,19 +215,6 @@ int targets_write(struct targets *t, uint32_t target, const struct grant *grant,
 				&(struct frame_write){*grant, *frame, head, payload, keep_warm});
 }
 
-int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
-		 size_t count)
-{
-	if (count > OSS_KEEP_MAX)
-		return -EINVAL;
-	struct oss_trim m = {target, segment, (uint32_t)count, (struct segment_range *)keep};
-	struct buf request = {0};
-	struct wire w = wire_writer(&request);
-
-	wire_oss_trim(&w, &m);
-	return targets_call(t, targets_route(t, target, 0), OSS_TRIM, &w, NULL, 0, NULL);
-}
-
 /* Returns how many numbers the reply has. */
 static int ask_listing(struct targets *t, enum oss_op op, struct oss_listing m, uint64_t *out, int max)
 {

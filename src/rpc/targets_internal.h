@@ -44,6 +44,10 @@ struct peer *targets_route(struct targets *t, uint32_t target, size_t bytes);
  * body to reply, unless that is NULL. */
 int targets_call(struct targets *t, struct peer *p, enum oss_op op, struct wire *w, const struct iovec *bulk,
 		 int bulk_count, struct buf *reply);
+typedef int target_errand(struct targets *t, struct peer *p, uint32_t target, const void *what);
+/* Makes the call for each of them at once, and cuts off a server that has died meanwhile. */
+void targets_call_watched(struct targets *t, const struct copies *to, size_t bytes, target_errand *call,
+			  const void *what, int *results);
 /* As targets_write, by way of p. */
 int targets_write_by(struct targets *t, struct peer *p, uint32_t target, const struct frame_write *w);
 /* Receives into link->body. -EPROTO unless it is a well-formed reply to this op and id. */

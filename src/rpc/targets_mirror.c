@@ -1,5 +1,5 @@
 /*
- * Writing one frame to several targets at once.
+ * Calls that do not wait long for a dead server: writing one frame to several targets at once, and upkeep.
  *
  * A busy disk can keep a write for many seconds, so time alone does not tell a dead server. While other
  * threads write, the caller asks each server that has gone quiet a question that needs no disk, and cuts
@@ -15,7 +15,8 @@
 
 struct copying {
 	struct targets *targets;
-	const struct frame_write *write;
+	target_errand *call;
+	const void *what;
 	struct lock lock; /* guards what follows, and each errand's end */
 	struct cond done;
 	unsigned left;
@@ -76,14 +77,14 @@ int targets_probe_room(struct targets *t, uint32_t target, uint64_t bytes)
 
 	if (!p || !mood || ask_usage(t, p, target, &usage) < 0)
 		return -EHOSTUNREACH;
-	return usage.available < bytes ? -ENOSPC : 0;
+	return usage.failing ? -EIO : usage.available < bytes ? -ENOSPC : 0;
 }
 
-static void write_copy(void *arg)
+static void run_errand(void *arg)
 {
 	struct copy_errand *e = arg;
 	struct copying *all = e->all;
-	int result = targets_write_by(all->targets, e->peer, e->target, all->write);
+	int result = all->call(all->targets, e->peer, e->target, all->what);
 
 	lock_take(&all->lock);
 	e->result = result;
@@ -122,28 +123,39 @@ static void watch(struct copying *all, const struct copy_errand *errands, unsign
 	lock_drop(&all->lock);
 }
 
-void targets_write_copies(struct targets *t, const struct copies *to, const struct frame_write *w,
-			  int results[COPIES_MAX])
+void targets_call_watched(struct targets *t, const struct copies *to, size_t bytes, target_errand *call,
+			  const void *what, int *results)
 {
-	struct copying all = {.targets = t, .write = w, .left = to->count};
+	struct copying all = {.targets = t, .call = call, .what = what, .left = to->count};
 	struct copy_errand errands[COPIES_MAX];
 
 	lock_init(&all.lock);
 	cond_init(&all.done);
 	for (unsigned i = 0; i < to->count; i++) {
-		errands[i] = (struct copy_errand){.all = &all,
-						  .peer = targets_route(t, to->target[i], w->frame.length),
-						  .target = to->target[i]};
-		crew_run(t->copiers, write_copy, &errands[i]);
+		errands[i] = (struct copy_errand){
+			.all = &all, .peer = targets_route(t, to->target[i], bytes), .target = to->target[i]};
+		crew_run(t->copiers, run_errand, &errands[i]);
 	}
 	watch(&all, errands, to->count);
+	for (unsigned i = 0; i < to->count; i++)
+		results[i] = errands[i].result;
+	cond_destroy(&all.done);
+	lock_destroy(&all.lock);
+}
+
+static int write_copy(struct targets *t, struct peer *p, uint32_t target, const void *frame)
+{
+	return targets_write_by(t, p, target, frame);
+}
+
+void targets_write_copies(struct targets *t, const struct copies *to, const struct frame_write *w,
+			  int results[COPIES_MAX])
+{
+	targets_call_watched(t, to, w->frame.length, write_copy, w, results);
 	for (unsigned i = 0; i < to->count; i++) {
 		struct target_mood *mood = targets_mood(t, to->target[i]);
 
-		results[i] = errands[i].result;
 		if (mood)
 			mood->doubted = results[i] < 0;
 	}
-	cond_destroy(&all.done);
-	lock_destroy(&all.lock);
 }

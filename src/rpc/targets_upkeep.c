@@ -1,7 +1,45 @@
-/* The calls by which copies are checked, made and dropped. */
+/* The calls by which copies are checked, made, trimmed and dropped. One thread makes them for all targets. */
 #include "rpc/targets_internal.h"
 
 #include <errno.h>
+
+struct chore {
+	enum oss_op op;
+	struct wire *request;
+	const struct iovec *bulk; /* either may be NULL */
+	struct buf *reply;
+};
+
+static int do_chore(struct targets *t, struct peer *p, uint32_t target, const void *chore)
+{
+	const struct chore *c = chore;
+
+	(void)target;
+	return targets_call(t, p, c->op, c->request, c->bulk, c->bulk != NULL, c->reply);
+}
+
+/* As targets_call. */
+static int call(struct targets *t, uint32_t target, const struct chore *c)
+{
+	struct copies one = {.count = 1, .target = {(uint16_t)MIN(target, UINT16_MAX)}};
+	int result = 0;
+
+	targets_call_watched(t, &one, c->bulk ? c->bulk->iov_len : 0, do_chore, c, &result);
+	return result;
+}
+
+int targets_trim(struct targets *t, uint32_t target, uint64_t segment, const struct segment_range *keep,
+		 size_t count)
+{
+	if (count > OSS_KEEP_MAX)
+		return -EINVAL;
+	struct oss_trim m = {target, segment, (uint32_t)count, (struct segment_range *)keep};
+	struct buf request = {0};
+	struct wire w = wire_writer(&request);
+
+	wire_oss_trim(&w, &m);
+	return call(t, target, &(struct chore){.op = OSS_TRIM, .request = &w});
+}
 
 static int call_with_spans(struct targets *t, enum oss_op op, uint32_t target, const struct span *spans,
 			   size_t count, const struct iovec *bulk)
@@ -11,8 +49,7 @@ static int call_with_spans(struct targets *t, enum oss_op op, uint32_t target, c
 	struct wire w = wire_writer(&request);
 
 	wire_oss_spans(&w, &m);
-	return targets_call(t, targets_route(t, target, bulk ? bulk->iov_len : 0), op, &w, bulk, bulk != NULL,
-			    NULL);
+	return call(t, target, &(struct chore){op, &w, .bulk = bulk});
 }
 
 int targets_verify(struct targets *t, uint32_t target, const struct span *spans, size_t count)
@@ -34,7 +71,7 @@ static int call_with_token(struct targets *t, enum oss_op op, struct oss_discard
 	struct wire w = wire_writer(&request);
 
 	wire_oss_discard(&w, &m);
-	return targets_call(t, targets_route(t, m.target, 0), op, &w, NULL, 0, reply);
+	return call(t, m.target, &(struct chore){op, &w, .reply = reply});
 }
 
 int targets_token(struct targets *t, uint32_t target, uint64_t segment, uint64_t *token)
