@@ -271,6 +271,9 @@ int cmd_backup(int argc, char **argv)
 				mode == DIR ? "one new file"
 				: mode	    ? "one mount point"
 					    : "a mount point and a new file");
+	if (mode != LIST && mode != DELETE && strcmp(argv[argc - 1], "-") == 0)
+		return cli_fail(CLI_USAGE,
+				"a backup is read back, so it cannot go to standard output; name a file");
 	if (mode != DIR && vigil_find_mount(argv[optind], &mount, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s: %s", argv[optind], f.text);
 	int rc = mode == LIST ? list(mount.point, json, &f)

@@ -109,13 +109,17 @@ static int rewrite(const char *path, int fd, const struct stripe_flags *flags, s
 	return rc;
 }
 
-static int adopt_layout(const char *path, int fd, const struct layout *l, const struct stripe_flags *flags, struct fault *f)
+static int adopt_layout(const char *path, int fd, const struct layout *l, const struct stripe_flags *flags,
+			struct fault *f)
 {
 	int rc = layout_check(l, TARGETS_MAX, f);
 
 	if (rc < 0 || (rc = control_change_layout(fd, l, f)) < 0 || (rc = rewrite(path, fd, flags, f)) == 0)
 		return rc;
-	return fault_set(f, rc, "%s. The layout has changed and the data has not; a plain lfs migrate finishes the work", f->text);
+	return fault_set(
+		f, rc,
+		"%s. The layout has changed and the data has not; a plain lfs migrate finishes the work",
+		f->text);
 }
 
 static int migrate(const char *path, int fd, const struct stripe_flags *flags, struct fault *f)

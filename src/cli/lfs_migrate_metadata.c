@@ -4,11 +4,13 @@
 #include "cli/mdt_moves.h"
 #include "cli/progress.h"
 #include "cli/report.h"
+#include "mount/mountinfo.h"
 #include "mount/path.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -69,6 +71,26 @@ static void move_entries(struct journey *j, int parent, const char *name, const 
 		close(dir);
 }
 
+static bool lies_below(const struct mountinfo *m, void *directory)
+{
+	size_t len = strlen(directory);
+
+	return strncmp(m->point, directory, len) == 0 && m->point[len] == '/';
+}
+
+/* The kernel would unmount it, as it does whatever is below a name that has changed. */
+static __attribute__((noinline)) int check_no_mount_below(int dir, const char *name, struct fault *f)
+{
+	char place[32 + NAME_MAX], resolved[PATH_MAX];
+	struct mountinfo m;
+
+	(void)snprintf(place, sizeof(place), "/proc/self/fd/%d/%s", dir, name);
+	if (!realpath(place, resolved) || mountinfo_search(lies_below, resolved, &m) <= 0)
+		return 0;
+	return fault_set(f, -EBUSY, "it has a mount below it, and stays where it is; unmount %.300s",
+			 m.point);
+}
+
 static void move_tree(struct journey *j, int dir, const char *name, const char *path)
 {
 	struct fault f;
@@ -82,8 +104,10 @@ static void move_tree(struct journey *j, int dir, const char *name, const char *
 	}
 	if (st.st_dev != j->device)
 		return;
-	int rc = mdt_move(dir, name, j->mdt, &f);
+	int rc = S_ISDIR(st.st_mode) ? check_no_mount_below(dir, name, &f) : 0;
 
+	if (rc == 0)
+		rc = mdt_move(dir, name, j->mdt, &f);
 	if (rc == -ENOENT)
 		return;
 	if (rc < 0) {

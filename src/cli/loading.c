@@ -39,8 +39,9 @@ struct loading {
 	size_t count;
 };
 
-/* The manager's rows, and jobs: a removal of a target that was called off must not start again. */
-static const uint8_t cluster_tables[] = {'F', 'T', TABLE_JOB, TABLE_CASUALTY};
+/* The manager's rows; jobs, since a removal of a target that was called off must not start again; and pins,
+ * since a later backup may be the right one after all. */
+static const uint8_t cluster_tables[] = {'F', 'T', TABLE_JOB, TABLE_CASUALTY, PIN_TABLE};
 
 static bool is_clusters(struct slice key)
 {
@@ -330,7 +331,12 @@ static int finish(struct loading *l, struct fault *f)
 		rc = put_strays(l, &l->strays, f);
 	for (struct slice key, value; rc == 0 && wire_more(&w);) {
 		wire_backup_row(&w, &key, &value);
-		rc = put(l, key, value, f);
+		struct wire pin = wire_writer(&l->scratch);
+
+		l->scratch.len = 0;
+		bool amended = key.data[0] == PIN_TABLE && amend_pin(l, value, &pin) == 0;
+
+		rc = put(l, key, amended ? buf_slice(&l->scratch) : value, f);
 	}
 	if (rc < 0 || (rc = put_owners(l, f)) < 0)
 		return rc;

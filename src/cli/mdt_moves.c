@@ -63,10 +63,15 @@ int mdt_move(int dir, const char *name, unsigned mdt, struct fault *f)
 			"it is open, or is a mount's root, and stays where it is; close it, and try again");
 	case -EMLINK:
 		return fault_set(f, rc, "it has several names, and stays where it is; it works from there");
+	case -ESPIPE:
+		return fault_set(f, rc, "it is a socket or FIFO, and stays where it is; it works from there");
+	case -ENOSPC:
+		return fault_set(f, rc,
+				 "the MDTs have too little room to move it; free some, or grow their disk");
 	case -EFBIG:
 		return fault_set(
 			f, rc,
-			"it has over 100,000 entries or pieces, or 64 MiB on the MDT, and stays where it is; "
+			"it has over 100,000 entries or pieces, or 64 MiB on the MDT, or is too slow to read, and stays where it is; "
 			"make a new one there with lfs mkdir -i, and move or copy the contents");
 	case -EPERM:
 		return fault_set(f, rc, "only its owner or root may move it");

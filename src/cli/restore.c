@@ -430,13 +430,13 @@ static void print_outcome(const struct restore *r)
 	       r->file.head.fs_name, shared ? "PostgreSQL" : "LMDB",
 	       r->after.targets ? "up or sheen serve" : "serve");
 	if (r->since.known)
-		puts("The present metadata was read, so targets, pools and jobs stay as they are.");
+		puts("The present metadata was read, so targets, pools, jobs and backups stay as they are.");
 	else
-		printf("The present metadata was not read (%s), so targets, pools and jobs are the backup's.\n"
+		printf("The present metadata was not read (%s), so targets, pools, jobs and backups are the backup's.\n"
 		       "No server may ever run on it again.\n",
 		       r->unknown.text);
 	if (!whole)
-		puts("Then sheen fsck --repair MOUNTPOINT checks it, and frees what was written after the backup.");
+		puts("Then sheen fsck --repair MOUNTPOINT checks it, and frees what no backup has.");
 	printf("When the backup is no longer needed: sheen backup --delete %012" PRIx64 " MOUNTPOINT\n",
 	       r->file.head.pin.id);
 }

@@ -5,16 +5,25 @@
 #include "mount/source.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static const char *const states[] = {
 	[SERVER_ACTIVE] = "active", [SERVER_STANDBY] = "standby", [SERVER_SILENT] = "silent"};
 
-void roster_print(const struct roster *r)
+static bool has_an_mdt(const struct client_mdts *mdts, const struct address *a)
+{
+	for (const struct client_mdt *m = mdts->of; m < mdts->of + mdts->count; m++)
+		if (m->reachable && m->address.port == a->port && strcmp(m->address.host, a->host) == 0)
+			return true;
+	return false;
+}
+
+void roster_print(const struct roster *r, const struct client_mdts *mdts)
 {
 	char address[ADDRESS_TEXT_SIZE];
 
 	for (const struct roster_entry *s = r->servers; s < r->servers + r->count; s++)
-		if (s->state != SERVER_ACTIVE)
+		if (s->state != SERVER_ACTIVE && !(mdts->count > 1 && has_an_mdt(mdts, &s->address)))
 			printf("Standby    %s  %s\n", source_address_text(&s->address, address),
 			       s->state == SERVER_STANDBY ? "ready" : "NOT ANSWERING");
 	if (duty_warning(r->hazards))

@@ -160,7 +160,7 @@ static void print_text(const struct findings *s)
 	print_server("Metadata", &c->server, s->space.mdts.of[0].reachable, s->space.mdt_used,
 		     s->space.mdt_available);
 	print_mdts(&s->space.mdts);
-	roster_print(&c->roster);
+	roster_print(&c->roster, &s->space.mdts);
 	cluster_status_print(&s->cluster);
 }
 

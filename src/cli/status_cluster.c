@@ -87,7 +87,9 @@ const char *cluster_status_health(const struct cluster_status *s)
 		return "damaged";
 	if (!all)
 		return h->census.unreachable ? "unavailable" : "degraded";
-	return h->census.wanting || any_failing(&s->overview) ? "degraded" : is_checking(s) ? "checking" : "healthy";
+	return h->census.wanting || any_failing(&s->overview) ? "degraded"
+	       : is_checking(s)				      ? "checking"
+							      : "healthy";
 }
 
 static bool is_described(const struct cluster_status *s, uint32_t target)

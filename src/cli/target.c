@@ -5,6 +5,7 @@
 #include "cli/overview.h"
 #include "cli/report.h"
 #include "cli/target_add.h"
+#include "mount/control_call.h"
 #include "mount/source.h"
 
 #include <errno.h>
@@ -53,8 +54,10 @@ static void print_row(const struct overview *o, uint32_t i, const struct client_
 	printf("%-7u %-22s %-10s %-9s %-9s %8s %8s  ", i,
 	       removed ? "-" : source_address_text(&t->address, address), place->zone[0] ? place->zone : "-",
 	       overview_state(o, i),
-	       removed ? "-"
-	       : !known ? "NO" : o->watch[i].usage.failing ? "FAILING" : "yes",
+	       removed			   ? "-"
+	       : !known			   ? "NO"
+	       : o->watch[i].usage.failing ? "FAILING"
+					   : "yes",
 	       known ? units_round(t->usage.used, 1024, text[0]) : "-",
 	       known ? units_round(t->usage.available, 1024, text[1]) : "-");
 	overview_print_pools(o, i, "-");
@@ -123,6 +126,16 @@ static int cancel_drains(const char *point, uint32_t target, struct fault *f)
 	return rc;
 }
 
+static void warn_of_backups(const char *point)
+{
+	struct buf page = {0};
+
+	if (control_admin(point, &(struct admin_request){.op = ADMIN_BACKUPS}, &page, NULL) == 0 && page.len)
+		cli_fail(0, "warning: deleted files that only a backup keeps go with the target; "
+			    "make a new backup afterwards");
+	buf_free(&page);
+}
+
 static int retire(const struct order *order, enum job_kind kind)
 {
 	struct map_edit edit = {.kind = MAP_SET_STATE,
@@ -142,6 +155,8 @@ static int retire(const struct order *order, enum job_kind kind)
 	    (order->undo && cancel_drains(mount.point, edit.target, &f) < 0) ||
 	    overview_edit(mount.point, &edit, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s", f.text);
+	if (kind == JOB_REMOVE)
+		warn_of_backups(mount.point);
 	if (!order->undo)
 		return job_launch(mount.point, kind, edit.target, order->wait, order->json);
 	if (order->json)

@@ -27,7 +27,8 @@ static bool is_listed(char *const *dirs, size_t count, const char *path)
 	if (stat(path, &ours) < 0)
 		return false;
 	for (size_t i = 0; i < count; i++)
-		if (stat(dirs[i], &theirs) == 0 && theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+		if (stat(dirs[i], &theirs) == 0 && theirs.st_dev == ours.st_dev &&
+		    theirs.st_ino == ours.st_ino)
 			return true;
 	return false;
 }

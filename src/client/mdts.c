@@ -72,7 +72,10 @@ static int migrate(struct client *c, struct inode *dir, struct slice name, unsig
 	if (rc < 0 || !found)
 		return rc < 0 ? rc : -ENOENT;
 	change.ino = ino_of(found);
-	rc = uid == 0 || uid == found->attr.uid ? 0 : -EPERM;
+	/* A kernel would take it for another, and no server knows whether it is open. */
+	rc = S_ISFIFO(found->attr.mode) || S_ISSOCK(found->attr.mode) ? -ESPIPE
+	     : uid == 0 || uid == found->attr.uid		      ? 0
+								      : -EPERM;
 	inode_unpin(c, found);
 	if (mdt_for(c, change.ino) == mdt)
 		return 0;

@@ -219,6 +219,7 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 		break;
 	case TABLE_PARENT:
 	case TABLE_ORPHAN:
+	case TABLE_MOVED:
 	case TABLE_UNSEALED:
 		break; /* the key says everything */
 	default:

@@ -21,6 +21,7 @@ enum record_table {
 	TABLE_MAP = 'm',       /* inode, end of the piece */
 	TABLE_XATTRS = 'x',    /* inode */
 	TABLE_ORPHAN = 'o',    /* inode */
+	TABLE_MOVED = 'v',     /* the number that a directory had before it migrated */
 	TABLE_SEGMENT = 's',   /* segment */
 	TABLE_REFERENCE = 'r', /* segment, inode */
 	TABLE_UNSEALED = 'w',  /* session, segment */

@@ -16,7 +16,9 @@
 /* A repair keeps a copy that lacks blocks, beside the usual number, while an absent target may have them. */
 static int check_the_rest(struct runner *r, struct job *j, const struct listed_segment *s)
 {
-	return s->record.copies.count > placing_copies(&s->record.placing) ? scrub_segment(r, j, s->id, INO_ROOT) : 0;
+	return s->record.copies.count > placing_copies(&s->record.placing)
+		       ? scrub_segment(r, j, s->id, INO_ROOT)
+		       : 0;
 }
 
 static int drain_segment(struct runner *r, struct job *j, const struct listed_segment *s)

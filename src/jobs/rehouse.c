@@ -30,8 +30,8 @@ static int64_t fullness(const void *planning, uint32_t target, unsigned nth)
 	(void)nth;
 	if (copies_have(&p->kept, target))
 		return !active + 2 * !u->reachable;
-	if (!active || !u->reachable || u->failing || u->available < p->wishes->bytes || target == p->wishes->leaving ||
-	    copies_have(&p->wishes->refused, target))
+	if (!active || !u->reachable || u->failing || u->available < p->wishes->bytes ||
+	    target == p->wishes->leaving || copies_have(&p->wishes->refused, target))
 		return TARGET_UNFIT;
 	return (int64_t)(MIN(u->used, INT64_MAX) / (u->capacity / 1000000 + 1));
 }

@@ -57,7 +57,8 @@ static void count_segment(struct runner *r, const struct segment_record *s)
 		c->lost++;
 	else if (reachable == 0)
 		c->unreachable++;
-	else if (reachable < placing_copies(&s->placing) || any_failing(r, &left) || copies_makeshift(&r->map, &s->placing, &left))
+	else if (reachable < placing_copies(&s->placing) || any_failing(r, &left) ||
+		 copies_makeshift(&r->map, &s->placing, &left))
 		c->wanting++;
 	r->inspection.mendable += could_be_better(r, s);
 }

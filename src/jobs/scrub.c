@@ -35,8 +35,7 @@ int scrub_segment(struct runner *r, struct job *j, uint64_t id, uint64_t below)
 	if (rc == 0 && s.spans.len)
 		rc = scrub_live(r, j, &s);
 	else if (rc == -EIO)
-		rc = job_miss(j, "the metadata of segment %" PRIx64 " cannot be read; run sheen fsck",
-			      id);
+		rc = job_miss(j, "the metadata of segment %" PRIx64 " cannot be read; run sheen fsck", id);
 	buf_free(&s.spans);
 	return rc;
 }

@@ -2,6 +2,7 @@
 #include "mds/checker.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
+#include "mds/pins.h"
 #include "mds/rows.h"
 #include "mds/segments.h"
 #include "mds/sessions.h"
@@ -117,7 +118,7 @@ void check_segments(struct check *k)
 {
 	static const enum record_table only_read[] = {TABLE_GARBAGE,  TABLE_UNSEALED, TABLE_SESSION,
 						      TABLE_ANSWER,   TABLE_STRAY,    TABLE_JOB,
-						      TABLE_CASUALTY, TABLE_DISUSED};
+						      TABLE_CASUALTY, TABLE_DISUSED,  TABLE_MOVED};
 	uint64_t last[MDTS_MAX] = {0};
 
 	check_scan(k, TABLE_SEGMENT, visit_segment, last);
@@ -196,6 +197,9 @@ static void check_listed(struct check *k, uint32_t target, uint64_t id)
 	int rc = source_get(&k->source, row_key1(TABLE_SEGMENT, id), &row);
 
 	if ((rc == 0 && copies_have(&row.segment.copies, target)) || is_in_transit(k->source.mdt, target, id))
+		return;
+	/* After a restore, a later backup may be the only one to know of it. */
+	if (rc == -ENOENT && id < pins_limit(k->source.view, check_mdt_of(k, id)))
 		return;
 	if (rc == -ENOENT && id < k->records[check_mdt_of(k, id)].next_segment) {
 		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " has no record", id, target);

@@ -92,7 +92,8 @@ static uint64_t rot_job(struct mdt *m, const struct buf *all)
 	return 0;
 }
 
-/* Keeps the scrub that the schedule rests on and, within bounds, the jobs that the file system's health does. */
+/* Keeps the scrub that the schedule rests on and, within bounds, the jobs that the file system's health does.
+ */
 static int forget_oldest(struct mdt *m, const struct buf *all)
 {
 	uint64_t scheduled = 0;
@@ -106,8 +107,9 @@ static int forget_oldest(struct mdt *m, const struct buf *all)
 	}
 	for (size_t i = 0; (j = job_at(all, i)); i++)
 		if (j->progress.state != JOB_RUNNING && j->id != scheduled &&
-		    (ended >= ENDED_MAX || ((repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT) &&
-		    !shows_damage(m, all, i))))
+		    (ended >= ENDED_MAX ||
+		     ((repairs >= REPAIRS_KEPT ? j->kind == JOB_REPAIR : ended >= ENDED_KEPT) &&
+		      !shows_damage(m, all, i))))
 			return erase_job(m, j->id);
 	return 0;
 }

@@ -13,6 +13,7 @@
 #include <errno.h>
 
 #define TAKE_PATIENCE (2 * SECOND)
+#define TURN SECOND
 #define RETRY_MAX (100 * MILLISECOND)
 /* The plan's result when there is nothing to change. */
 #define NO_CHANGE 1
@@ -20,6 +21,7 @@
 struct joint {
 	uint64_t session, id; /* of the request, which may be abandoned whenever the lock is dropped */
 	uint64_t oldest;
+	int64_t turn_ends;
 	struct buf change; /* what asked points into */
 	struct loan_request asked;
 	uint32_t lenders; /* a bit for each MDT but ours */
@@ -60,12 +62,22 @@ static struct request *request_of(struct mdt *m, const struct joint *j)
 	return NULL;
 }
 
+/*
+ * A client may take any time to let go, as when its storage server is away, and what has been lent meanwhile
+ * is of no use to anybody. So a change gives way now and then. Its turns last 1, 2, 1, 4, 1, 2, 1, 8... which
+ * is mostly short, and in the end enough for a client that takes its lease again each time.
+ */
+static int64_t turn_length(unsigned nth)
+{
+	return TURN * (nth & -nth);
+}
+
 static void begin(struct mdt *m, struct joint *j, struct request *r)
 {
 	struct change *c = &j->asked.change;
 	struct wire w = wire_writer(&j->change);
 
-	*j = (struct joint){r->session->id, r->id, r->args.oldest,
+	*j = (struct joint){r->session->id, r->id, r->args.oldest, clock_now() + turn_length(r->yields + 1),
 			    .asked = {LOAN_TAKE, .token = r->args.token}};
 	wire_change(&w, &r->args.change);
 	w = wire_reader(buf_slice(&j->change));
@@ -117,7 +129,8 @@ static int plan(struct mdt *m, struct joint *j)
 	return store_failed(m->store) ? -ENOTCONN : rc == 0 && p.nothing ? NO_CHANGE : rc;
 }
 
-/* On 0 the change can be made, and everything that it needs has just been lent. */
+/* On 0 the change can be made, and everything that it needs has just been lent. -EINPROGRESS if its turn is
+ * over. */
 static int prepare(struct mdt *m, struct joint *j)
 {
 	for (;;) {
@@ -131,7 +144,7 @@ static int prepare(struct mdt *m, struct joint *j)
 		/* After a pause some loan may have lapsed, and what was read under it means nothing. */
 		if (clock_now() > began + loan_patience(&j->asked.change) / 2)
 			return -ENOTCONN;
-		if (rc != -EINPROGRESS && rc != -EAGAIN)
+		if (rc == -EINPROGRESS ? clock_now() > j->turn_ends : rc != -EAGAIN)
 			return rc;
 	}
 }
@@ -192,7 +205,10 @@ static bool coordinate(struct mdt *m, struct request *first)
 				 &(struct loan_request){LOAN_SETTLE, .committed = rc == 0});
 	struct request *r = request_of(m, &j);
 
-	if (r) {
+	if (r && rc == -EINPROGRESS) {
+		r->yields++;
+		r->yields_until = clock_now() + TURN;
+	} else if (r) {
 		r->refusal = rc == -ENOTCONN ? 0 : rc;
 		list_move(&m->runnable, &r->in_queue);
 	}
@@ -202,6 +218,20 @@ static bool coordinate(struct mdt *m, struct request *first)
 	return rc != -ENOTCONN;
 }
 
+/* Or NULL, with the time at which there will be one. */
+static struct request *next_due(struct mdt *m, int64_t *when)
+{
+	int64_t now = clock_now();
+
+	*when = NEVER;
+	LIST_EACH(r, &m->joints, struct request, in_queue) {
+		if (r->yields_until <= now)
+			return r;
+		*when = MIN(*when, r->yields_until);
+	}
+	return NULL;
+}
+
 void joint_run(void *arg)
 {
 	struct mdt *m = arg;
@@ -209,10 +239,11 @@ void joint_run(void *arg)
 
 	lock_take(&m->lock);
 	while (!m->stopping) {
-		struct request *r = LIST_FIRST(&m->joints, struct request, in_queue);
+		int64_t when;
+		struct request *r = next_due(m, &when);
 
 		if (!r) {
-			cond_wait(&m->joint_work, &m->lock);
+			cond_wait_until(&m->joint_work, &m->lock, when);
 		} else if (coordinate(m, r)) {
 			pause = 0;
 		} else if (!m->stopping) {

@@ -3,6 +3,7 @@
 #include "mds/barriers.h"
 #include "mds/commit.h"
 #include "mds/crowds.h"
+#include "mds/migrate.h"
 #include "mds/namespace.h"
 #include "mds/requests.h"
 #include "mds/rows.h"
@@ -40,6 +41,8 @@ static int load_lent(struct mdt *m, struct loan *l, struct inode_record lent[CHA
 			continue;
 		int rc = inode_row_get(m, ino, &lent[i]);
 
+		if (rc == -ENOENT && migrate_has_moved(m, ino))
+			return -ESTALE; /* the coordinator knows that only of its own files */
 		if (rc < 0 && rc != -ENOENT)
 			return rc;
 		barrier_lend(m, l->request, ino);
@@ -107,12 +110,16 @@ static int advance(struct mdt *m, struct loan *l, const struct loan_request *ask
 		return -ENOTCONN;
 	if (m->reclaiming || m->handover.group || (m->loan && m->loan != l))
 		return -EINPROGRESS;
+	int rc = asked->change.kind == CHANGE_MIGRATE ? migrate_warm(m, &asked->change) : 0;
+
+	if (rc < 0) {
+		commit_step(m, 0);
+		return rc;
+	}
 	if (!m->loan)
 		begin(m, l, asked);
 	l->scope = asked->scope;
-	if (barriers_pending(l->request))
-		return -EINPROGRESS;
-	int rc = clear(m, l);
+	rc = barriers_pending(l->request) ? -EINPROGRESS : clear(m, l);
 	uint64_t needs = commit_step(m, 0);
 
 	return needs > m->committed || (rc == 0 && barriers_pending(l->request)) ? -EINPROGRESS : rc;

@@ -3,17 +3,25 @@
 #include "mds/collector.h"
 #include "mds/filemap.h"
 #include "mds/rows.h"
+#include "mds/space.h"
 #include "mds/xattrs.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
 #define INLINE_BYTES_MAX (64 * MIB)
+/* What the engine may need, for a row and for each byte of its key: old pages and new, in several tables. */
+#define ROOM_PER_ROW 512
+#define ROOM_PER_KEY_BYTE 8
+#define WARM_STEP (50 * MILLISECOND)
+#define WARM_PASS_MAX (5 * SECOND) /* well within a loan's patience */
+#define WARM_PASSES 3
 
 int migrate_survey(struct mdt *m, const struct plan *p, uint32_t *mdts)
 {
 	const struct attr *a = &p->subject.attr;
 	bool is_dir = S_ISDIR(a->mode);
+	uint64_t room = a->inline_bytes;
 	unsigned rows = 0;
 	struct slice key;
 	struct record row;
@@ -26,8 +34,53 @@ int migrate_survey(struct mdt *m, const struct plan *p, uint32_t *mdts)
 		if (is_dir && mdt_of(row.entry.ino) >= m->count)
 			return -EIO;
 		*mdts |= is_dir ? 1U << mdt_of(row.entry.ino) : 0;
+		room += ROOM_PER_ROW + ROOM_PER_KEY_BYTE * key.len;
 	}
-	return rc == -ENOENT ? 0 : rc;
+	if (rc != -ENOENT)
+		return rc;
+	return room + ENGINE_RESERVE / 2 > m->space.engine.available ? -ENOSPC : 0;
+}
+
+/* -ENOENT after the last. */
+static int warm_children(struct mdt *m, struct row_key *at, int64_t until)
+{
+	struct inode_record child;
+	struct slice key;
+	struct record row;
+	int rc;
+
+	while ((rc = row_seek(m, *at, PREFIX_FIRST, &key, &row)) == 0) {
+		*at = row_key_after(key);
+		if (mdt_has(m, row.entry.ino))
+			(void)inode_row_get(m, row.entry.ino, &child);
+		if (clock_now() > until)
+			break;
+	}
+	return rc;
+}
+
+int migrate_warm(struct mdt *m, const struct change *c)
+{
+	struct warming *w = &m->warming;
+	int64_t began = clock_now();
+
+	if (w->number != c->created.attr.ino)
+		*w = (struct warming){c->created.attr.ino, row_key1(TABLE_ENTRY, c->ino),
+				      .result = -EINPROGRESS};
+	if (w->result != -EINPROGRESS)
+		return w->result;
+	int rc = warm_children(m, &w->at, began + WARM_STEP);
+
+	w->spent += clock_now() - began;
+	if (rc == 0)
+		return w->result;
+	if (w->spent < WARM_PASS_MAX)
+		w->result = 0; /* the plan meets any error again */
+	else if (++w->passes == WARM_PASSES)
+		w->result = -EFBIG;
+	w->at = row_key1(TABLE_ENTRY, c->ino);
+	w->spent = 0;
+	return w->result;
 }
 
 static int move_entry(struct mdt *m, uint64_t from, uint64_t to, struct slice name, struct entry_record entry)
@@ -78,7 +131,10 @@ static int retire(struct mdt *m, const struct attr *old)
 {
 	if (!m->moved)
 		m->moved = mem_zalloc(MOVED_KEPT * sizeof(*m->moved));
-	m->moved[m->moved_count++ % MOVED_KEPT] = old->ino;
+	if (S_ISDIR(old->mode)) /* it may be a working directory for any length of time */
+		row_mark(m, row_key1(TABLE_MOVED, old->ino));
+	else
+		m->moved[m->moved_count++ % MOVED_KEPT] = old->ino;
 	if (S_ISREG(old->mode)) {
 		row_mark(m, row_key1(TABLE_ORPHAN, old->ino));
 		collector_note(m);
@@ -104,10 +160,12 @@ int migrate_apply(struct mdt *m, struct plan *p)
 	return rc == 0 && mdt_has(m, old.ino) ? retire(m, &old) : rc;
 }
 
-bool migrate_has_moved(const struct mdt *m, uint64_t ino)
+bool migrate_has_moved(struct mdt *m, uint64_t ino)
 {
+	struct record row;
+
 	for (size_t i = 0; i < MIN(m->moved_count, MOVED_KEPT); i++)
 		if (m->moved[i] == ino)
 			return true;
-	return false;
+	return m->count > 1 && row_get(m, row_key1(TABLE_MOVED, ino), &row) == 0;
 }

@@ -58,6 +58,15 @@ struct envoys {
 	struct rpc_conn *to[MDTS_MAX];
 };
 
+/* See migrate_warm. */
+struct warming {
+	uint64_t number; /* that the inode is to have */
+	struct row_key at;
+	int64_t spent; /* in this pass */
+	unsigned passes;
+	int result;
+};
+
 #define MOVED_KEPT 4096
 
 struct mdt {
@@ -110,7 +119,8 @@ struct mdt {
 	struct cond joint_work;
 	struct thread *coordinator;
 	struct envoys borrowing, collecting, mending;
-	uint64_t *moved; /* NULL, or a ring of the last inodes that have gone to another MDT */
+	struct warming warming;
+	uint64_t *moved; /* NULL, or a ring of the last files that have gone to another MDT */
 	size_t moved_count;
 };
 
@@ -152,7 +162,9 @@ struct request {
 	struct mds_request args; /* points into body */
 	struct list barriers;
 	struct list recalls;
-	int64_t yields_until; /* when a lock request stops giving way to earlier ones; 0 if it never has */
+	int64_t yields_until; /* when a lock or a joint change stops giving way to others; 0 if it never has
+			       */
+	unsigned yields;      /* how often a joint change has */
 	uint64_t drained;     /* the session whose closes a lock request has waited for */
 	int refusal;	      /* of a joint change, by the coordinator; of a loan, by a client */
 	/* Built afresh on each run. */

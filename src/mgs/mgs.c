@@ -49,7 +49,9 @@ static int check_superblock(struct engine *e, const struct key *admin, struct fa
 	int rc = rows_load_superblock(e, &sb);
 
 	if (rc == -ENOENT)
-		return fault_set(f, rc, "the metadata holds no file system");
+		return fault_set(
+			f, rc,
+			"the metadata holds no file system; if sheen restore has moved it, give the new --engine");
 	if (rc < 0)
 		return fault_set(f, rc, "cannot read the superblock: %s", strerror(-rc));
 	if (sb.version > SUPERBLOCK_VERSION)

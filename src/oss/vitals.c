@@ -67,7 +67,8 @@ void vitals_check(struct target *t)
 	struct vitals *v = &t->vitals;
 	struct identity now;
 	int rc = identity_load(t->dirfd, &now);
-	bool gone = rc == -ENOENT || (rc == 0 && memcmp(now.target_id, t->identity.target_id, FS_ID_SIZE) != 0);
+	bool gone =
+		rc == -ENOENT || (rc == 0 && memcmp(now.target_id, t->identity.target_id, FS_ID_SIZE) != 0);
 
 	if (gone && !v->gone)
 		log_error("%s has lost its " IDENTITY_FILE ", so target %u is no longer served", t->path,

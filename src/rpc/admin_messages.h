@@ -59,8 +59,8 @@ struct admin_health {
 	struct cluster_rules rules;
 	struct census census;
 	bool census_behind; /* it may have missed something */
-	uint64_t rot_job; /* a job that found data of a file beyond mending, which the file still has; or 0
-			   */
+	uint64_t rot_job;   /* a job that found data of a file beyond mending, which the file still has; or 0
+			     */
 };
 
 struct admin_target {

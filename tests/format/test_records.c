@@ -19,6 +19,7 @@ static const struct sample {
 	{TABLE_MAP, 38, {.piece = {10, 20, PIECE_SEGMENT, {3, 4096, 100}, .skip = 80}}},
 	{TABLE_MAP, 24, {.piece = {28, 2, PIECE_INLINE, .data = (const uint8_t *)"ab", .crc = 9}}},
 	{TABLE_ORPHAN, 5, {0}},
+	{TABLE_MOVED, 5, {0}},
 	{TABLE_SEGMENT, 27, {.segment = {6, {2, {1, 3}}, 99, true}}},
 	{TABLE_REFERENCE, 21, {.reference = {1, 2}}},
 	{TABLE_UNSEALED, 5, {0}},

@@ -80,6 +80,29 @@ test_a_backup_keeps_its_data_until_it_is_deleted() {
 	fails_with 'has been deleted' sheen restore saved --dir "$FS" --force
 }
 
+test_a_restore_keeps_later_backups_and_revives_no_deleted_one() {
+	local monday tuesday wednesday
+	up
+	monday=$(backup_id "$A" monday)
+	tuesday=$(backup_id "$A" tuesday)
+	sheen backup --delete "$monday" "$A"
+	fill
+	picture "$A" >before
+	wednesday=$(backup_id "$A" wednesday)
+	fails_with 'name a file' sheen backup "$A" -
+	down
+	sheen restore tuesday --dir "$FS" --force
+	up
+	equal "$(backups | xargs -n 1 | sort)" "$(printf '%s\n' "$tuesday" "$wednesday" | sort)"
+	sheen fsck --repair "$A"
+	let_the_collector_run
+	down
+	sheen restore wednesday --dir "$FS" --force
+	up
+	picture "$A" | diff before -
+	sheen fsck "$A"
+}
+
 test_a_lost_directory_is_made_anew_from_a_backup_and_the_key() {
 	local ino
 	need_fuse
@@ -273,7 +296,7 @@ soak_a_backup_outlasts_a_drain_and_the_removal_of_a_target() {
 	sheen backup "$A" saved
 	rm "$A/drained/deleted"
 	timeout 100 sheen target drain --wait "$A" 1
-	timeout 100 sheen target remove --wait "$A" 2
+	matches "$(timeout 100 sheen target remove --wait "$A" 2 2>&1)" 'only a backup keeps.*done'
 	down
 	rm -r "$FS"/ost2/*/
 	sheen restore saved --dir "$FS" --force

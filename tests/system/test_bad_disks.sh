@@ -9,7 +9,7 @@
 up_on_a_loop() {
 	need_root
 	[[ -w /dev/loop-control ]] || skip "needs loop devices"
-	up --targets 3 --repair-after 200ms "$@"
+	up --targets 3 --repair-after 200ms
 	down
 	mkfs.ext4 -q -d "$FS/ost0" disk.img 256M
 	mount -o loop disk.img "$FS/ost0"

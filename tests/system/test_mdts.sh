@@ -165,7 +165,6 @@ fill() {
 	cp large "$1/sub/large"
 	echo small >"$1/small"
 	ln -s sub/large "$1/link"
-	mkfifo "$1/sub/pipe"
 	setfattr -n user.note -v kept "$1/sub" "$1/small"
 }
 
@@ -177,8 +176,8 @@ test_a_tree_migrates_and_its_data_stays_until_it_is_removed() {
 	segment=$(segments_with moved-data)
 	lfs migrate -m 2 -d "$A/1"
 	equal "$(mdts_of "$B/1" "$B/1/small")" '2 1'
-	equal "$(lfs migrate -v -m 0 "$A/1/." | wc -l)" 7
-	await 30 has_inodes '9 0 1'
+	equal "$(lfs migrate -v -m 0 "$A/1/." | wc -l)" 6
+	await 30 has_inodes '8 0 1'
 	picture "$B/1" | diff before -
 	down
 	up
@@ -193,10 +192,12 @@ test_what_cannot_migrate_is_named_and_stays_whole() {
 	three
 	fill "$A/1"
 	ln "$A/1/small" "$A/0/twin"
+	mkfifo "$A/1/sub/pipe"
 	picture "$B/1" >before
 	exec 3<"$B/1/sub/large"
 	fails_with 'sub/large: it is open' lfs migrate -m 2 "$A/1"
 	matches "$SAID" 'small: it has several names'
+	matches "$SAID" 'pipe: it is a socket or FIFO'
 	cmp large - <&3
 	exec 3<&-
 	equal "$(mdts_of "$B"/1/{sub,sub/deep,sub/large,small})" '2 2 1 1'
@@ -205,6 +206,57 @@ test_what_cannot_migrate_is_named_and_stays_whole() {
 	fails_with 'no MDT 7' lfs migrate -m 7 "$A/1"
 	fails_with 'c is not supported' lfs migrate -m 1 -c 2 "$A/1"
 	clear_out
+}
+
+test_a_directory_with_a_mount_below_it_stays() {
+	need_root
+	three
+	mkdir -p "$A/1/sub/point"
+	mount -t tmpfs inner "$A/1/sub/point"
+	echo kept >"$A/1/sub/point/file"
+	fails_with '/1: it has a mount below it' lfs migrate -m 2 "$A/1"
+	equal "$(cat "$A/1/sub/point/file")" kept
+	umount "$A/1/sub/point"
+}
+
+is_in() { [[ $(readlink "/proc/$1/cwd") == "$2" ]]; }
+
+test_a_working_directory_that_has_migrated_is_stale_and_never_empty() {
+	local sitter
+	three
+	touch "$A/1/file" "$A/0/other"
+	env -C "$B/1" sleep 600 &
+	sitter=$!
+	await 20 is_in "$sitter" "$B/1"
+	lfs migrate -m 2 "$A/1"
+	fails_with Stale ls "/proc/$sitter/cwd/"
+	fails_with Stale ln "$B/0/other" "/proc/$sitter/cwd/here"
+	kill_hard "$(server_pid)"
+	up
+	fails_with Stale ls "/proc/$sitter/cwd/"
+	fails_with Stale rm -f "/proc/$sitter/cwd/file"
+	kill_hard "$sitter"
+}
+
+is_renaming() { grep -qs fuse_rename "/proc/$1/stack"; }
+
+test_a_joint_change_that_waits_for_a_client_gives_way() {
+	local reader mover
+	need_root
+	three --lease-term 3600s
+	attach "$T/c"
+	mkdir -p "$T"/c/1/{x/sub,y,busy}
+	echo cached >"$A/1/busy/file"
+	cat "$B/1/busy/file" "$A/1/busy/file"
+	reader=$(client_pid "$B")
+	kill -STOP "$reader"
+	mv "$A/1/busy/file" "$A/2" &
+	mover=$!
+	await 20 is_renaming "$mover"
+	timeout -s KILL 60 mv "$T/c/1/x/sub" "$T/c/1/y"
+	kill -CONT "$reader"
+	wait "$mover"
+	equal "$(cat "$B/2/file")" cached
 }
 
 test_locks_and_evict_know_a_client_on_every_mdt() {
