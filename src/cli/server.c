@@ -332,7 +332,7 @@ static int start(struct server *s, bool background, struct fault *f)
 	if ((rc = rpc_server_start(s->rpc, &s->admin)) < 0)
 		return fault_set(f, rc, "cannot start serving: %s", strerror(-rc));
 	if (s->roles.host)
-		host_note_started(s->roles.host);
+		host_note_listening(s->roles.host, true);
 	if ((rc = join(s, f)) < 0 || (rc = save_changes(s, f)) < 0)
 		return rc;
 	return announce(s, f);
@@ -348,6 +348,8 @@ int server_run(void *request, struct fault *f)
 		serve_until_told(&s);
 	else if (s.log >= 0)
 		close(s.log);
+	if (s.roles.host)
+		host_note_listening(s.roles.host, false);
 	rpc_server_stop(s.rpc);
 	roles_close(&s.roles);
 	if (rc == 0) {

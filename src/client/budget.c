@@ -91,14 +91,14 @@ static int ask(struct client *c, uint64_t bytes, bool afresh, enum space_outlook
 	return rc;
 }
 
-/* The first MDT grants all space, but each frees its own. Returns 1 if another is about to. */
+/* The first MDT grants all space, but each frees its own. Returns 1 if another may be about to. */
 static int others_are_freeing(struct client *c)
 {
 	for (unsigned mdt = 1; mdt < c->mdts; mdt++) {
 		struct mds_reply reply;
 		int rc = call_simple(c, MDS_SPACE, &(struct mds_request){.ino = mdt_base(mdt)}, &reply);
 
-		if (rc < 0 || reply.outlook == SPACE_SOON)
+		if (rc < 0 || reply.outlook != SPACE_NONE)
 			return rc < 0 ? rc : 1;
 	}
 	return 0;

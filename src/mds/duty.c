@@ -18,8 +18,9 @@
 /* A step that reads many rows afresh keeps a server from committing, and would keep its successor too. */
 #define BUSY_FOR_AT_MOST (30 * SECOND)
 #define FIRST_MESSAGE_WAIT (10 * SECOND)
-/* After so many turns that ended at once, the other servers get their chance. */
+/* After so many turns that ended at once, the other servers get their chance, for a while. */
 #define FALSE_STARTS_MAX 3
+#define FALSE_STARTS_COUNT_FOR (20 * SECOND)
 #define ALIVE_WITHIN (3 * BEAT_EVERY)
 #define DEFER_FOR SECOND /* to a server that has fewer MDTs */
 #define SETTLED_AFTER SECOND
@@ -230,7 +231,7 @@ static bool is_our_turn(const struct duty *d)
 				  ? d->still_for
 				  : MIN(d->still_for, peers_silence(&d->peers, d->seen.epoch));
 
-	if (d->false_starts >= FALSE_STARTS_MAX)
+	if (d->false_starts >= FALSE_STARTS_MAX && clock_now() < d->began + FALSE_STARTS_COUNT_FOR)
 		return silence >= 2 * MDS_DEPOSED_AFTER;
 	int64_t defer = excess(d) ? DEFER_FOR : 0;
 

@@ -20,7 +20,7 @@ struct host {
 	struct host_config config;
 	unsigned count;
 	void *manager;
-	_Atomic bool starting;
+	_Atomic bool deaf;
 	struct lock lock; /* for the MDTs' threads to read a seat's duty */
 	struct seat seats[MDTS_MAX];
 };
@@ -74,7 +74,7 @@ static int open_seat(struct seat *s, struct engine *for_manager, struct mds_turn
 	config.turn = turn;
 	config.locate = host_locate;
 	config.host = h;
-	config.starting = &h->starting;
+	config.deaf = &h->deaf;
 	if (turn && s->index) {
 		config.cluster_map = NULL;
 		config.note_backups = NULL;
@@ -162,7 +162,7 @@ int host_open(const struct host_config *config, struct rpc_server *server, struc
 
 	h->config = *config;
 	h->count = (unsigned)count;
-	h->starting = true;
+	h->deaf = true;
 	lock_init(&h->lock);
 	for (unsigned i = 0; i < h->count; i++)
 		h->seats[i] = (struct seat){.host = h, .index = i};
@@ -182,9 +182,9 @@ int host_open(const struct host_config *config, struct rpc_server *server, struc
 	return 0;
 }
 
-void host_note_started(struct host *h)
+void host_note_listening(struct host *h, bool listening)
 {
-	h->starting = false;
+	h->deaf = !listening;
 }
 
 void host_wind_down(struct host *h)

@@ -23,8 +23,8 @@ int host_count_mdts(struct engine *e);
 /* Also offers them on server, which has not started. */
 int host_open(const struct host_config *config, struct rpc_server *server, struct host **out,
 	      struct fault *f);
-/* Once the server has started. Only from then on do the clients' terms run. */
-void host_note_started(struct host *h);
+/* No client's term runs before the server accepts connections, nor once it has stopped doing so. */
+void host_note_listening(struct host *h, bool listening);
 unsigned host_mdts(const struct host *h);
 /* As mds_config's locate. */
 bool host_locate(void *host, unsigned index, struct address *out);

@@ -41,7 +41,7 @@ struct mds_config {
 	bool (*locate)(void *host, unsigned index, struct address *out);
 	void *host;
 	/* While this is set no client can connect, so none is late. Borrowed, and may be NULL. */
-	const _Atomic bool *starting;
+	const _Atomic bool *deaf;
 };
 
 /* Takes a new epoch, and formats the MDT if the engine has none. */

@@ -383,7 +383,7 @@ void sessions_watch(void *arg)
 			hint_excess_leases(m, s);
 			locks_end_yielding(m, s, now);
 			reassure_queued(m, s, now);
-			if (m->config->starting && *m->config->starting)
+			if (m->config->deaf && *m->config->deaf)
 				s->renewed = MAX(s->renewed, now);
 			end_if_expired(m, s, now);
 		}

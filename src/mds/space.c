@@ -79,9 +79,12 @@ static enum space_outlook outlook(struct mdt *m, const struct session *s)
 {
 	const struct space *space = &m->space;
 
+	/* First, since a client waits only so long for frees, but for as long as it takes for a target. */
+	if (space->targets_away)
+		return SPACE_TARGETS_AWAY;
 	if (space->unpolled || space->granted > s->space || space->garbage_unsealed || !collector_current(m))
 		return SPACE_SOON;
-	return space->targets_away ? SPACE_TARGETS_AWAY : SPACE_NONE;
+	return SPACE_NONE;
 }
 
 int space_request(struct mdt *m, struct request *r)

@@ -151,7 +151,7 @@ struct mds_request {
 enum space_outlook {
 	SPACE_NONE,	   /* asking again will not help */
 	SPACE_SOON,	   /* frees are under way */
-	SPACE_TARGETS_AWAY /* no target answers */
+	SPACE_TARGETS_AWAY /* some target does not answer */
 };
 
 struct mds_reply {

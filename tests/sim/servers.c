@@ -77,6 +77,8 @@ static void serve_until_stopped(struct server *s, struct rpc_server *rpc)
 	while (!s->stopping)
 		fiber_wait(&s->changed, NEVER);
 	jobs_stop(jobs);
+	if (!s->disk)
+		host_note_listening(s->host, false);
 	rpc_server_stop(rpc);
 }
 
@@ -131,7 +133,7 @@ static void run_metadata(void *arg)
 	if (tally->count[RESTARTS] && one_in(8))
 		clock_sleep((int64_t)roll(2 * LEASE_TERM)); /* the process's other roles are slow to open */
 	rpc_server_start(rpc, &world.admin);
-	host_note_started(s->host);
+	host_note_listening(s->host, true);
 	serve_until_stopped(s, rpc);
 	host_close(s->host);
 	net_kill(s->node, false);

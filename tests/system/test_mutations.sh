@@ -102,7 +102,7 @@ soak_the_simulation_notices_each_mutation() {
 	mutate "a stall uses up the patience for full targets" client/placement.c placement_store \
 		's/patience = NEVER;/patience = clock_now() + FULL_PATIENCE;/'
 	mutate "terms run while a server is starting" mds/sessions.c sessions_watch \
-		's/m->config->starting && /false \&\& &/'
+		's/m->config->deaf && /false \&\& &/'
 	mutate "a segment moves before it is written" jobs/copying.c segment_move \
 		's/copy_frames\(r, j, s, &added\)/s->id ? 0 : &/'
 }
