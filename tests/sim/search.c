@@ -30,6 +30,7 @@ struct search {
 	int64_t last_kept[LIVES_MAX][MDTS]; /* when the latest change that each life cannot have lost began */
 	struct buf trail;		    /* of steps, to take them back */
 	struct table visited;
+	size_t visits; /* repeats too, which can be most of the work */
 	const struct op *furthest; /* the latest call that has stood in the way */
 	const struct op *lossless; /* the same, among orders in which nothing is lost */
 };
@@ -202,7 +203,7 @@ static bool explore(struct search *s, struct position *at)
 		s->furthest = urgent;
 	if (!at->has_lost && (!s->lossless || urgent->end > s->lossless->end))
 		s->lossless = urgent;
-	if (s->visited.count == VISITS_MAX) {
+	if (++s->visits == VISITS_MAX) {
 		fprintf(stderr, "the search gave up at %s\n", op_describe(s->furthest));
 		tally->count[UNDECIDED]++;
 		return true;
