@@ -7,8 +7,8 @@
 static void expect_table(struct df_style style, bool second_answers, const char *expected)
 {
 	struct client_target targets[] = {
-		{.usage = {true, 4 * TIB, 2 * TIB, 2 * TIB - 8192, 7}},
-		{.address.port = 1, .usage = {second_answers, 4 * TIB, 4 * TIB, 0, 9}},
+		{.usage = {true, .capacity = 4 * TIB, 2 * TIB, 2 * TIB - 8192, 7}},
+		{.address.port = 1, .usage = {second_answers, .capacity = 4 * TIB, 4 * TIB, 0, 9}},
 	};
 	struct client_space space = {
 		{1, {{.reachable = true, .inodes = 10}}}, true, 2 * GIB, 298 * GIB, 10, 990, 2, targets};

@@ -30,7 +30,7 @@ struct search {
 	int64_t last_kept[LIVES_MAX][MDTS]; /* when the latest change that each life cannot have lost began */
 	struct buf trail;		    /* of steps, to take them back */
 	struct table visited;
-	size_t visits; /* repeats too, which can be most of the work */
+	size_t visits;		   /* repeats too, which can be most of the work */
 	const struct op *furthest; /* the latest call that has stood in the way */
 	const struct op *lossless; /* the same, among orders in which nothing is lost */
 };
