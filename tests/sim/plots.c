@@ -287,13 +287,21 @@ static void make_spare_dir(void *mount)
 	sys_list(m, root_of(m));
 }
 
-static void fill_new_dir(void *mount)
-{
-	struct vnode *dir = sys_create(mount, root_of(mount), 0, true);
+static struct vnode *doomed;
 
-	if (dir)
-		vnode_put(sys_create(mount, dir, 0, false));
-	vnode_put(dir);
+static void fill_doomed_dir(void *mount)
+{
+	if (!doomed)
+		doomed = sys_create(mount, root_of(mount), 0, true);
+	if (doomed)
+		vnode_put(sys_create(mount, doomed, 0, false));
+}
+
+static void empty_doomed_dir(void *mount)
+{
+	if (doomed)
+		sys_remove(mount, doomed, 0, false);
+	sys_sync(mount);
 }
 
 static void rename_spare(void *mount)
@@ -301,7 +309,7 @@ static void rename_spare(void *mount)
 	sys_rename(mount, root_of(mount), 1, root_of(mount), 0, 0);
 }
 
-/* A client fills a directory that its own rename, asked for before it knew of that, is replacing. */
+/* A client fills a directory that its own rename is replacing. It has lost track of that one's names. */
 static void replace_an_owned_dir(void)
 {
 	world.kernel = false; /* whose locks would make this much rarer */
@@ -309,11 +317,16 @@ static void replace_an_owned_dir(void)
 		workload_run_on(i, drop_kernel);
 	workload_run_on(1, make_spare_dir);
 	workload_run_on(0, make_spare_dir);
-	struct thread *filler = start_on(0, fill_new_dir);
+	workload_run_on(0, fill_doomed_dir);
+	clock_sleep(2 * SECOND);
+	crowd_cache(mounts[0]);
+	workload_run_on(0, empty_doomed_dir);
+	struct thread *renamer = start_on(0, rename_spare);
 
 	clock_sleep(roll_scale(world.latency));
-	workload_run_on(0, rename_spare);
-	thread_join(filler);
+	workload_run_on(0, fill_doomed_dir);
+	thread_join(renamer);
+	vnode_put(doomed);
 }
 
 static void create_spare(void *mount)

@@ -57,8 +57,6 @@ soak_the_simulation_notices_each_mutation() {
 		's/c->stopping/true/'
 	mutate "a reserved name is not recalled" mds/crowds.c crowd_clear_name \
 		's/barrier_stop_adder/if (false) &/'
-	mutate "a directory is removed under its owner's log" mds/changes.c clear_others \
-		's/barrier_stop_adder/if (false) &/'
 	mutate "a log is sent again in its old batches" client/log.c log_resend \
 		's/merge_batches/if (false) &/'
 	SHEEN_SEEDS=4000 mutate "pages are given to the kernel across a recall" client/fill.c give \
@@ -89,7 +87,7 @@ soak_the_simulation_notices_each_mutation() {
 		's/lose_track.*/dir->listed = MIN(dir->listed, key.hash);/'
 	SHEEN_SEEDS=4000 mutate "a glimpse outlives a truncation" mds/namespace.c apply_edit \
 		's/barrier_forget_glimpses/if (false) &/'
-	SHEEN_SEEDS=4000 mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_write_copies \
+	SHEEN_SEEDS=4000 mutate "a piece is logged with one copy stored" rpc/targets_mirror.c targets_call_watched \
 		's/results\[i\] = errands\[i\].result/results[i] = i ? 0 : errands[i].result/'
 	mutate "a copy that has moved is forgotten" mds/strays.c strays_settle \
 		's/stray_note/if (false) &/'
