@@ -34,12 +34,19 @@ void close_session(struct client *c)
 	must(client_close(c), "end a session");
 }
 
-/* The first file of the nth of so many directories, evenly spaced. */
+/*
+ * The first file of the nth of so many directories, evenly spaced over at most FANOUT branches, which are
+ * evenly spaced too. A client lists a branch in which it finds several directories, so a sample that grew
+ * thinner as the dataset grew would take more requests, and be other work.
+ */
 static long spread(long nth, long of)
 {
-	long dirs = dataset.files / FANOUT;
+	long stride = MAX(dataset.files / FANOUT / FANOUT / FANOUT, 1),
+	     dirs = dataset.files / FANOUT / stride;
+	long dir = nth * dirs / of + turn * (dirs / of) / FANOUT;
+	long branch = dir / FANOUT * stride + (dir / FANOUT + turn * stride / FANOUT) % stride;
 
-	return (nth * dirs / of + turn * (dirs / of) / FANOUT) * FANOUT;
+	return (branch * FANOUT + dir % FANOUT) * FANOUT;
 }
 
 static void fill(struct client *c)

@@ -22,7 +22,7 @@
 #include <string.h>
 
 #define OWNER_SIZE 32
-#define CACHE_BYTES (256 * MIB)
+#define CACHE_BYTES (240 * MIB) /* with which a server of one MDT stays within 256 MiB */
 /* Each lost race means that the last owner committed once more. */
 #define TAKEOVER_ATTEMPTS 100
 

@@ -11,7 +11,7 @@
 TERM_SECONDS=5
 REPAIR_SECONDS=3
 HEAP_SLACK_KIB=8192
-ROW_CACHE_KIB=$((256 << 10))
+ROW_CACHE_KIB=$((240 << 10))
 
 workers_live() {
 	local pid
