@@ -41,8 +41,8 @@ void close_session(struct client *c)
  */
 static long spread(long nth, long of)
 {
-	long stride = MAX(dataset.files / FANOUT / FANOUT / FANOUT, 1),
-	     dirs = dataset.files / FANOUT / stride;
+	long stride = MAX(dataset.files / FANOUT / FANOUT / FANOUT, 1);
+	long dirs = dataset.files / FANOUT / stride;
 	long dir = nth * dirs / of + turn * (dirs / of) / FANOUT;
 	long branch = dir / FANOUT * stride + (dir / FANOUT + turn * stride / FANOUT) % stride;
 

@@ -14,15 +14,32 @@ simulate() {
 		copy/build/sim-test_seeds >seeds.log 2>&1
 }
 
-# mutate WHAT FILE FUNCTION SED_COMMAND: the command applies to the lines of that function.
-mutate() {
+# alter WHAT FILE FUNCTION SED_COMMAND: the command applies to the lines of that function.
+alter() {
 	local file=src/$2
 	sed -E "/^[a-z].*[ *]$3\(/,/^}/ { $4 }" "$REPO/$file" >"copy/$file"
 	! cmp -s "$REPO/$file" "copy/$file" || fail "this no longer applies to $3 in $file: $1"
+}
+
+restore() { cp "$REPO/src/$1" "copy/src/$1"; }
+
+# Takes what alter does.
+mutate() {
+	alter "$@"
 	if simulate || ! grep -aq 'Seed [0-9]* failed' seeds.log; then fail "no seed notices this: $1"; fi
 	echo "$1: $(grep -aoE '[0-9]+ seeds from .* failed' seeds.log)"
 	grep -am 1 '^FAILED' seeds.log || :
-	cp "$REPO/$file" "copy/$file"
+	restore "$2"
+}
+
+# The server's recall is for a client that has looked up another victim. Seeds seldom bring that about.
+mutate_behind_a_mistaken_client() {
+	alter "a client does not know which directory it removes" client/namespace.c request_of_one \
+		's/op->victim\};/op->victim \&\& is_dir(op->victim) ? NULL : op->victim};/'
+	SHEEN_SEEDS=4000 simulate || fail "the server's recall is not enough: $(tail -n 30 seeds.log)"
+	SHEEN_SEEDS=4000 mutate "a directory is removed under its owner's log" mds/changes.c clear_others \
+		's/barrier_stop_adder/if (false) &/'
+	restore client/namespace.c
 }
 
 soak_the_simulation_notices_each_mutation() {
@@ -57,6 +74,7 @@ soak_the_simulation_notices_each_mutation() {
 		's/c->stopping/true/'
 	mutate "a reserved name is not recalled" mds/crowds.c crowd_clear_name \
 		's/barrier_stop_adder/if (false) &/'
+	mutate_behind_a_mistaken_client
 	mutate "a log is sent again in its old batches" client/log.c log_resend \
 		's/merge_batches/if (false) &/'
 	SHEEN_SEEDS=4000 mutate "pages are given to the kernel across a recall" client/fill.c give \
