@@ -66,8 +66,8 @@ soak_the_last_free_space_is_not_used_for_rewriting() {
 soak_a_huge_sparse_file_does_not_get_its_writer_evicted() {
 	local session
 	up --lease-term 2s
-	truncate -s 1T local "$A/file"
-	tool-scatter 80000 local "$A/file"
+	truncate -s 1T "$A/file"
+	tool-scatter 80000 "$A/file"
 	sync "$A/file"
 	session=$(status_of "$A" .client.session)
 	sleep 10 # it would have begun by now
