@@ -19,6 +19,11 @@ static int note_backups(void *mgs)
 	return mgs_note_backups(mgs);
 }
 
+static int note_links(void *mgs)
+{
+	return mgs_note_links(mgs);
+}
+
 static int begin_manager(void *roles, struct engine *engine, void **manager, struct fault *f)
 {
 	struct roles *r = roles;
@@ -46,7 +51,8 @@ static int open_metadata(struct roles *r, struct rpc_server *server, struct faul
 			.root_gid = getegid(),
 			.lease_term = r->settings->lease_term,
 			.cluster_map = current_map,
-			.note_backups = note_backups},
+			.note_backups = note_backups,
+			.note_links = note_links},
 		.local = settings_local_address(r->settings),
 		.id = settings_shared(r->settings) ? r->settings->server_id : 0,
 		.address = settings_public_address(r->settings),

@@ -157,6 +157,7 @@ static void send_chunk(void *arg)
 		budget_spend(c, k->charged);
 		k->charged = 0;
 	}
+	k->sent = rc < 0 ? rc : 1;
 	runs_chunk_sent(c, k, rc);
 	chunk_drop(c, k);
 	note_progress(c);

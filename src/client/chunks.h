@@ -27,6 +27,8 @@ struct chunk {
 	int64_t opened, touched;
 	unsigned holds, copying;
 	struct list runs;
+	unsigned loads; /* see loads.h */
+	int sent;	/* 1 once it has been stored or was not needed, or the error */
 	/* Once stored. */
 	struct segment *segment;
 	struct frame_ref frame;

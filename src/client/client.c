@@ -15,6 +15,7 @@
 #include "client/resume.h"
 #include "client/scout.h"
 #include "client/session.h"
+#include "client/summons.h"
 #include "client/trails.h"
 #include "client/wait.h"
 
@@ -38,6 +39,7 @@ static struct client *new_client(const struct client_config *config)
 	list_init(&c->writeback.open);
 	list_init(&c->writeback.segments);
 	list_init(&c->writeback.closed);
+	list_init(&c->writeback.loads);
 	list_init(&c->inode_lru);
 	list_init(&c->name_lru);
 	list_init(&c->busy);
@@ -103,6 +105,7 @@ static void free_client(struct client *c)
 	pool_free(c->writeback.buffers);
 	shards_free(&c->shards);
 	diskcache_close(c->diskcache);
+	summons_free(c);
 	targets_free(c->targets);
 	cluster_map_free(&c->map);
 	free(c->writeback.avoid_until);

@@ -11,6 +11,7 @@
 #include "format/attr.h"
 #include "rpc/admin_messages.h"
 #include "rpc/conn.h"
+#include "rpc/mover_messages.h"
 #include "rpc/roster.h"
 
 #define CLIENT_SERVERS_MAX 8
@@ -24,6 +25,7 @@ struct client_config {
 	struct key key;
 	const char *subdir; /* from the file system's root; NULL or "" for the root itself */
 	bool read_only;
+	bool unseen;	 /* its reads do not count as use of a linked file */
 	int64_t timeout; /* after which a call from the front gives up with -EIO; 0 for never */
 	unsigned cores;	 /* that it may use, which sizes its buffers; 0 for the least */
 	uint64_t memory; /* the most that the process may have resident; 0 for a share of the machine's */
@@ -118,3 +120,5 @@ int client_migrate(struct client *c, uint64_t dir, struct slice name, unsigned m
 
 /* Appends the metadata server's answer to page. The server checks this client's key. */
 int client_admin(struct client *c, const struct admin_request *request, struct buf *page);
+/* Likewise, of the mover. Sets the asker's read_only. */
+int client_ask_mover(struct client *c, struct mover_request *request, struct buf *page, struct fault *f);

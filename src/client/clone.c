@@ -61,6 +61,8 @@ static int64_t log_clone(struct client *c, const struct inode *from, struct inod
 {
 	if (!source_ready(from, edit.source_start) || clock_now() >= c->valid_until)
 		return -EAGAIN;
+	if (from->attr.flags & ATTR_COLD)
+		return -EOPNOTSUPP; /* an object backs only one file */
 	/* Whoever gave the copy another layout wants its bytes placed by that. */
 	if (slice_compare(buf_slice(&from->extra), buf_slice(&to->extra)) != 0)
 		return -EOPNOTSUPP;

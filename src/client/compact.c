@@ -36,7 +36,7 @@ static uint64_t waste_of(const struct extent *e, uint64_t start, uint64_t end)
 		return e->run->inlined ? 0 : block_waste(e->run->at + (start - e->run->offset), end - start);
 	const struct piece *p = &e->located->piece;
 
-	if (p->kind == PIECE_INLINE)
+	if (p->kind != PIECE_SEGMENT)
 		return 0;
 	return block_waste(p->skip + (start - p->offset), end - start) +
 	       (p->frame.length <= SMALL_FRAME ? frame_head_size(p->frame.length) : 0);

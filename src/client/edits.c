@@ -8,6 +8,7 @@
 #include "client/log.h"
 #include "client/lookup.h"
 #include "client/runs.h"
+#include "client/summons.h"
 #include "client/upkeep.h"
 #include "client/write.h"
 #include "client/xattrs.h"
@@ -96,6 +97,14 @@ static int check_file_edit(const struct client *c, const struct inode *inode, co
 	return 0;
 }
 
+/* Once it had changed here, a new version in the bucket would take the rest of it away. */
+static bool keeps_cold_data(const struct inode *inode, const struct attr_edit *edit)
+{
+	bool empties = (edit->fields & EDIT_REMAPS) == SET_SIZE && edit->size == 0;
+
+	return (inode->attr.flags & ATTR_COLD) && (edit->fields & EDIT_REMAPS) && !empties;
+}
+
 /* -EAGAIN if a change of our own took the file out of the cache while this waited. */
 static int try_begin(struct client *c, struct inode *inode, const struct attr_edit *edit)
 {
@@ -106,6 +115,10 @@ static int try_begin(struct client *c, struct inode *inode, const struct attr_ed
 
 	if (rc < 0)
 		return rc;
+	if (keeps_cold_data(inode, edit)) {
+		write_end(c, inode);
+		return (rc = summon_file(c, inode)) < 0 ? rc : -EAGAIN;
+	}
 	rc = check_file_edit(c, inode, edit);
 	/* Earlier writes must not come after the cut, in the log or in our map. */
 	if (rc == 0 && (edit->fields & EDIT_REMAPS))

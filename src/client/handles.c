@@ -14,6 +14,8 @@
 
 #include <errno.h>
 
+#define TOUCH_EVERY_MAX 3600 /* seconds */
+
 /* Pages that outlived their lease are kept if the file has not changed since. */
 static int check_pages(struct client *c, struct inode *inode)
 {
@@ -76,6 +78,23 @@ static int open_file(struct client *c, struct inode *inode, unsigned flags, stru
 	return rc;
 }
 
+/* The mover releases what has gone unread. The longer it has had a file, the less exactly it needs to know.
+ */
+static void touch(struct client *c, struct inode *inode)
+{
+	struct attr *a = &inode->attr;
+
+	if (!(a->flags & ATTR_LINKED) || !S_ISREG(a->mode) || !c->front || c->config.unseen)
+		return;
+	struct stamp now = stamp_now();
+	double age = (double)now.sec - (double)a->btime.sec;
+
+	if ((double)now.sec - (double)stamp_later(a->atime, a->ctime).sec <= MIN(age / 16, TOUCH_EVERY_MAX))
+		return;
+	a->atime = now;
+	log_add(c, NULL, &(struct change){.kind = CHANGE_TOUCH, .ino = ino_of(inode), .when = now});
+}
+
 int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct client_file **out)
 {
 	struct inode *inode;
@@ -85,10 +104,12 @@ int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct clie
 	lock_take(&c->lock);
 	int rc = lookup_referenced(c, ino, &inode);
 
-	if (rc == 0)
-		rc = open_file(c, inode, flags, out);
+	if (rc == 0 && (flags & OPEN_WRITE) && (inode->attr.flags & ATTR_FROZEN))
+		rc = -EROFS;
+	if (rc == 0 && (rc = open_file(c, inode, flags, out)) == 0)
+		touch(c, inode);
 	if (rc == 0 && !(flags & OPEN_WRITE))
-		(*out)->at_hand = trails_note_open(c, inode);
+		(*out)->at_hand = trails_note_open(c, inode) && !(inode->attr.flags & ATTR_COLD);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return rc;

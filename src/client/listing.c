@@ -5,6 +5,7 @@
 #include "client/memory.h"
 #include "client/names.h"
 #include "client/scout.h"
+#include "client/summons.h"
 #include "client/trails.h"
 #include "client/wait.h"
 
@@ -115,6 +116,8 @@ static int load_page(struct client *c, struct client_file *f, uint64_t cookie)
 	if (rc == 0 && cookie < dir->listed)
 		page_from_cache(f, cookie);
 	else if (rc == 0)
+		rc = page_from_server(c, f, cookie);
+	while (rc == -EINPROGRESS && (rc = summon_names(c, ino_of(dir), (struct slice){0})) == 0)
 		rc = page_from_server(c, f, cookie);
 	/* The server can be making the next page while the program reads this one. */
 	if (rc == 0 && f->page_end == dir->listed && dir->listed < COOKIE_END && !dir->listing)

@@ -8,6 +8,7 @@
 #include "client/memory.h"
 #include "client/names.h"
 #include "client/shed.h"
+#include "client/summons.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -44,8 +45,8 @@ static bool worth_listing(const struct client *c, struct inode *dir)
 	/* The cache cannot keep all that is in use, so each page would only push out another. */
 	if (dir->thinned && c->cache_bytes > memory_for_cache(c) / 2)
 		return false;
-	return dir->listed < COOKIE_END && ++dir->misses >= MISSES_BEFORE_LISTING &&
-	       dir->misses % MISSES_PER_PAGE == 0 && !dir->listing;
+	return !(dir->attr.flags & ATTR_UNLISTED) && dir->listed < COOKIE_END &&
+	       ++dir->misses >= MISSES_BEFORE_LISTING && dir->misses % MISSES_PER_PAGE == 0 && !dir->listing;
 }
 
 static int ask_name(struct client *c, struct inode *dir, struct slice name, bool reserve, struct inode **out,
@@ -116,6 +117,11 @@ static int find_name(struct client *c, struct inode *dir, struct slice name, boo
 			rc = ask_name(c, dir, name, reserve, out, &remote);
 		if (remote)
 			rc = ask_remote(c, remote, &dead_end, out);
+		if (rc == -EINPROGRESS) {
+			*out = NULL;
+			rc = summon_names(c, ino_of(dir), name);
+			rc = rc == 0 ? -EAGAIN : rc == -ENOENT ? 0 : rc;
+		}
 	} while (rc == -EAGAIN);
 	return rc;
 }

@@ -15,6 +15,7 @@
 #include "client/names.h"
 #include "client/placement.h"
 #include "client/runs.h"
+#include "client/summons.h"
 #include "client/wait.h"
 #include "client/xattrs.h"
 #include "format/xattr.h"
@@ -194,7 +195,7 @@ static int request_of_one(struct client *c, struct operation *op)
 	return rc;
 }
 
-static int request(struct client *c, struct operation *op)
+static int request_once(struct client *c, struct operation *op)
 {
 	op->change.when = stamp_now();
 	op->dir->we_changed = clock_now();
@@ -205,6 +206,23 @@ static int request(struct client *c, struct operation *op)
 	int rc = concerns_one_mdt(c, op) ? request_of_one(c, op) : -EXDEV;
 
 	return rc == -EXDEV ? request_jointly(c, op) : rc;
+}
+
+/* Has every directory that it concerns imported, if the server finds one that is not. */
+static int request(struct client *c, struct operation *op)
+{
+	const struct inode *dirs[] = {op->dir, op->to_dir, op->victim};
+	int rc = request_once(c, op);
+
+	if (rc != -EINPROGRESS)
+		return rc;
+	for (size_t i = 0; i < COUNT_OF(dirs); i++)
+		if (dirs[i] && is_dir(dirs[i]) &&
+		    (rc = summon_names(c, ino_of(dirs[i]), (struct slice){0})) < 0)
+			return rc;
+	rc = request_once(c, op);
+	return rc == -EINPROGRESS ? -ESTALE
+				  : rc; /* another has taken the name: the front looks it up again */
 }
 
 /* A name must not outlast a crash unless what was logged before it does, and each MDT commits by itself. */
@@ -237,7 +255,8 @@ static bool ours(struct client *c, struct inode *dir, struct slice name, const s
 
 static bool ours_to_unlink(const struct inode *inode)
 {
-	return inode_owned(inode) && !inode->requests && !inode->recalling && inode->attr.parent;
+	return inode_owned(inode) && !inode->requests && !inode->recalling && inode->attr.parent &&
+	       !(inode->attr.flags & ATTR_LINK_ROOT);
 }
 
 static void add_name(struct client *c, struct inode *dir, struct slice name, const struct inode *inode,

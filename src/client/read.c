@@ -10,6 +10,7 @@
 #include "client/readahead.h"
 #include "client/runs.h"
 #include "client/slices.h"
+#include "client/summons.h"
 #include "client/wait.h"
 
 #include <errno.h>
@@ -32,6 +33,8 @@ struct part {
 	bool remote;
 	struct target_read read;
 	uint32_t skip; /* in the first block */
+	uint8_t *cold; /* where the mover's bytes go */
+	uint64_t edition, offset;
 };
 
 struct reading {
@@ -43,6 +46,7 @@ struct reading {
 	size_t scratch_used;
 	uint8_t *joined;
 	bool missed;
+	bool refused; /* by the mover, which has done its own trying */
 	bool retried; /* a slice may have been ordered with the same old grant, or be as damaged */
 	struct target_read failed; /* for the log */
 };
@@ -81,6 +85,14 @@ static int add_piece(struct client *c, struct reading *r, const struct located_p
 		p->bytes = memcpy(take_scratch(r, p, p->length), whole->data + (start - whole->offset),
 				  p->length);
 		return piece_inline_sound(whole) ? 0 : -EBADMSG;
+	}
+	if (whole->kind == PIECE_COLD) {
+		struct part *p = add_part(r, end - start);
+
+		p->bytes = p->cold = take_scratch(r, p, ROUND_UP(p->length, (size_t)FRAME_BLOCK));
+		p->edition = where->edition;
+		p->offset = start;
+		return 0;
 	}
 	struct piece cut = slice_cut(whole, start, end);
 	struct part *p = add_part(r, cut.length);
@@ -249,6 +261,11 @@ static int fetch(struct client *c, struct client_file *f, struct reading *r)
 		}
 		if (rc < 0)
 			return -EINTR;
+		if (p->cold &&
+		    (rc = summon_bytes(c, ino_of(r->inode), p->edition, p->offset, p->cold, p->length)) < 0) {
+			r->refused = rc != -EREMCHG && rc != -EBADMSG && rc != -EINTR;
+			return rc;
+		}
 		if (!p->remote)
 			continue;
 		const struct target_read *got = p->ahead ? &p->ahead->read : &p->read;
@@ -321,6 +338,8 @@ static int recover(struct client *c, struct client_file *f, const struct reading
 		return wait_overdue(c) ? -EIO : rc;
 	/* The grant may be old, or our own overwrite may have freed what we were reading. */
 	extents_clear(c, &f->inode->map);
+	if (rc == -EREMCHG)
+		return 0;
 	if (rc == -EHOSTUNREACH && (f->flags & OPEN_BY_CLIENT))
 		return rc;
 	if (rc == -EHOSTUNREACH) {
@@ -348,11 +367,12 @@ static int read_parts(struct client *c, struct client_file *f, struct reading *r
 			rc = f->error ? f->error : plan(c, r, f, offset, length, afresh);
 			lock_drop(&c->lock);
 		}
-		if ((rc < 0 && rc != -EBADMSG) || (rc == 0 && (rc = fetch(c, f, r)) == 0))
+		if ((rc < 0 && rc != -EBADMSG) || (rc == 0 && (rc = fetch(c, f, r)) == 0) || r->refused)
 			return rc;
 		clear(c, r, false);
-		r->retried = true;
-		afresh |= rc != -EKEYEXPIRED; /* an old grant is no reason to distrust the server's memory */
+		r->retried |= rc != -EREMCHG;
+		afresh |= rc != -EKEYEXPIRED &&
+			  rc != -EREMCHG; /* an old grant is no reason to distrust the server's memory */
 		lock_take(&c->lock);
 		rc = recover(c, f, r, offset, rc, &failures);
 		lock_drop(&c->lock);

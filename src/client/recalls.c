@@ -143,6 +143,11 @@ static int let_move(struct client *c, struct inode *inode, struct change *ack)
 	return rc;
 }
 
+static bool is_open(const struct inode *inode, uint16_t what)
+{
+	return what & RECALL_IF_OPEN ? !list_empty(&inode->files) : inode->writable_files > 0;
+}
+
 static void glimpse(struct client *c, struct inode *inode, struct change *ack)
 {
 	if (inode->unlogged) {
@@ -164,6 +169,10 @@ static int act(struct client *c, const struct recall *r, struct inode *inode, st
 	}
 	if (r->what & RECALL_MOVING)
 		return let_move(c, inode, ack);
+	if ((r->what & (RECALL_IF_WRITABLE | RECALL_IF_OPEN)) && is_open(inode, r->what)) {
+		front_drain(c);
+		ack->flags = is_open(inode, r->what) ? CHANGE_DECLINED : 0;
+	}
 	if (r->what & RECALL_GLIMPSE)
 		glimpse(c, inode, ack);
 	if (r->what & RECALL_GAPS) {

@@ -12,6 +12,7 @@
 #include "client/recalls.h"
 #include "client/resume.h"
 #include "client/runs.h"
+#include "client/summons.h"
 #include "client/wait.h"
 #include "format/layout.h"
 
@@ -381,6 +382,8 @@ static int take_message(struct session *s, const struct rpc_header *h, struct bu
 		return log_receive_done(s, buf_slice(body));
 	case MDS_RECALL:
 		return recall_receive(s, buf_slice(body));
+	case MDS_LOADED:
+		return summons_receive_loaded(s, buf_slice(body));
 	case MDS_BUSY:
 		return 0;
 	case MDS_NEARLY_FULL:

@@ -191,6 +191,7 @@ struct writeback {
 	struct list open; /* chunks, oldest first */
 	unsigned chunks, open_chunks;
 	struct list segments;
+	struct list loads;  /* see loads.h */
 	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
 	uint64_t serial;    /* of the latest run */
 	uint64_t dirty_bytes;
@@ -257,6 +258,8 @@ struct client {
 	struct shards shards;
 	struct scout scout;
 	struct targets *targets;
+	struct line *lines; /* idle connections to the mover */
+	unsigned line_count;
 	struct cluster_map map;
 	uint32_t target_count;
 	uint64_t map_version;

@@ -10,6 +10,7 @@
 #include "client/inodes.h"
 #include "client/log.h"
 #include "client/runs.h"
+#include "client/summons.h"
 #include "client/wait.h"
 #include "format/layout.h"
 
@@ -186,7 +187,8 @@ int write_again(struct client *c, struct inode *inode, uint64_t offset, struct s
 	return written < 0 ? (int)written : 0;
 }
 
-/* As write_begin, once the privileges that drops names are gone. Only under the lease are they known. */
+/* As write_begin, once the file is loaded and the privileges that drops names are gone. Only under the lease
+ * are they known. */
 static int begin_unprivileged(struct client *c, struct client_file *f, uint64_t start, uint64_t end,
 			      uint32_t drops)
 {
@@ -195,9 +197,13 @@ static int begin_unprivileged(struct client *c, struct client_file *f, uint64_t 
 	struct inode *inode = f->inode;
 	int rc;
 
-	while ((rc = begin(c, inode, start, end, forecast)) == 0 && attr_privileged(&inode->attr, drops)) {
+	while ((rc = begin(c, inode, start, end, forecast)) == 0 &&
+	       (attr_privileged(&inode->attr, drops) || (inode->attr.flags & ATTR_COLD))) {
 		write_end(c, inode);
-		if ((rc = edit_contents(c, inode, &(struct attr_edit){.fields = drops})) < 0)
+		rc = inode->attr.flags & ATTR_COLD
+			     ? summon_file(c, inode)
+			     : edit_contents(c, inode, &(struct attr_edit){.fields = drops});
+		if (rc < 0)
 			break;
 	}
 	return rc;

@@ -102,6 +102,7 @@ void attr_apply_edit(struct attr *a, const struct attr_edit *edit, struct stamp 
 		a->gid = edit->gid;
 	if (edit->fields & SET_SIZE) {
 		a->size = edit->size;
+		a->flags &= edit->size ? ~0U : ~(uint32_t)ATTR_COLD;
 		a->mtime = when;
 	}
 	if (edit->fields & EDIT_GROW) {

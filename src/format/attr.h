@@ -39,7 +39,18 @@ enum attr_flag {
 	ATTR_ACL = 4,
 	ATTR_DEFAULT_ACL = 8,
 	ATTR_CAPABILITY = 16,
-	ATTR_XATTR_FLAGS = 30
+	ATTR_XATTR_FLAGS = 30,
+	/* The rest are the mover's. */
+	ATTR_COLD = 32, /* a file may have pieces that only a bucket has. It is loaded before it changes */
+	ATTR_UNLISTED = 64,	  /* a directory may have names that only a bucket has */
+	ATTR_LINKED = 128,	  /* the mover hears of its changes, and its atime follows reads. Inherited */
+	ATTR_LINK_ROOT = 1 << 16, /* a link's directory, which cannot be removed */
+	ATTR_FROZEN = 1 << 17,	  /* only the mover may change it */
+	ATTR_REPLACED = 1 << 18,  /* an import has taken its last name, so a write to it would be lost */
+	ATTR_PINNED = 1 << 19,
+	ATTR_NO_EXPORT = 1 << 20,
+	ATTR_MOVER_FLAGS = ATTR_COLD | ATTR_UNLISTED | ATTR_LINKED | ATTR_LINK_ROOT | ATTR_FROZEN |
+			   ATTR_PINNED | ATTR_NO_EXPORT
 };
 
 /* Where a directory's new subdirectories go; kept in its flags. Between these is an MDT's index plus 1. */

@@ -3,8 +3,10 @@
 const char *job_kind_name(uint8_t kind)
 {
 	static const char *const names[JOB_KINDS] = {
-		[JOB_REPAIR] = "repair", [JOB_SCRUB] = "scrub",		[JOB_DRAIN] = "drain",
-		[JOB_REMOVE] = "remove", [JOB_REBALANCE] = "rebalance", [JOB_MIGRATE] = "migrate",
+		[JOB_REPAIR] = "repair",   [JOB_SCRUB] = "scrub",	  [JOB_DRAIN] = "drain",
+		[JOB_REMOVE] = "remove",   [JOB_REBALANCE] = "rebalance", [JOB_MIGRATE] = "migrate",
+		[JOB_IMPORT] = "import",   [JOB_PREFETCH] = "prefetch",	  [JOB_EXPORT] = "export",
+		[JOB_RELEASE] = "release", [JOB_UNLINK] = "unlink",
 	};
 
 	return kind < JOB_KINDS && names[kind] ? names[kind] : "unknown";

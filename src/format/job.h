@@ -6,7 +6,21 @@
 #define JOB_NOTE_SIZE 160
 
 /* A kind that this program does not know is listed, and left to one that does. */
-enum job_kind { JOB_REPAIR = 1, JOB_SCRUB, JOB_DRAIN, JOB_REMOVE, JOB_REBALANCE, JOB_MIGRATE, JOB_KINDS };
+enum job_kind {
+	JOB_REPAIR = 1,
+	JOB_SCRUB,
+	JOB_DRAIN,
+	JOB_REMOVE,
+	JOB_REBALANCE,
+	JOB_MIGRATE,
+	/* The mover's. */
+	JOB_IMPORT,
+	JOB_PREFETCH,
+	JOB_EXPORT,
+	JOB_RELEASE,
+	JOB_UNLINK, /* removes the link whose directory is its subject */
+	JOB_KINDS
+};
 enum job_state { JOB_RUNNING, JOB_DONE, JOB_FAILED, JOB_CANCELLED };
 
 /* What its runner changes. A job that is run again from any saved progress must come to the same end. */
@@ -24,7 +38,7 @@ struct job_record {
 	uint64_t id;
 	uint8_t kind;
 	bool unasked;
-	uint64_t subject;	/* SCRUB, MIGRATE: an inode. DRAIN, REMOVE: a target */
+	uint64_t subject;	/* DRAIN, REMOVE: a target. SCRUB, MIGRATE and the mover's: an inode */
 	int64_t started, ended; /* seconds since 1970 */
 	uint64_t casualties;	/* files with data that it could not read */
 	struct job_progress progress;
@@ -33,6 +47,11 @@ struct job_record {
 static inline bool job_of_inode(uint8_t kind)
 {
 	return kind == JOB_SCRUB || kind == JOB_MIGRATE;
+}
+
+static inline bool job_of_bucket(uint8_t kind)
+{
+	return kind >= JOB_IMPORT && kind <= JOB_UNLINK;
 }
 
 const char *job_kind_name(uint8_t kind);

@@ -25,7 +25,7 @@ struct piece piece_cut(const struct piece *p, uint64_t start, uint64_t end)
 	cut.length = (uint32_t)(end - start);
 	if (p->kind == PIECE_SEGMENT) {
 		cut.skip += (uint32_t)(start - p->offset);
-	} else if (cut.length != p->length) {
+	} else if (p->kind == PIECE_INLINE && cut.length != p->length) {
 		cut.data += start - p->offset;
 		cut.crc = hash_crc32c(0, cut.data, cut.length);
 		/* The new checksum is wrong by as much as the old, so a cut cannot hide damage. */
@@ -77,6 +77,18 @@ static void wire_segment_bytes(struct wire *w, struct piece *p)
 	wire_require(w, (uint64_t)p->skip + p->length <= p->frame.length);
 }
 
+static void wire_cold_bytes(struct wire *w, struct piece *p)
+{
+	struct slice origin = piece_origin(p);
+
+	wire_u32(w, &p->length);
+	wire_slice(w, &origin, ORIGIN_MAX);
+	if (!w->out) {
+		p->data = origin.len ? origin.data : NULL;
+		p->origin_length = (uint32_t)origin.len;
+	}
+}
+
 void wire_piece(struct wire *w, struct piece *p)
 {
 	if (!w->out)
@@ -87,6 +99,8 @@ void wire_piece(struct wire *w, struct piece *p)
 		wire_inline_bytes(w, p);
 	else if (p->kind == PIECE_SEGMENT)
 		wire_segment_bytes(w, p);
+	else if (p->kind == PIECE_COLD)
+		wire_cold_bytes(w, p);
 	else
 		wire_require(w, false);
 	wire_require(w, p->length > 0 && p->offset <= FILE_SIZE_MAX - p->length);
@@ -132,5 +146,8 @@ void wire_located_piece(struct wire *w, struct located_piece *p)
 	if (p->piece.kind == PIECE_SEGMENT) {
 		wire_copies(w, &p->copies);
 		wire_grant(w, &p->grant);
+	} else if (p->piece.kind == PIECE_COLD) {
+		wire_u64(w, &p->edition);
+		wire_require(w, !p->piece.origin_length);
 	}
 }

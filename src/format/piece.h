@@ -7,7 +7,11 @@
 #define FILE_SIZE_MAX ((uint64_t)INT64_MAX)
 #define PIECE_INLINE_MAX (32u << 10)
 
-enum piece_kind { PIECE_INLINE = 1, PIECE_SEGMENT = 2 };
+#define PIECE_COLD_MAX (1u << 31)
+#define ORIGIN_MAX 1280
+
+/* A cold piece's bytes are at the same offsets in an object, in a bucket. */
+enum piece_kind { PIECE_INLINE = 1, PIECE_SEGMENT = 2, PIECE_COLD = 3 };
 
 struct piece {
 	uint64_t offset; /* in the file */
@@ -18,7 +22,10 @@ struct piece {
 	uint32_t skip;
 	/* PIECE_INLINE: length borrowed bytes, and the writer's CRC32C of them. */
 	const uint8_t *data;
-	uint32_t crc;
+	union {
+		uint32_t crc;
+		uint32_t origin_length; /* PIECE_COLD: data is the mover's name for the object */
+	};
 };
 
 enum grant_rights {
@@ -43,12 +50,26 @@ struct copies {
 struct located_piece {
 	struct piece piece;
 	struct copies copies;
-	struct grant grant;
+	union {
+		struct grant grant;
+		uint64_t edition; /* PIECE_COLD, in place of its origin: the file's data_version */
+	};
 };
 
 static inline uint64_t piece_end(const struct piece *p)
 {
 	return p->offset + p->length;
+}
+
+/* What it adds to its file's stored bytes. */
+static inline uint32_t piece_stored(const struct piece *p)
+{
+	return p->kind == PIECE_COLD ? 0 : p->length;
+}
+
+static inline struct slice piece_origin(const struct piece *p)
+{
+	return (struct slice){p->data, p->origin_length};
 }
 
 static inline bool copies_have(const struct copies *c, uint32_t target)

@@ -107,7 +107,8 @@ void inode_record_begin(struct inode_record *made, const struct inode_record *di
 	a->project = dir->attr.project;
 	a->nlink = S_ISDIR(a->mode) ? 2 : 1;
 	a->size = S_ISLNK(a->mode) ? made->extra.len : 0;
-	a->stored = a->inline_bytes = a->data_version = a->flags = 0;
+	a->stored = a->inline_bytes = a->data_version = 0;
+	a->flags = dir->attr.flags & ATTR_LINKED;
 	a->atime = a->mtime = a->ctime = a->btime = when;
 	if (dir->attr.mode & S_ISGID) {
 		a->gid = dir->attr.gid;
@@ -216,6 +217,9 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 	case TABLE_USAGE:
 		wire_u64(w, &r->usage.inodes);
 		wire_u64(w, &r->usage.bytes);
+		break;
+	case TABLE_NOTE:
+		wire_slice(w, &r->note, NOTE_MAX);
 		break;
 	case TABLE_PARENT:
 	case TABLE_ORPHAN:

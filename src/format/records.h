@@ -10,6 +10,7 @@
 #define RECORD_VERSION_PLACED 2 /* of a segment whose placing is not plain */
 #define SESSION_LABEL_SIZE 320
 #define CHANGE_INODES_MAX 4
+#define NOTE_MAX (16u << 10)
 
 /* A key is its table's letter, up to two big-endian numbers, and perhaps a name. */
 enum record_table {
@@ -30,6 +31,7 @@ enum record_table {
 	TABLE_STRAY = 'y',     /* target, segment */
 	TABLE_JOB = 'j',       /* job */
 	TABLE_CASUALTY = 'k',  /* job, inode */
+	TABLE_NOTE = 'n',      /* two numbers and perhaps a name, which are the mover's business */
 	TABLE_SESSION = 'c',   /* session */
 	TABLE_ANSWER = 'a',    /* session, request */
 	TABLE_USAGE = 'u'      /* the MDT's base plus an enum usage_kind, id */
@@ -155,6 +157,7 @@ struct record {
 		struct entry_record entry;
 		struct piece piece;
 		struct slice xattrs; /* see xattr.h */
+		struct slice note;
 		struct segment_record segment;
 		struct reference_record reference;
 		struct garbage_record garbage; /* and TABLE_DISUSED's */

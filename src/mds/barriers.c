@@ -15,6 +15,7 @@ enum barrier_kind {
 	BARRIER_ADDING,	 /* keeps only LEASE_ADD away */
 	BARRIER_GAPS,	 /* keeps nothing away */
 	BARRIER_GLIMPSE, /* keeps nothing away, and collects the answers */
+	BARRIER_ASKING,	 /* likewise */
 	BARRIER_LENT,
 	BARRIER_MOVING,
 	BARRIER_SHUT
@@ -29,7 +30,7 @@ struct barrier {
 	bool told;	   /* the recalls that go out only once have gone */
 	uint64_t size;
 	struct stamp mtime, ctime;
-	bool unflushed;
+	bool unflushed, declined;
 };
 
 struct recall_sent {
@@ -81,7 +82,7 @@ static void send_recall(struct mdt *m, struct request *r, struct barrier *b, str
 }
 
 /* Recalls b's subject from every other session that has one of these bits on holders_of. */
-static void recall_from(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint8_t what)
+static void recall_from(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint16_t what)
 {
 	struct object *o = object_find(m, holders_of);
 	struct recall recall = {
@@ -94,7 +95,7 @@ static void recall_from(struct mdt *m, struct barrier *b, uint64_t holders_of, u
 			send_recall(m, b->request, b, held->session, recall);
 }
 
-static void recall_once(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint8_t what)
+static void recall_once(struct mdt *m, struct barrier *b, uint64_t holders_of, uint8_t bits, uint16_t what)
 {
 	if (!b->told)
 		recall_from(m, b, holders_of, bits, what);
@@ -221,6 +222,16 @@ void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uin
 	send_recall(m, r, NULL, holder, (struct recall){.ino = ino, .what = RECALL_DRAIN});
 }
 
+bool barrier_declined(struct mdt *m, struct request *r, const struct attr *a, uint16_t what)
+{
+	struct barrier *b = raise_barrier(m, r, BARRIER_ASKING, a->ino, (struct slice){0});
+
+	if (!b->told && lease_home(a))
+		recall_from(m, b, lease_home(a), LEASE_READ, what);
+	recall_once(m, b, a->ino, LEASE_ALL, what);
+	return b->declined;
+}
+
 void barrier_sync(struct mdt *m, struct request *r, struct session *holder)
 {
 	send_recall(m, r, NULL, holder,
@@ -323,7 +334,7 @@ bool barrier_wait_behind(struct mdt *m, struct request *r, uint64_t ino)
 
 bool barrier_wait_for_loan(struct mdt *m, struct request *r, uint64_t ino)
 {
-	bool changes = r->op == MDS_CHANGE || r->op == MDS_ADMIN;
+	bool changes = r->op == MDS_CHANGE || r->op == MDS_ADMIN || r->op == MDS_ERRAND;
 
 	return wait_if(m, r, ino, loan_barrier(m, ino, KIND(changes ? BARRIER_LENT : BARRIER_SHUT)));
 }
@@ -404,6 +415,8 @@ void recall_answered(struct mdt *m, struct session *s, const struct change *ack)
 	}
 	if ((sent->recall.what & RECALL_MOVING) && (ack->flags & CHANGE_DECLINED))
 		sent->request->refusal = -EBUSY;
+	if ((sent->recall.what & (RECALL_IF_WRITABLE | RECALL_IF_OPEN)) && (ack->flags & CHANGE_DECLINED))
+		b->declined = true;
 	struct lease_held *held = lease_find(m, s, sent->recall.ino);
 
 	if (held && (sent->recall.what & RECALL_READ))

@@ -41,6 +41,10 @@ bool barrier_clear_gaps(struct mdt *m, struct request *r, uint64_t dir);
 /* Has holder act on closes that are still queued in its kernel. */
 void barrier_drain(struct mdt *m, struct request *r, struct session *holder, uint64_t ino);
 
+/* Asks, once, everyone who may have a open, with RECALL_IF_WRITABLE or RECALL_IF_OPEN. Whether one has
+ * declined. */
+bool barrier_declined(struct mdt *m, struct request *r, const struct attr *a, uint16_t what);
+
 /* Has holder store all that it has buffered. */
 void barrier_sync(struct mdt *m, struct request *r, struct session *holder);
 

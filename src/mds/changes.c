@@ -78,7 +78,7 @@ void change_reclaim(struct mdt *m, struct request *r)
 			lease_grant(m, r->session, *ino, LEASE_READ);
 }
 
-static void clear_others(struct mdt *m, struct request *r, const struct plan *p)
+void change_clear_others(struct mdt *m, struct request *r, const struct plan *p)
 {
 	const struct change *c = p->change;
 	const struct attr *touched[CHANGE_INODES_MAX] = {&p->dir.attr, &p->to_dir.attr, &p->victim.attr,
@@ -187,7 +187,7 @@ int change_request(struct mdt *m, struct request *r)
 	if ((rc = namespace_plan(m, r, &r->args.change, &plan)) != 0)
 		return rc;
 	if (!plan.nothing)
-		clear_others(m, r, &plan);
+		change_clear_others(m, r, &plan);
 	if (barriers_pending(r))
 		return PARKED;
 	if ((rc = namespace_apply(m, &plan)) < 0 || (rc = answer(m, r, &plan)) < 0)

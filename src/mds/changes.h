@@ -1,7 +1,7 @@
 /* changes.h: changes that a client asks for because it has no lease to make them. */
 #pragma once
 
-#include "mds/state.h"
+#include "mds/namespace.h"
 
 /* Handles MDS_CHANGE. A request that is sent again is applied once. */
 int change_request(struct mdt *m, struct request *r);
@@ -10,3 +10,5 @@ int change_request(struct mdt *m, struct request *r);
 void change_reclaim(struct mdt *m, struct request *r);
 /* Erases the stored answers to s's requests below oldest. */
 int change_forget_answers(struct mdt *m, struct session *s, uint64_t oldest);
+/* Recalls what the plan touches from every session but r's. */
+void change_clear_others(struct mdt *m, struct request *r, const struct plan *p);

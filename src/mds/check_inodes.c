@@ -72,7 +72,7 @@ static void check_totals(struct check *k, const struct attr *a)
 		if (table == TABLE_ENTRY) {
 			links += S_ISDIR(row.entry.type);
 		} else {
-			stored += row.piece.length;
+			stored += piece_stored(&row.piece);
 			inlined += row.piece.kind == PIECE_INLINE ? row.piece.length : 0;
 		}
 	}

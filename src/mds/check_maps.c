@@ -198,7 +198,7 @@ static void visit_piece(struct check *k, struct slice key, const struct record *
 	if (p->kind == PIECE_SEGMENT) {
 		check_reference(k, w, p);
 		check_presence(k, w, p);
-	} else if (!piece_inline_sound(p) && is_new(k, w, LOST, p)) {
+	} else if (p->kind == PIECE_INLINE && !piece_inline_sound(p) && is_new(k, w, LOST, p)) {
 		check_found(k, f, "its data at offset %" PRIu64 ", on the MDT, fails its checksum",
 			    p->offset);
 	}

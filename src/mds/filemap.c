@@ -19,7 +19,7 @@ int filemap_next(struct mdt *m, uint64_t ino, uint64_t offset, struct piece *out
 static void add_piece(struct mdt *m, struct attr *a, struct piece p)
 {
 	row_put(m, row_key2(TABLE_MAP, a->ino, piece_end(&p)), &(struct record){.piece = p});
-	a->stored += p.length;
+	a->stored += piece_stored(&p);
 	if (p.kind == PIECE_INLINE)
 		a->inline_bytes += p.length;
 }
@@ -27,7 +27,7 @@ static void add_piece(struct mdt *m, struct attr *a, struct piece p)
 static void erase_piece(struct mdt *m, struct attr *a, const struct piece *p)
 {
 	row_erase(m, row_key2(TABLE_MAP, a->ino, piece_end(p)));
-	a->stored -= p->length;
+	a->stored -= piece_stored(p);
 	if (p->kind == PIECE_INLINE)
 		a->inline_bytes -= p->length;
 }
@@ -82,11 +82,24 @@ int filemap_write(struct mdt *m, struct attr *a, const struct piece *p)
 		return rc;
 	add_piece(m, a, *p);
 	a->size = MAX(a->size, piece_end(p));
+	if (a->stored == a->size)
+		a->flags &= ~ATTR_COLD;
 	return p->kind == PIECE_SEGMENT ? filemap_note_reference(m, a->ino, p) : 0;
+}
+
+int filemap_swap(struct mdt *m, struct attr *a, const struct piece *p)
+{
+	uint64_t version = a->data_version;
+	int rc = filemap_write(m, a, p);
+
+	a->data_version = version;
+	return rc;
 }
 
 static int add_shared(struct mdt *m, struct attr *a, const struct piece *p)
 {
+	if (p->kind == PIECE_COLD)
+		return -EINVAL;
 	add_piece(m, a, *p);
 	if (p->kind != PIECE_SEGMENT)
 		return 0;

@@ -15,3 +15,5 @@ int filemap_clone(struct mdt *m, struct attr *a, uint64_t start, uint64_t end, u
 		  uint64_t source_start);
 /* Records that p, a PIECE_SEGMENT in ino's map, is in use, so that the collector spares it. */
 int filemap_note_reference(struct mdt *m, uint64_t ino, const struct piece *p);
+/* As filemap_write, of bytes that the file has there already. */
+int filemap_swap(struct mdt *m, struct attr *a, const struct piece *p);

@@ -126,7 +126,7 @@ static int start_among(struct mdt *m, const struct buf *all, struct job_record *
 		/* A scrub that is under way has passed over what has changed since it began. So has a
 		 * migration. */
 		if (j->kind == job->kind && j->subject == job->subject && j->unasked == job->unasked &&
-		    (!job_of_inode(j->kind) || j->unasked || !j->progress.end))
+		    !job_of_bucket(j->kind) && (!job_of_inode(j->kind) || j->unasked || !j->progress.end))
 			return 0;
 		running++;
 	}
@@ -277,7 +277,7 @@ static int start_asked(struct mdt *m, const struct admin_request *args, struct w
 									    : 0};
 	uint64_t id;
 
-	if (wish.kind < JOB_SCRUB || wish.kind >= JOB_KINDS)
+	if (wish.kind < JOB_SCRUB || wish.kind > JOB_MIGRATE)
 		return -EOPNOTSUPP;
 	if (of_target && wish.subject >= m->map.count)
 		return -ENODEV;

@@ -8,6 +8,7 @@
 #include "mds/envoys.h"
 #include "mds/joint.h"
 #include "mds/lender.h"
+#include "mds/news.h"
 #include "mds/requests.h"
 #include "mds/rows.h"
 #include "mds/sessions.h"
@@ -102,6 +103,7 @@ static void close_mdt(struct mdt *m)
 	thread_join(m->coordinator);
 	check_free(m->check);
 	backups_free(m);
+	news_free(m);
 	sessions_free(m);
 	table_free(&m->objects);
 	table_free(&m->leases);

@@ -36,6 +36,7 @@ struct mds_config {
 	/* Durably keeps out servers that would ignore pins. Must be quick after the first time. May be NULL.
 	 */
 	int (*note_backups)(void *context);
+	int (*note_links)(void *context); /* likewise, those that know nothing of links */
 	void *context;
 	/* With several MDTs: where one was last seen to be served. Called from any thread, with no lock. */
 	bool (*locate)(void *host, unsigned index, struct address *out);

@@ -6,6 +6,7 @@
 #include "mds/filemap.h"
 #include "mds/leases.h"
 #include "mds/migrate.h"
+#include "mds/news.h"
 #include "mds/rows.h"
 #include "mds/xattrs.h"
 
@@ -254,7 +255,7 @@ static int plan_migrate(struct mdt *m, struct plan *p)
 	return mdt_of(a->ino) == mdt_of(c->created.attr.ino) ? -EINVAL : check_unused(m, c->created.attr.ino);
 }
 
-int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct plan *out)
+static int plan_kind(struct mdt *m, struct request *r, struct change *c, struct plan *out)
 {
 	*out = (struct plan){.change = c};
 	switch (c->kind) {
@@ -273,6 +274,28 @@ int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct pl
 	default:
 		return -EINVAL;
 	}
+}
+
+/* None of these can meet a logged change, since nobody gets to own an inode that is frozen or unlisted. */
+static int check_links(const struct plan *p)
+{
+	const struct change *c = p->change;
+	uint32_t dirs = p->dir.attr.flags | p->to_dir.attr.flags, subject = p->subject.attr.flags;
+	uint32_t victim = p->victim.attr.flags, removed = c->flags & CHANGE_EXCHANGE ? 0 : victim;
+
+	if ((dirs | subject | victim) & ATTR_FROZEN)
+		return -EROFS;
+	if ((removed & ATTR_LINK_ROOT) ||
+	    (c->kind == CHANGE_MIGRATE && (subject & (ATTR_COLD | ATTR_UNLISTED | ATTR_LINK_ROOT))))
+		return -EBUSY;
+	return (dirs | removed) & ATTR_UNLISTED ? -EINPROGRESS : 0;
+}
+
+int namespace_plan(struct mdt *m, struct request *r, struct change *c, struct plan *out)
+{
+	int rc = plan_kind(m, r, c, out);
+
+	return rc == 0 && (r ? r->op != MDS_ERRAND : m->scope != NULL) ? check_links(out) : rc;
 }
 
 static void add_name(struct mdt *m, struct attr *dir, struct slice name, const struct attr *a,
@@ -403,6 +426,12 @@ int namespace_apply(struct mdt *m, struct plan *p)
 		return 0;
 	int rc = apply_kind(m, p);
 
+	if (!p->unreported) {
+		news_of_name(m, &p->dir.attr, p->change->name);
+		news_of_name(m, p->to_dir.attr.ino ? &p->to_dir.attr : &p->dir.attr, p->change->to_name);
+		if (p->change->kind == CHANGE_EDIT)
+			news_of_inode(m, &p->subject.attr);
+	}
 	note_change(m, p->subject.attr.ino);
 	note_change(m, p->victim.attr.ino);
 	if (p->dir.attr.ino)

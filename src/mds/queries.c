@@ -70,8 +70,12 @@ int query_xattrs(struct mdt *m, struct request *r)
 
 static int look_up_missing(struct mdt *m, struct request *r, const struct inode_record *dir)
 {
+	if (dir && (dir->attr.flags & ATTR_UNLISTED))
+		return -EINPROGRESS;
+	bool frozen = dir && (dir->attr.flags & ATTR_FROZEN);
+
 	crowd_clear_name(m, r, r->args.ino, r->args.name, r->session);
-	if (barriers_pending(r) || (r->args.reserve && crowd_reserve(m, r) == PARKED))
+	if (barriers_pending(r) || (r->args.reserve && !frozen && crowd_reserve(m, r) == PARKED))
 		return PARKED;
 	if (r->reply.reserved && dir)
 		update_inode(m, r, dir, false);
@@ -132,6 +136,8 @@ int query_list(struct mdt *m, struct request *r)
 
 	if (rc != 0)
 		return rc;
+	if (checked.attr.flags & ATTR_UNLISTED)
+		return -EINPROGRESS;
 	/* A listing of its parent had to leave it out if another client then owned it. */
 	if (r->args.start == 0 && update_cacheable(m, r, &checked.attr))
 		update_inode(m, r, &checked, false);
@@ -208,6 +214,8 @@ int query_acquire(struct mdt *m, struct request *r)
 
 	if (rc != 0)
 		return rc;
+	if (inode.attr.flags & (ATTR_FROZEN | ATTR_REPLACED))
+		return inode.attr.flags & ATTR_FROZEN ? -EROFS : -ESTALE;
 	bool shared = lease_foreign_writer(m, r->session, args->ino);
 
 	barrier_clear_inode(m, r, &inode.attr, args->whole ? 0 : args->start,

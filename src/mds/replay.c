@@ -3,12 +3,14 @@
 #include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/channel.h"
+#include "mds/cold.h"
 #include "mds/commit.h"
 #include "mds/crowds.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
 #include "mds/locks.h"
 #include "mds/namespace.h"
+#include "mds/news.h"
 #include "mds/rows.h"
 #include "mds/segments.h"
 #include "mds/sessions.h"
@@ -87,6 +89,7 @@ static int replay_write(struct mdt *m, struct session *s, const struct change *c
 		return rc;
 	a->mtime = c->flags & CHANGE_SHARED ? stamp_later(a->mtime, c->mtime) : c->mtime;
 	a->ctime = c->flags & CHANGE_SHARED ? stamp_later(a->ctime, c->when) : c->when;
+	news_of_inode(m, a);
 	return inode_row_replace(m, &before, &inode);
 }
 
@@ -108,6 +111,10 @@ static int replay_claim(struct mdt *m, struct session *s, const struct change *c
 
 static int replay_change(struct mdt *m, struct session *s, struct change *c)
 {
+	if (c->kind == CHANGE_LOAD)
+		return cold_load(m, s, c);
+	if (c->kind == CHANGE_TOUCH)
+		return cold_touch(m, c);
 	if (c->kind >= CHANGE_CLAIM && s->reclaiming)
 		return 0;
 	if (c->kind < CHANGE_CLAIM && s->record.read_only)
@@ -172,7 +179,7 @@ static int replay_changes(struct mdt *m, struct session *s, struct wire *in, str
 		if (rc < 0)
 			return rc;
 		s->record.log_applied = position;
-		stored |= c.kind < CHANGE_CLAIM;
+		stored |= c.kind < CHANGE_CLAIM || c.kind == CHANGE_LOAD;
 	}
 	report_totals(m, mapped, totals);
 	if (stored) {

@@ -4,6 +4,7 @@
 #include "mds/barriers.h"
 #include "mds/changes.h"
 #include "mds/commit.h"
+#include "mds/errands.h"
 #include "mds/joint.h"
 #include "mds/locks.h"
 #include "mds/queries.h"
@@ -114,7 +115,7 @@ static void run(struct mdt *m, struct request *r)
 void requests_run(struct mdt *m)
 {
 	for (struct request *r; (r = LIST_POP(&m->runnable, struct request, in_queue));) {
-		if (r->op == MDS_LOAN && r->session)
+		if ((r->op == MDS_LOAN || r->op == MDS_ERRAND) && r->session)
 			cond_wake_all(&m->commit_done); /* its own thread goes on with it */
 		else if (r->session)
 			run(m, r);
@@ -194,6 +195,8 @@ static int dispatch(struct mdt *m, struct channel *ch, const struct rpc_header *
 
 	if (h->bulk_len)
 		return -EPROTO;
+	if (!s && h->op == MDS_ERRAND)
+		return errand_request(m, ch, h, buf_slice(body));
 	if (!s)
 		return (h->op == MDS_WORK ? work_request : open_session)(m, ch, h, buf_slice(body));
 	s->renewed = clock_now();

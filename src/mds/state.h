@@ -109,6 +109,7 @@ struct mdt {
 	struct targets *targets;
 	struct check *check;   /* the latest, running or not */
 	struct backup *backup; /* likewise */
+	struct news *news;     /* NULL until the mover asks for it */
 	struct thread *committer, *collector, *ticker;
 
 	/* The rest is for several MDTs. */

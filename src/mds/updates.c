@@ -1,6 +1,7 @@
 #include "mds/updates.h"
 
 #include "mds/barriers.h"
+#include "mds/channel.h"
 #include "mds/crowds.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
@@ -113,11 +114,18 @@ static int add_map(struct mdt *m, struct request *r, const struct attr *a, uint6
 	uint64_t end = start;
 	int rc = 0;
 
+	if ((a->flags & ATTR_COLD) && r->session->channel &&
+	    !rpc_peer_knows(r->session->channel->conn, RPC_LINKS))
+		return -EPROTONOSUPPORT;
 	for (unsigned n = 0; n < limit && pieces.len < MAP_PAGE_BYTES && end < a->size; n++) {
 		struct located_piece p = {0};
 
 		if ((rc = filemap_next(m, a->ino, end, &p.piece)) < 0 || (rc = segment_locate(m, &p)) < 0)
 			break;
+		if (p.piece.kind == PIECE_COLD) {
+			p.piece.origin_length = 0;
+			p.edition = a->data_version;
+		}
 		wire_located_piece(&w, &p);
 		end = piece_end(&p.piece);
 	}

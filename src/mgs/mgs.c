@@ -362,11 +362,21 @@ void mgs_serve(void *context, struct rpc_conn *c)
 	buf_free(&reply);
 }
 
-int mgs_note_backups(struct mgs *m)
+static int note_feature(struct mgs *m, uint64_t feature)
 {
 	lock_take(&m->joining);
-	int rc = require_feature(m->engine, FEATURE_BACKUPS);
+	int rc = require_feature(m->engine, feature);
 
 	lock_drop(&m->joining);
 	return rc;
+}
+
+int mgs_note_backups(struct mgs *m)
+{
+	return note_feature(m, FEATURE_BACKUPS);
+}
+
+int mgs_note_links(struct mgs *m)
+{
+	return note_feature(m, FEATURE_LINKS);
 }

@@ -16,6 +16,8 @@ int mgs_open(struct engine *e, const struct key *admin, struct mgs **out, struct
 int mgs_note_journal(struct engine *e, bool needed);
 /* Sets, for good, the feature that keeps out servers which would ignore backups. */
 int mgs_note_backups(struct mgs *m);
+/* Likewise, those that know nothing of links to buckets. */
+int mgs_note_links(struct mgs *m);
 /* After the rpc server has stopped. NULL is allowed. */
 void mgs_close(struct mgs *m);
 /* An rpc_handler for RPC_MGS, whose context is the mgs. */

@@ -10,7 +10,8 @@
 #define FEATURE_PLACING UINT64_C(4) /* mirrors, pools, or targets that take no data */
 #define FEATURE_BACKUPS UINT64_C(2) /* pins may keep segments from being swept */
 #define FEATURE_MDTS UINT64_C(8)    /* there are several */
-#define FEATURES_KNOWN (FEATURE_JOURNAL | FEATURE_BACKUPS | FEATURE_PLACING | FEATURE_MDTS)
+#define FEATURE_LINKS UINT64_C(16)  /* files may be cold, and directories unlisted */
+#define FEATURES_KNOWN (FEATURE_LINKS | FEATURE_JOURNAL | FEATURE_BACKUPS | FEATURE_PLACING | FEATURE_MDTS)
 
 struct superblock {
 	uint32_t version;

@@ -174,6 +174,15 @@ static int answer_admin(struct client *c, const struct control_caller *caller, s
 	return rc;
 }
 
+static int answer_mover(struct client *c, const struct control_caller *caller, struct mover_request *request,
+			struct buf *body, struct fault *f)
+{
+	request->ino = caller->ino;
+	request->asker =
+		(struct asker){caller->uid, caller->gid, .privileged = check_owner(caller, NULL) == 0};
+	return client_ask_mover(c, request, body, f);
+}
+
 static int answer_probe(struct client *c, struct probe p, struct buf *body, struct fault *f)
 {
 	struct wire w = wire_writer(body);
@@ -226,6 +235,8 @@ static int answer(struct client *c, const struct control_caller *caller, struct 
 		return answer_probe(c, r.probe, body, f);
 	case CONTROL_ADMIN:
 		return answer_admin(c, caller, &r.admin, body, f);
+	case CONTROL_MOVER:
+		return answer_mover(c, caller, &r.mover, body, f);
 	case CONTROL_TUNING:
 		return answer_tuning(c, body);
 	case CONTROL_TUNE:

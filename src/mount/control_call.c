@@ -35,6 +35,11 @@ static int call_fd(int fd, const struct control_request *request, struct call *c
 	struct buf encoded = {0};
 
 	control_put_request(request, &encoded);
+	if (encoded.len > sizeof(call->frame)) {
+		buf_free(&encoded);
+		return fault_set(f, -E2BIG, "the request is over %d bytes; use shorter names or credentials",
+				 CONTROL_SIZE);
+	}
 	memset(call, 0, sizeof(*call));
 	memcpy(call->frame, encoded.data, encoded.len);
 	buf_free(&encoded);
@@ -266,6 +271,18 @@ int control_go_through(int fd, struct advised_range *range, struct copy_trouble 
 	if (trouble)
 		wire_control_trouble(&w, trouble);
 	return wire_end(&w) < 0 ? explain(-EBADMSG, f) : 0;
+}
+
+int control_mover(int fd, const struct mover_request *request, struct buf *page, struct fault *f)
+{
+	struct call call = {0};
+	int rc = call_fd(fd, &(struct control_request){.op = CONTROL_MOVER, .mover = *request}, &call, f);
+
+	if (rc == 0 && page) {
+		page->len = 0;
+		buf_append(page, call.body.data, call.body.len);
+	}
+	return rc;
 }
 
 int control_admin(const char *path, const struct admin_request *request, struct buf *page, struct fault *f)

@@ -7,7 +7,7 @@
 
 #define ERRNO_MAX 4095
 
-_Static_assert(ADMIN_PAGE_MAX <= CONTROL_BODY_MAX, "a page must fit in one reply");
+_Static_assert(MAX(ADMIN_PAGE_MAX + 0UL, MOVER_PAGE_MAX) <= CONTROL_BODY_MAX, "a page must fit in one reply");
 
 void wire_control_range(struct wire *w, struct advised_range *r)
 {
@@ -48,6 +48,10 @@ static void wire_request(struct wire *w, struct control_request *r)
 		wire_u8(w, &r->mdt);
 	if (r->op == CONTROL_MOVE)
 		wire_slice(w, &r->name, NAME_LENGTH_MAX);
+	if (r->op == CONTROL_MOVER) {
+		wire_mover_request(w, &r->mover);
+		wire_require(w, r->mover.op >= MOVER_LINK);
+	}
 }
 
 void control_put_request(const struct control_request *r, struct buf *out)

@@ -34,7 +34,8 @@ enum control_op {
 	CONTROL_VERIFY,	 /* likewise, and then a copy_trouble */
 	CONTROL_MDTS,
 	CONTROL_SET_SPREADING,
-	CONTROL_MOVE
+	CONTROL_MOVE,
+	CONTROL_MOVER /* whose reply is a page */
 };
 
 struct control_request {
@@ -48,6 +49,7 @@ struct control_request {
 	struct probe probe;	    /* CONTROL_PROBE, whose reply is a rate */
 	uint8_t mdt;	   /* CONTROL_MOVE: its index. CONTROL_SET_SPREADING: as attr_spreading gives */
 	struct slice name; /* CONTROL_MOVE */
+	struct mover_request mover; /* CONTROL_MOVER */
 };
 
 struct control_reply {

@@ -37,6 +37,7 @@ struct rpc_conn {
 	int fd;
 	enum key_role role;
 	uint64_t key_id;
+	uint32_t features;
 	struct peer_host host;
 	atomic_bool shut;
 	_Atomic int64_t patience;
@@ -91,6 +92,16 @@ enum key_role rpc_peer_role(const struct rpc_conn *c)
 uint64_t rpc_peer_key(const struct rpc_conn *c)
 {
 	return c->key_id;
+}
+
+bool rpc_peer_knows(const struct rpc_conn *c, enum rpc_feature feature)
+{
+	return c->features & feature;
+}
+
+void rpc_set_peer_features(struct rpc_conn *c, uint32_t features)
+{
+	c->features = features;
 }
 
 const char *rpc_peer_host(const struct rpc_conn *c)

@@ -15,7 +15,10 @@
 #define RPC_BULK_MAX (8u << 20)
 
 /* RPC_MDS is the first MDT's. RPC_MDT is the others': see mdt_connect. */
-enum rpc_service { RPC_MGS = 1, RPC_MDS = 2, RPC_OSS = 3, RPC_MDT = 4, RPC_SERVICES };
+enum rpc_service { RPC_MGS = 1, RPC_MDS = 2, RPC_OSS = 3, RPC_MDT = 4, RPC_MOVER = 5, RPC_SERVICES };
+
+/* What a peer has said that it understands. */
+enum rpc_feature { RPC_LINKS = 1 /* cold pieces, and MDS_LOADED */ };
 
 struct rpc_header {
 	uint16_t op;
@@ -59,6 +62,8 @@ int rpc_recv_bulk(struct rpc_conn *c, void *into, size_t len);
 enum key_role rpc_peer_role(const struct rpc_conn *c);
 uint64_t rpc_peer_key(const struct rpc_conn *c);
 const char *rpc_peer_host(const struct rpc_conn *c);
+bool rpc_peer_knows(const struct rpc_conn *c, enum rpc_feature feature);
+void rpc_set_peer_features(struct rpc_conn *c, uint32_t features);
 
 /* Takes over fd, a blocking stream socket whose handshake is done. host is copied. */
 struct rpc_conn *rpc_adopt(int fd, enum key_role role, uint64_t key_id, const char *host);

@@ -9,8 +9,8 @@
 
 #define VERSION_OLDEST 2
 #define VERSION_NEWEST 2
-/* A feature, such as TLS, is in force if both sides set its bit. None is defined. */
-#define FEATURES_KNOWN 0
+/* A feature is in force if both sides set its bit. */
+#define FEATURES_KNOWN RPC_LINKS
 #define NONCE_SIZE 32
 
 /* The line ends make a server of a text protocol answer at once, where it would otherwise wait. */
@@ -127,7 +127,7 @@ bool handshake_challenge_plausible(const struct handshake *h, size_t len)
 
 void handshake_greet(struct handshake *h, const struct key *key, enum rpc_service service)
 {
-	struct hello hello = {new_opening(client_magic, key), {(uint8_t)service, key->role, key->id}};
+	struct hello hello = {new_opening(client_magic, key), {(uint8_t)service, key->role, key->id, FEATURES_KNOWN}};
 	struct buf out = buf_over(h->hello, sizeof(h->hello));
 	struct wire w = wire_writer(&out);
 
@@ -215,6 +215,7 @@ int handshake_judge(struct handshake *h, const struct key *admin, unsigned offer
 	struct key key;
 
 	*peer = read_hello(h).peer;
+	peer->features = read_hello(h).opening.features & FEATURES_KNOWN;
 	bool proved = check_proof(h, admin, peer, &key);
 	bool served = peer->service < RPC_SERVICES && (offered & 1u << peer->service);
 

@@ -21,6 +21,7 @@ struct handshake {
 struct handshake_peer {
 	uint8_t service, role;
 	uint64_t key_id;
+	uint32_t features;
 };
 
 /* Whether the first len bytes could begin that message, so that a stranger is told apart early. */

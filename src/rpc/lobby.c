@@ -84,7 +84,10 @@ static void answer(struct lobby *l, struct guest *g)
 	if (rc < 0 || sent < 0) {
 		dismiss(l, g);
 	} else if (g->challenged) {
-		l->admit(l->context, peer.service, rpc_adopt(g->fd, peer.role, peer.key_id, g->host.text));
+		struct rpc_conn *c = rpc_adopt(g->fd, peer.role, peer.key_id, g->host.text);
+
+		rpc_set_peer_features(c, peer.features);
+		l->admit(l->context, peer.service, c);
 		unseat(l, g);
 	} else {
 		g->challenged = true;

@@ -77,6 +77,16 @@ void wire_change(struct wire *w, struct change *c)
 		wire_u64(w, &c->ino);
 		wire_stamp(w, &c->mtime);
 		wire_piece(w, &c->piece);
+		wire_require(w, c->piece.kind != PIECE_COLD);
+		break;
+	case CHANGE_LOAD:
+		wire_u64(w, &c->ino);
+		wire_u64(w, &c->id);
+		wire_piece(w, &c->piece);
+		wire_require(w, c->piece.kind == PIECE_SEGMENT);
+		break;
+	case CHANGE_TOUCH:
+		wire_u64(w, &c->ino);
 		break;
 	case CHANGE_SEAL:
 		wire_u64(w, &c->id);
@@ -243,6 +253,9 @@ void wire_mds_reply(struct wire *w, enum mds_op op, struct mds_reply *r)
 		wire_require(w, r->granted <= UINT32_MAX && r->frame_limit >= FRAME_BLOCK &&
 					r->frame_limit <= FRAME_PAYLOAD_MAX &&
 					r->frame_limit % FRAME_BLOCK == 0);
+		break;
+	case MDS_LOADED:
+		wire_u64(w, &r->used);
 		break;
 	case MDS_STATFS:
 		wire_u64(w, &r->inodes);

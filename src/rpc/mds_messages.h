@@ -50,14 +50,16 @@ enum mds_op {
 	MDS_CHOOSE, /* first on a connection to RPC_MDT, with no body and no reply. Its id is the MDT */
 	/* From a runner of jobs, which has no session: see work_messages.h. */
 	MDS_WORK = 100,
-	MDS_LOAN, /* from another MDT: see loan_messages.h */
+	MDS_LOAN,   /* from another MDT: see loan_messages.h */
+	MDS_ERRAND, /* from the mover: see errand_messages.h */
 	/* From the server. */
 	MDS_REPLY = 128,
 	MDS_LOG_DONE,
 	MDS_RECALL,
 	MDS_ROOT_LAYOUT, /* the body is the new encoded default */
 	MDS_NEARLY_FULL, /* stop using the inode numbers and space that were granted; no body */
-	MDS_BUSY	 /* a message has come and awaits its turn, so the connection is sound; no body */
+	MDS_BUSY,	 /* a message has come and awaits its turn, so the connection is sound; no body */
+	MDS_LOADED /* as a reply: ino is no longer cold, has `used` bytes stored, and perhaps this map */
 };
 
 enum change_kind {
@@ -74,7 +76,10 @@ enum change_kind {
 	CHANGE_RELEASE,
 	CHANGE_ACK,
 	/* Only in an MDS_JOINT. The inode ino, at name in dir, takes the number created.attr.ino. */
-	CHANGE_MIGRATE
+	CHANGE_MIGRATE,
+	/* Logged, under no lease. */
+	CHANGE_LOAD, /* the piece replaces what is cold there, if the file's data_version is still id */
+	CHANGE_TOUCH /* the file is being read */
 };
 
 enum change_flag {
@@ -87,7 +92,7 @@ enum change_flag {
 	CHANGE_UNFLUSHED = 32, /* ACK: size, mtime and when tell of writes not yet logged */
 	CHANGE_MASKED =
 		64, /* CREATE: there is a umask, which counts unless the directory has a default ACL */
-	CHANGE_DECLINED = 128, /* ACK: of RECALL_GAPS or RECALL_MOVING, which cannot be obeyed yet */
+	CHANGE_DECLINED = 128, /* ACK: of a recall that says when it may be */
 };
 
 struct change {
@@ -199,15 +204,17 @@ struct update {
 };
 
 enum recall_what {
-	RECALL_NAME = 1,    /* stop caching name in directory ino */
-	RECALL_READ = 2,    /* stop caching ino's attributes and data */
-	RECALL_WRITE = 4,   /* log what is buffered, and release LEASE_WRITE and LEASE_ADD */
-	RECALL_GLIMPSE = 8, /* tell ino's size and times */
-	RECALL_DRAIN = 16,  /* act on every close that has already happened */
-	RECALL_IDLE = 32,   /* give ino's leases up if they are not in use; needs no answer */
-	RECALL_SYNC = 64,   /* log everything that is buffered, in every file */
-	RECALL_GAPS = 128,  /* stop caching directory ino's missing names, listing and attributes */
-	RECALL_MOVING = 256 /* alone: give up ino and the files that it covers, or decline if it is open */
+	RECALL_NAME = 1,     /* stop caching name in directory ino */
+	RECALL_READ = 2,     /* stop caching ino's attributes and data */
+	RECALL_WRITE = 4,    /* log what is buffered, and release LEASE_WRITE and LEASE_ADD */
+	RECALL_GLIMPSE = 8,  /* tell ino's size and times */
+	RECALL_DRAIN = 16,   /* act on every close that has already happened */
+	RECALL_IDLE = 32,    /* give ino's leases up if they are not in use; needs no answer */
+	RECALL_SYNC = 64,    /* log everything that is buffered, in every file */
+	RECALL_GAPS = 128,   /* stop caching directory ino's missing names, listing and attributes */
+	RECALL_MOVING = 256, /* alone: give up ino and the files that it covers, or decline if it is open */
+	RECALL_IF_WRITABLE = 512, /* alone: decline if ino is open for writing */
+	RECALL_IF_OPEN = 1024	  /* alone: decline if it is open */
 };
 
 /* Answered by a CHANGE_ACK in the log, behind whatever it caused. */

@@ -82,7 +82,8 @@ void rpc_server_offer(struct rpc_server *s, enum rpc_service service, rpc_handle
 	static const char *const names[] = {[RPC_MGS] = "mgs-conn",
 					    [RPC_MDS] = "mds-conn",
 					    [RPC_OSS] = "oss-conn",
-					    [RPC_MDT] = "mds-conn"};
+					    [RPC_MDT] = "mds-conn",
+					    [RPC_MOVER] = "mover-conn"};
 
 	assert(!s->lobby && service >= RPC_MGS && service < RPC_SERVICES && !s->services[service].serve);
 	s->services[service] = (struct service){serve, context, crew_new(names[service], UINT_MAX)};

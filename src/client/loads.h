@@ -1,0 +1,16 @@
+/*
+ * loads.h: putting bytes that have come from a bucket in place of a file's cold pieces. For the mover.
+ *
+ * It takes no lease and recalls none, since the file reads the same before and after. Thread-safe.
+ */
+#pragma once
+
+#include "client/client.h"
+#include "format/records.h"
+
+/* Copies data, which belongs at offset in that data_version of the file. May wait for space, and for
+ * client_store_loads to free buffers. */
+int client_load(struct client *c, const struct inode_record *file, uint64_t offset, struct slice data);
+/* Stores and commits what was loaded before this call. An error means that some of it is still cold, as is
+ * all that belongs to a file that has changed. One thread at a time. */
+int client_store_loads(struct client *c);

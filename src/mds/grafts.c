@@ -1,0 +1,224 @@
+#include "mds/grafts.h"
+
+#include "mds/barriers.h"
+#include "mds/changes.h"
+#include "mds/cold.h"
+#include "mds/crowds.h"
+#include "mds/leases.h"
+#include "mds/namespace.h"
+#include "mds/rows.h"
+#include "mds/sightings.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+/* Nobody can be caching a missing name of an unlisted directory, or of one that has no lease on it. */
+static void clear_for(struct mdt *m, struct request *r, const struct plan *p)
+{
+	bool unlisted = p->dir.attr.flags & ATTR_UNLISTED;
+
+	if (p->victim.attr.ino || (!unlisted && object_find(m, p->dir.attr.ino)))
+		change_clear_others(m, r, p);
+	else if (S_ISDIR(p->subject.attr.mode) && object_find(m, p->dir.attr.ino))
+		barrier_clear_inode(m, r, &p->dir.attr, 0, FILE_SIZE_MAX);
+}
+
+/* Applying is taken back with the step if that parks. The first import leaves a directory's times alone. */
+static int apply(struct mdt *m, struct request *r, struct plan *p)
+{
+	struct attr dir = p->dir.attr;
+
+	clear_for(m, r, p);
+	p->unreported = true;
+	int rc = namespace_apply(m, p);
+
+	if (rc == 0 && (dir.flags & ATTR_UNLISTED)) {
+		p->dir.attr.mtime = dir.mtime;
+		p->dir.attr.ctime = dir.ctime;
+		inode_row_put(m, &p->dir);
+	}
+	return rc;
+}
+
+/* These two put a refusal in *verdict, having changed nothing. An error of their own ends the step. */
+static int take_away(struct mdt *m, struct request *r, uint64_t dir, const struct graft *g, int32_t *verdict)
+{
+	struct change c = {.kind = CHANGE_REMOVE, .when = stamp_now(), .dir = dir, .name = g->name};
+	struct entry_record entry;
+	struct plan p;
+	struct attr *old = &p.victim.attr;
+	int rc = entry_row_get(m, dir, g->name, &entry);
+
+	if (rc < 0)
+		return rc;
+	c.flags = S_ISDIR(entry.type) ? CHANGE_IS_DIR : 0;
+	*verdict = entry.ino == g->old ? namespace_plan(m, r, &c, &p) : -ESTALE;
+	if (*verdict == 0 && g->old_version != UINT64_MAX && old->data_version != g->old_version)
+		*verdict = -ESTALE;
+	if (*verdict == 0 && !S_ISDIR(old->mode) && barrier_declined(m, r, old, RECALL_IF_WRITABLE))
+		*verdict = -EBUSY;
+	if (*verdict != 0)
+		return *verdict == PARKED ? PARKED : 0;
+	if (old->nlink == 1)
+		old->flags |= ATTR_REPLACED;
+	return apply(m, r, &p);
+}
+
+static int bring(struct mdt *m, struct request *r, uint64_t dir, const struct graft *g, int32_t *verdict)
+{
+	struct change c = {
+		.kind = CHANGE_CREATE, .when = stamp_now(), .dir = dir, .name = g->name, .created = g->made};
+	const struct attr *wanted = &g->made.attr;
+	struct plan p;
+	struct attr *a = &p.subject.attr;
+
+	if ((*verdict = namespace_plan(m, r, &c, &p)) != 0)
+		return *verdict == PARKED || g->old ? *verdict : 0;
+	a->mode = wanted->mode;
+	a->gid = wanted->gid;
+	a->atime = wanted->atime;
+	a->mtime = wanted->mtime;
+	a->flags = wanted->flags & ATTR_MOVER_FLAGS & ~ATTR_COLD;
+	if (S_ISREG(a->mode))
+		a->size = wanted->size;
+	int rc = S_ISREG(a->mode) && a->size ? cold_cover(m, a, 0, a->size, g->origin) : 0;
+
+	return rc < 0 ? rc : apply(m, r, &p);
+}
+
+static bool graft_valid(const struct graft *g)
+{
+	const struct attr *a = &g->made.attr;
+
+	return a->ino ? mode_valid(a->mode) && S_ISLNK(a->mode) == (g->made.extra.len > 0) &&
+				(S_ISREG(a->mode) && a->size) == (g->origin.len > 0) &&
+				a->size <= (UINT64_C(1) << 48)
+		      : g->old != 0;
+}
+
+int errand_graft(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+{
+	struct inode_record dir;
+	struct wire in = wire_reader(e->items);
+	int rc =
+		m->space.engine.available < ENGINE_RESERVE ? -ENOSPC : namespace_load_dir(m, r, e->ino, &dir);
+
+	for (unsigned n = 0; rc == 0 && wire_more(&in); n++) {
+		struct graft g;
+		int32_t verdict = 0;
+
+		wire_graft(&in, &g);
+		if (in.bad || n == ERRAND_ITEMS_MAX || !graft_valid(&g))
+			return -EINVAL;
+		crowd_clear_name(m, r, e->ino, g.name, NULL);
+		if (g.old)
+			rc = take_away(m, r, e->ino, &g, &verdict);
+		if (rc == 0 && verdict == 0 && g.made.attr.ino)
+			rc = bring(m, r, e->ino, &g, &verdict);
+		if (rc == 0 && verdict == 0)
+			rc = notes_put(m, g.notes);
+		wire_i32(items, &verdict);
+	}
+	return barriers_pending(r) ? PARKED : rc;
+}
+
+static int clear_inode(struct mdt *m, struct request *r, const struct attr *a)
+{
+	if (S_ISDIR(a->mode))
+		crowd_disperse(m, r, a->ino);
+	barrier_clear_inode(m, r, a, 0, FILE_SIZE_MAX);
+	return barriers_pending(r) ? PARKED : 0;
+}
+
+int errand_mark(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+{
+	struct wire in = wire_reader(e->items);
+	struct marking k = {0};
+	struct inode_record inode;
+	struct attr *a = &inode.attr;
+	struct piece cold;
+
+	(void)items;
+	wire_marking(&in, &k);
+	if (in.bad || (k.quietly && k.fields))
+		return -EINVAL;
+	int rc = namespace_load(m, k.quietly ? NULL : r, e->ino, &inode);
+
+	if (rc != 0 || (!k.quietly && (rc = clear_inode(m, r, a)) != 0))
+		return rc;
+	struct attr before = *a;
+
+	if ((k.clear & ATTR_COLD) && (rc = cold_next(m, a, 0, a->size, &cold)) != -ENOENT)
+		return rc < 0 ? rc : -ESTALE;
+	a->flags = (a->flags & ~k.clear) | k.set;
+	if (k.fields)
+		attr_apply_edit(a,
+				&(struct attr_edit){.fields = k.fields,
+						    .mode = k.mode,
+						    .uid = k.uid,
+						    .gid = k.gid,
+						    .mtime = k.mtime},
+				stamp_now());
+	rc = inode_row_replace(m, &before, &inode);
+	return rc < 0 ? rc : notes_put(m, (struct slice){in.pos, in.left});
+}
+
+int errand_release(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+{
+	struct wire in = wire_reader(e->items);
+	struct releasing k = {0};
+	struct inode_record inode;
+	struct attr *a = &inode.attr;
+
+	(void)items;
+	wire_releasing(&in, &k);
+	if (wire_end(&in) < 0)
+		return -EINVAL;
+	int rc = namespace_load(m, k.only_cold ? NULL : r, e->ino, &inode);
+
+	if (rc != 0)
+		return rc;
+	if (!S_ISREG(a->mode) || a->data_version != k.data_version)
+		return -ESTALE;
+	if (!k.only_cold) {
+		bool declined =
+			barrier_declined(m, r, a, k.unless_open ? RECALL_IF_OPEN : RECALL_IF_WRITABLE);
+
+		if (barriers_pending(r) || declined)
+			return barriers_pending(r) ? PARKED : -EBUSY;
+		if ((rc = clear_inode(m, r, a)) != 0)
+			return rc;
+	}
+	struct attr before = *a;
+
+	rc = (k.only_cold ? cold_repoint : cold_cover)(m, a, e->start, e->end, k.origin);
+	return rc < 0 ? rc : inode_row_replace(m, &before, &inode);
+}
+
+int errand_quiet(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+{
+	struct inode_record inode;
+	int rc = namespace_load(m, r, e->ino, &inode);
+
+	if (rc != 0)
+		return rc;
+	bool declined = barrier_declined(m, r, &inode.attr, RECALL_IF_WRITABLE);
+
+	if (!barriers_pending(r) && !declined)
+		barrier_stop_writers(m, r, &inode.attr);
+	if (barriers_pending(r) || declined)
+		return barriers_pending(r) ? PARKED : -EBUSY;
+	return sighting_add(m, e->ino, (struct slice){0}, items);
+}
+
+int errand_sync(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+{
+	(void)e, (void)items;
+	if (r->drained)
+		return 0;
+	r->drained = true;
+	LIST_EACH(s, &m->sessions, struct session, link)
+		if (!s->record.read_only && s->lease_count)
+			barrier_sync(m, r, s);
+	return barriers_pending(r) ? PARKED : 0;
+}
