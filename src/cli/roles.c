@@ -4,6 +4,7 @@
 #include "jobs/jobs.h"
 #include "mds/host.h"
 #include "mgs/mgs.h"
+#include "mover/mover.h"
 #include "oss/oss.h"
 
 #include <string.h>
@@ -86,6 +87,17 @@ static int run_jobs(struct roles *r, struct fault *f)
 	return jobs_run(&config, &r->jobs, f);
 }
 
+static int open_mover(struct roles *r, struct rpc_server *server, struct fault *f)
+{
+	struct mover_config config = {settings_local_address(r->settings), *r->admin, host_mdts(r->host), host_locate, r->host};
+	int rc = mover_open(&config, &r->mover, f);
+
+	explicit_bzero(&config.admin, sizeof(config.admin));
+	if (rc == 0)
+		rpc_server_offer(server, RPC_MOVER, mover_serve, r->mover);
+	return rc;
+}
+
 int roles_open(const struct statedir *d, const struct settings *s, const struct key *admin,
 	       struct engine *engine, struct rpc_server *server, struct roles *out, struct fault *f)
 {
@@ -100,6 +112,8 @@ int roles_open(const struct statedir *d, const struct settings *s, const struct 
 		rc = open_metadata(out, server, f);
 	if (rc == 0 && engine)
 		rc = run_jobs(out, f);
+	if (rc == 0 && engine)
+		rc = open_mover(out, server, f);
 	if (rc == 0 && out->oss)
 		rpc_server_offer(server, RPC_OSS, oss_serve, out->oss);
 	return rc;
@@ -111,11 +125,13 @@ void roles_wind_down(struct roles *r)
 	r->jobs = NULL;
 	if (r->host)
 		host_wind_down(r->host);
+	mover_halt(r->mover);
 }
 
 void roles_close(struct roles *r)
 {
 	jobs_stop(r->jobs);
+	mover_close(r->mover);
 	host_close(r->host);
 	oss_close(r->oss);
 	if (r->engine)

@@ -11,6 +11,7 @@ struct roles {
 	struct mgs *mgs; /* the host's. With a shared engine it comes and goes */
 	struct oss *oss;
 	struct runner *jobs;
+	struct mover *mover;
 	const struct settings *settings;
 	const struct key *admin;
 };

@@ -4,6 +4,7 @@
 #include "base/pool.h"
 #include "client/budget.h"
 #include "client/keeper.h"
+#include "client/loads.h"
 #include "client/log.h"
 #include "client/placement.h"
 #include "client/runs.h"
@@ -37,6 +38,7 @@ static struct chunk *open_chunk(struct client *c, uint64_t owner, unsigned mdt,
 	k->placing = place->placing;
 	k->opened = clock_now();
 	list_init(&k->runs);
+	list_init(&k->loads);
 	list_append(&wb->open, &k->in_open);
 	wb->open_chunks++;
 	if (wb->chunks++ == 0)
@@ -157,7 +159,7 @@ static void send_chunk(void *arg)
 		budget_spend(c, k->charged);
 		k->charged = 0;
 	}
-	k->sent = rc < 0 ? rc : 1;
+	loads_chunk_sent(c, k, rc);
 	runs_chunk_sent(c, k, rc);
 	chunk_drop(c, k);
 	note_progress(c);

@@ -27,8 +27,7 @@ struct chunk {
 	int64_t opened, touched;
 	unsigned holds, copying;
 	struct list runs;
-	unsigned loads; /* see loads.h */
-	int sent;	/* 1 once it has been stored or was not needed, or the error */
+	struct list loads; /* see loads.h */
 	/* Once stored. */
 	struct segment *segment;
 	struct frame_ref frame;

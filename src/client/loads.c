@@ -11,9 +11,9 @@
 #include <string.h>
 
 struct load {
-	struct list link;
+	struct list link, in_chunk;
 	struct chunk *chunk; /* held */
-	uint64_t ino, edition, offset;
+	uint64_t serial, ino, edition, offset;
 	uint32_t at, length;
 };
 
@@ -39,14 +39,15 @@ static int load_some(struct client *c, const struct attr *a, const struct layout
 	*l = (struct load){
 		.chunk = k, .ino = a->ino, .edition = a->data_version, .offset = offset, .length = length};
 	l->at = chunk_take(k, length, reserved);
-	k->loads++;
+	l->serial = ++c->writeback.serial;
+	list_append(&k->loads, &l->in_chunk);
+	list_append(&c->writeback.loads, &l->link);
 	k->copying++;
 	lock_drop(&c->lock);
 	memcpy(k->bytes + l->at, data.data, length);
 	lock_take(&c->lock);
 	if (--k->copying == 0 && k->state != CHUNK_OPEN)
 		note_progress(c);
-	list_append(&c->writeback.loads, &l->link);
 	if (!pack || k->used == k->capacity)
 		chunk_seal(c, k);
 	return (int)length;
@@ -75,15 +76,8 @@ int client_load(struct client *c, const struct inode_record *file, uint64_t offs
 	return MIN(rc, 0);
 }
 
-static int log_load(struct client *c, const struct load *l)
+static int log_load(struct client *c, const struct chunk *k, const struct load *l)
 {
-	const struct chunk *k = l->chunk;
-	int rc = 0;
-
-	while (rc == 0 && !k->sent)
-		rc = wait_progress(c);
-	if (rc < 0 || k->sent < 0)
-		return rc < 0 ? rc : k->sent;
 	if (k->segment->generation != c->generation)
 		return -EIO;
 	log_add(c, NULL,
@@ -99,27 +93,33 @@ static int log_load(struct client *c, const struct load *l)
 	return 0;
 }
 
+void loads_chunk_sent(struct client *c, struct chunk *k, int error)
+{
+	for (struct load *l; (l = LIST_POP(&k->loads, struct load, in_chunk));) {
+		int rc = error < 0 ? error : log_load(c, k, l);
+
+		c->writeback.load_error = rc < 0 ? rc : c->writeback.load_error;
+		list_remove(&l->link);
+		free(l);
+		chunk_drop(c, k);
+	}
+}
+
 int client_store_loads(struct client *c)
 {
-	struct list taken;
-	int first = 0;
+	struct writeback *wb = &c->writeback;
+	int rc = 0;
 
-	list_init(&taken);
 	lock_take(&c->lock);
-	LIST_EACH(l, &c->writeback.loads, struct load, link) {
-		list_move(&taken, &l->link);
+	uint64_t serial = wb->serial;
+
+	LIST_EACH(l, &wb->loads, struct load, link)
 		chunk_seal(c, l->chunk);
-	}
-	for (struct load *l; (l = LIST_POP(&taken, struct load, link));) {
-		int rc = log_load(c, l);
-
-		first = first ? first : rc;
-		l->chunk->loads--;
-		chunk_drop(c, l->chunk);
-		free(l);
-	}
-	int rc = log_wait_all(c);
-
+	for (const struct load *l; rc == 0 && (l = LIST_FIRST(&wb->loads, struct load, link)) && l->serial <= serial;)
+		rc = wait_progress(c);
+	if (rc == 0 && (rc = log_wait_all(c)) == 0)
+		rc = wb->load_error;
+	wb->load_error = 0;
 	lock_drop(&c->lock);
-	return first ? first : rc;
+	return rc;
 }

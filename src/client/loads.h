@@ -5,12 +5,13 @@
  */
 #pragma once
 
-#include "client/client.h"
-#include "format/records.h"
+#include "client/chunks.h"
 
-/* Copies data, which belongs at offset in that data_version of the file. May wait for space, and for
- * client_store_loads to free buffers. */
+/* Copies data, which belongs at offset in that data_version of the file. May wait for space. */
 int client_load(struct client *c, const struct inode_record *file, uint64_t offset, struct slice data);
 /* Stores and commits what was loaded before this call. An error means that some of it is still cold, as is
  * all that belongs to a file that has changed. One thread at a time. */
 int client_store_loads(struct client *c);
+
+/* With the client's lock: as runs_chunk_sent. */
+void loads_chunk_sent(struct client *c, struct chunk *k, int error);

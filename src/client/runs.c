@@ -224,7 +224,7 @@ static struct run *first_needing(struct chunk *k)
 
 bool runs_need_chunk(struct chunk *k)
 {
-	return k->loads || first_needing(k);
+	return !list_empty(&k->loads) || first_needing(k);
 }
 
 void runs_chunk_sent(struct client *c, struct chunk *k, int error)
@@ -274,7 +274,7 @@ static void start_flush(struct client *c, struct inode *inode, uint64_t serial, 
 void runs_flush_chunk(struct client *c, struct chunk *k)
 {
 	k->holds++;
-	if (k->used <= INLINE_FLUSH_MAX && !k->loads) {
+	if (k->used <= INLINE_FLUSH_MAX && list_empty(&k->loads)) {
 		LIST_EACH(run, &k->runs, struct run, in_chunk)
 			start_flush(c, run->inode, run->serial, true);
 	} else {

@@ -192,6 +192,7 @@ struct writeback {
 	unsigned chunks, open_chunks;
 	struct list segments;
 	struct list loads;  /* see loads.h */
+	int load_error;
 	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
 	uint64_t serial;    /* of the latest run */
 	uint64_t dirty_bytes;

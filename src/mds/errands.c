@@ -55,6 +55,13 @@ static int tell_space(struct mdt *m, struct request *r, const struct errand *e, 
 	return 0;
 }
 
+static int tell_written(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+{
+	(void)e, (void)items;
+	r->reply.cookie = m->written;
+	return 0;
+}
+
 static int admit(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)r, (void)e, (void)items;
@@ -82,7 +89,9 @@ static int keep_job(struct mdt *m, struct request *r, const struct errand *e, st
 	wire_job(&in, &job);
 	if (in.bad || !job_of_bucket(job.kind))
 		return -EINVAL;
-	int rc = e->op == ERRAND_START ? jobs_start(m, &job, &job.id) : jobs_save(m, job.id, &job.progress);
+	if (e->op == ERRAND_SAVE)
+		return jobs_save(m, job.id, &job.progress);
+	int rc = jobs_start(m, &job, &job.id);
 	struct note n = {0};
 	struct buf notes = {0};
 	struct wire out = wire_writer(&notes);
@@ -106,7 +115,7 @@ static errand_handler *const handlers[ERRAND_OPS] = {
 	[ERRAND_QUIET] = errand_quiet, [ERRAND_GRAFT] = errand_graft,
 	[ERRAND_MARK] = errand_mark,   [ERRAND_RELEASE] = errand_release,
 	[ERRAND_NEWS] = tell_news,     [ERRAND_SPACE] = tell_space,
-	[ERRAND_ADMIT] = admit,	       [ERRAND_JOBS] = list_jobs,
+	[ERRAND_WRITTEN] = tell_written, [ERRAND_ADMIT] = admit,	       [ERRAND_JOBS] = list_jobs,
 	[ERRAND_START] = keep_job,     [ERRAND_SAVE] = keep_job,
 };
 

@@ -202,9 +202,9 @@ int errand_quiet(struct mdt *m, struct request *r, const struct errand *e, struc
 
 	if (rc != 0)
 		return rc;
-	bool declined = barrier_declined(m, r, &inode.attr, RECALL_IF_WRITABLE);
+	bool declined = !e->whole && barrier_declined(m, r, &inode.attr, RECALL_IF_WRITABLE);
 
-	if (!barriers_pending(r) && !declined)
+	if (!barriers_pending(r) && !declined && !S_ISDIR(inode.attr.mode))
 		barrier_stop_writers(m, r, &inode.attr);
 	if (barriers_pending(r) || declined)
 		return barriers_pending(r) ? PARKED : -EBUSY;
@@ -214,6 +214,7 @@ int errand_quiet(struct mdt *m, struct request *r, const struct errand *e, struc
 int errand_sync(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)e, (void)items;
+	store_add_needs(m->store, m->wanted); /* the other MDTs see only what is committed */
 	if (r->drained)
 		return 0;
 	r->drained = true;

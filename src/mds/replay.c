@@ -90,6 +90,7 @@ static int replay_write(struct mdt *m, struct session *s, const struct change *c
 	a->mtime = c->flags & CHANGE_SHARED ? stamp_later(a->mtime, c->mtime) : c->mtime;
 	a->ctime = c->flags & CHANGE_SHARED ? stamp_later(a->ctime, c->when) : c->when;
 	news_of_inode(m, a);
+	m->written += p->length;
 	return inode_row_replace(m, &before, &inode);
 }
 

@@ -1,0 +1,433 @@
+#include "mover/intake.h"
+
+#include "mover/links.h"
+#include "mover/release.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#define BATCH_MAX 256 /* the MDT does nothing else meanwhile */
+#define CONFLICT_ADVICE "; settle it with sheen export --force, or sheen import --conflict overwrite-dirty"
+
+enum step { STEP_NOTHING, STEP_BRING, STEP_ADOPT, STEP_RETUNE, STEP_DIFFERS };
+
+struct item {
+	struct intake *in;
+	struct entry *entry;
+	enum step step;
+	uint64_t ino; /* that it is given */
+};
+
+static void miss(struct intake *in, struct slice name, int rc, const struct fault *why)
+{
+	int none = 0;
+
+	if (rc < 0 && atomic_compare_exchange_strong(&in->error, &none, rc) && why)
+		in->why = *why;
+	task_miss(in->task, in->at, name, rc, why);
+}
+
+static bool overwrites(const struct intake *in)
+{
+	return in->task->order.conflicts >= CONFLICT_OVERWRITE_DIRTY;
+}
+
+static enum step conflict(struct intake *in, const struct entry *e, const char *what)
+{
+	uint8_t mode = in->task->order.conflicts;
+	struct fault why;
+
+	task_remark(in->task, mode == CONFLICT_SKIP ? REMARK_SKIPPED : REMARK_CONFLICT, in->at, e->name, "%s%s", what,
+		    mode == CONFLICT_DEFAULT ? CONFLICT_ADVICE : "");
+	fault_set(&why, 0, "it stopped at the first conflict, as asked");
+	if (mode == CONFLICT_FAIL)
+		task_fail(in->task, -EEXIST, &why);
+	return STEP_NOTHING;
+}
+
+/* It may have been renamed, and have cold pieces that rely on its twin. */
+static bool lives_elsewhere(struct intake *in, const struct twin *twin)
+{
+	struct attr a;
+	int rc = errand_stat(in->task->mover, twin->ino, &a);
+
+	return rc != -ENOENT && (rc < 0 || S_ISDIR(a.mode) || (a.nlink && twin_matches(twin, &a)));
+}
+
+static bool same_version(const struct entry *e)
+{
+	return e->twin.type && (e->dir || strcmp(e->twin.version, e->object.version) == 0);
+}
+
+static enum step step_for_missing(struct intake *in, const struct entry *e)
+{
+	if (!same_version(e))
+		return in->events & (e->twin.type ? EVENT_NEW | EVENT_CHANGED : EVENT_NEW) ? STEP_BRING : STEP_NOTHING;
+	if (!in->restoring)
+		return STEP_NOTHING;
+	if (!lives_elsewhere(in, &e->twin))
+		return STEP_BRING;
+	task_remark(in->task, REMARK_SKIPPED, in->at, e->name, "it has been renamed here; sheen export --delete renames its object");
+	return STEP_NOTHING;
+}
+
+static enum step step_for_dir(struct intake *in, const struct entry *e)
+{
+	if (S_ISDIR(e->local.mode)) {
+		bool tells = e->marker != MARKER_NONE && strcmp(e->twin.version, e->object.version) != 0;
+
+		return !e->twin.type || (tells && e->twin.marker == MARKER_NONE) || (tells && e->marker == e->twin.marker) ? STEP_ADOPT : STEP_NOTHING;
+	}
+	if (e->twin.type && !overwrites(in))
+		return STEP_NOTHING; /* a file has replaced it here */
+	if (twin_matches(&e->other, &e->local) || overwrites(in))
+		return in->events & EVENT_NEW ? STEP_BRING : STEP_NOTHING;
+	return conflict(in, e, "it is a directory in the bucket, and has been made or changed here as something else");
+}
+
+static enum step step_for_unchanged(struct intake *in, const struct entry *e)
+{
+	uint8_t mode = in->task->order.conflicts;
+
+	if (!twin_matches(&e->twin, &e->local))
+		return mode == CONFLICT_DEFAULT ? STEP_NOTHING : overwrites(in) ? STEP_BRING : conflict(in, e, "it has changed here");
+	if (mode == CONFLICT_OVERWRITE_ALWAYS && e->local.stored && !(e->local.flags & ATTR_PINNED))
+		return STEP_BRING;
+	if (e->twin.flags & TWIN_LOST)
+		return STEP_RETUNE;
+	if (!e->object.described || !(in->events & EVENT_CHANGED) || (twin_digest(&e->local) != e->twin.digest && !overwrites(in)))
+		return STEP_NOTHING;
+	struct attr wanted = entry_attr(in->at, e, &e->local);
+
+	wanted.mtime = e->object.attrs.has & OBJECT_HAS_MTIME ? wanted.mtime : e->local.mtime;
+	if (twin_digest(&wanted) == twin_digest(&e->local))
+		return STEP_NOTHING;
+	return mode == CONFLICT_FAIL || mode == CONFLICT_SKIP ? conflict(in, e, "its attributes have changed in the bucket") : STEP_RETUNE;
+}
+
+static enum step first_step(struct intake *in, const struct entry *e)
+{
+	if (!e->local.ino)
+		return step_for_missing(in, e);
+	if (e->dir)
+		return step_for_dir(in, e);
+	if (S_ISDIR(e->local.mode) && !same_version(e) && !overwrites(in))
+		return STEP_DIFFERS;
+	if (in->first)
+		return STEP_NOTHING;
+	return same_version(e) ? step_for_unchanged(in, e) : in->events & EVENT_CHANGED ? STEP_DIFFERS : STEP_NOTHING;
+}
+
+/* Once it is described. */
+static enum step step_for_changed(struct intake *in, struct entry *e)
+{
+	uint8_t mode = in->task->order.conflicts;
+	struct twin ours;
+
+	if (e->dir)
+		return STEP_NOTHING; /* it has turned out to be a marker */
+	if (S_ISDIR(e->local.mode) && !overwrites(in)) {
+		task_remark(in->task, REMARK_SKIPPED, in->at, e->name, "a directory has its name");
+		return STEP_NOTHING;
+	}
+	if (same_version(e))
+		return STEP_NOTHING;
+	if (mark_read(in->at->link, &e->object, e->twin.version, &ours) && (e->twin.type || ours.ino == e->local.ino) && !overwrites(in)) {
+		miss(in, e->name, release_adopt(in->task->mover, in->at, e->name, &ours), NULL);
+		return STEP_NOTHING;
+	}
+	if (overwrites(in) || (mode == CONFLICT_DEFAULT && twin_matches(&e->twin, &e->local)))
+		return STEP_BRING;
+	return conflict(in, e,
+			!e->twin.type			   ? "it has been made both here and in the bucket"
+			: twin_matches(&e->twin, &e->local) ? "it has changed in the bucket"
+							   : "it has changed both here and in the bucket");
+}
+
+/* Gives it the object's attributes, unless its own have changed here. */
+static int retune(struct intake *in, const struct entry *e)
+{
+	bool follows = e->object.described && e->twin.ino == e->local.ino && (in->events & EVENT_CHANGED) &&
+		       (twin_digest(&e->local) == e->twin.digest || overwrites(in));
+	struct attr a = entry_attr(in->at, e, &e->local);
+	struct twin twin = e->twin.type ? e->twin : twin_of(&e->local, "");
+	struct marking k = {.set = ATTR_LINKED, .mode = a.mode, .uid = a.uid, .gid = a.gid, .mtime = a.mtime};
+
+	if (!(e->object.attrs.has & OBJECT_HAS_MTIME))
+		a.mtime = e->local.mtime;
+	a.mode = (e->local.mode & S_IFMT) | (a.mode & 07777);
+	if (follows && twin_digest(&a) != twin_digest(&e->local))
+		k.fields = SET_MODE | SET_UID | SET_GID | (e->object.attrs.has & OBJECT_HAS_MTIME ? SET_MTIME : 0);
+	k.quietly = !k.fields;
+	twin.digest = follows || !e->twin.type ? twin_digest(&a) : twin.digest;
+	twin.uid = follows ? a.uid : twin.uid;
+	twin.marker = e->marker;
+	twin.flags &= ~TWIN_LOST;
+	memcpy(twin.version, e->object.version, sizeof(twin.version));
+	int rc = errand_mark(in->task->mover, e->local.ino, k, (struct slice){0});
+
+	task_count(in->task, (struct tally){.files = rc == 0 && k.fields});
+	return rc < 0 ? rc : twin_put(in->task->mover, in->at, e->name, &twin);
+}
+
+static void prepare(void *arg)
+{
+	struct item *item = arg;
+	struct intake *in = item->in;
+	struct entry *e = item->entry;
+	struct fault why = {0};
+	bool was_dir = e->dir;
+	int rc = item->step == STEP_RETUNE ? 0 : entry_describe(in->task, in->at, e, &why);
+
+	if (rc == 0 && e->dir != was_dir && (rc = entries_compare(in->task->mover, in->at, e, 1)) == 0)
+		item->step = first_step(in, e);
+	if (rc == 0 && item->step == STEP_DIFFERS)
+		item->step = step_for_changed(in, e);
+	if (rc == 0 && (item->step == STEP_ADOPT || item->step == STEP_RETUNE))
+		rc = retune(in, e);
+	if (rc == -EINVAL || rc == -ENOMEDIUM || (rc == -EACCES && in->first))
+		task_remark(in->task, rc == -EINVAL ? REMARK_SKIPPED : REMARK_FAILED, in->at, e->name, "%s", why.text);
+	else if (rc != -ENOENT)
+		miss(in, e->name, rc, &why);
+	if (rc < 0)
+		item->step = STEP_NOTHING;
+}
+
+/* On another MDT than its link. Twins cannot then be put with their grafts, which go one at a time. */
+static bool is_abroad(const struct mover *m, const struct spot *at)
+{
+	return mdt_of_number(m, at->dir) != mdt_of_number(m, at->link->record.root);
+}
+
+/* The twins go with the graft, if there is no other place for them. */
+static void add_graft(struct intake *in, struct item *item, uint32_t pack, struct wire *grafts, struct buf *twins)
+{
+	const struct entry *e = item->entry;
+	const struct spot *at = in->at;
+	bool own_attrs = twin_matches(&e->twin, &e->local) && twin_digest(&e->local) != e->twin.digest && !overwrites(in);
+	struct graft g = {.name = e->name,
+			  .old = e->local.ino,
+			  .old_version = overwrites(in) ? UINT64_MAX : e->local.data_version,
+			  .made = {entry_attr(at, e, e->local.ino ? &e->local : NULL), buf_slice(&e->target)}};
+	struct attr *a = &g.made.attr;
+	struct buf notes = {0}, origin = {0}, prefix = {0};
+
+	a->ino = item->ino;
+	a->seed = (uint32_t)a->ino << 16 | (pack & 0xffff);
+	struct twin twin = twin_of(a, e->object.version);
+
+	twin.marker = e->marker;
+	twin_add(twins ? twins : &notes, at, e->name, &twin);
+	if (own_attrs && (a->mode & S_IFMT) == (e->local.mode & S_IFMT)) {
+		a->mode = e->local.mode & ~(S_ISUID | S_ISGID);
+		a->uid = e->local.uid;
+		a->gid = e->local.gid;
+	}
+	/* Or an export would take the object for one that had been deleted here. */
+	if (e->dir && e->other.type)
+		note_add(twins ? twins : &notes, twin_key(at, false, e->name), (struct slice){0});
+	if (e->dir) {
+		a->flags |= ATTR_UNLISTED;
+		NOTE_ADD(&notes, unlisted_key(in->task->mover, a->ino), wire_unlisted,
+			 (&(struct unlisted){at->link->record.id, key_of(at, e->name, MARKER_SLASH, &prefix)}));
+	} else if (S_ISREG(a->mode) && a->size) {
+		g.origin = origin_of(at->link, e->object.key, &twin, &origin);
+	}
+	g.notes = buf_slice(&notes);
+	wire_graft(grafts, &g);
+	buf_free(&notes);
+	buf_free(&origin);
+	buf_free(&prefix);
+}
+
+static void refused(struct intake *in, struct slice name, int32_t verdict)
+{
+	if (verdict == -EBUSY || verdict == -ENOTEMPTY)
+		task_remark(in->task, REMARK_CONFLICT, in->at, name, "it has changed in the bucket, and here it is %s",
+			    verdict == -EBUSY ? "open for writing" : "a directory that is not empty");
+	else if (verdict != -EEXIST && verdict != -ESTALE)
+		miss(in, name, verdict, NULL);
+	else if (!in->first)
+		task_remark(in->task, REMARK_FAILED, in->at, name, "it changed here meanwhile; import it again");
+}
+
+static void take_verdicts(struct intake *in, struct item **items, size_t count, struct wire *verdicts)
+{
+	struct tally done = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		struct entry *e = items[i]->entry;
+		int32_t verdict = 0;
+
+		wire_i32(verdicts, &verdict);
+		if (verdict < 0 || verdicts->bad) {
+			refused(in, e->name, verdicts->bad ? -EIO : verdict);
+			items[i]->step = STEP_NOTHING;
+			continue;
+		}
+		if (e->dir && e->other.type && e->local.ino)
+			task_remark(in->task, REMARK_SKIPPED, in->at, e->name, REASON_SHADOWED);
+		e->local = (struct attr){.ino = items[i]->ino, .mode = e->dir ? S_IFDIR : S_IFREG, .uid = in->task->asker.uid};
+		done.files++;
+		done.bytes += e->dir ? 0 : e->object.size;
+	}
+	task_count(in->task, done);
+}
+
+static void bring(struct intake *in, struct item **items, size_t count)
+{
+	struct mover *m = in->task->mover;
+	bool abroad = is_abroad(m, in->at);
+	uint32_t pack = (uint32_t)random_u64();
+	struct buf grafts = {0}, twins = {0};
+	struct wire w = wire_writer(&grafts);
+	struct answer a = {0};
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < count; i++)
+		if ((rc = errand_number(m, in->at->dir, &items[i]->ino)) == 0)
+			add_graft(in, items[i], pack, &w, abroad ? &twins : NULL);
+	if (rc == 0 && (rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = in->at->dir, .items = buf_slice(&grafts)}, &a)) == 0)
+		take_verdicts(in, items, count, &a.items);
+	if (rc == 0 && items[0]->step == STEP_BRING)
+		rc = notes_put(m, buf_slice(&twins));
+	miss(in, (struct slice){0}, rc, NULL);
+	answer_free(&a);
+	buf_free(&grafts);
+	buf_free(&twins);
+}
+
+static void take_batch(struct intake *in, struct entry *entries, size_t count, bool may_add)
+{
+	struct task *t = in->task;
+	struct item items[BATCH_MAX], *brought[BATCH_MAX];
+	size_t bringing = 0;
+	struct group g;
+
+	group_init(&g, t->mover, &t->slots);
+	for (size_t i = 0; i < count; i++) {
+		struct entry *e = &entries[i];
+		bool allowed = in->first || (e->local.ino ? task_owns(t, e->local.uid) : may_add);
+
+		items[i] = (struct item){in, e, .step = allowed && !task_off(t) ? first_step(in, e) : STEP_NOTHING};
+		if (items[i].step != STEP_NOTHING && (items[i].step != STEP_BRING || entry_needs_asking(e)))
+			group_run(&g, prepare, &items[i]);
+	}
+	group_destroy(&g);
+	size_t most = is_abroad(t->mover, in->at) ? 1 : count;
+
+	for (size_t i = 0; i < count && !task_off(t); i++) {
+		if (items[i].step == STEP_BRING)
+			brought[bringing++] = &items[i];
+		if (bringing && (bringing == most || i + 1 == count)) {
+			bring(in, brought, bringing);
+			bringing = 0;
+		}
+	}
+}
+
+void intake_entries(struct intake *in, struct entry *entries, size_t count)
+{
+	struct task *t = in->task;
+	struct attr dir = {0};
+	int rc = t->asker.privileged || in->first ? 0 : errand_stat(t->mover, in->at->dir, &dir);
+
+	for (size_t at = 0; rc == 0 && at < count && !task_off(t) && !in->at->link->leaving; at += BATCH_MAX) {
+		size_t some = MIN(count - at, BATCH_MAX);
+
+		if ((rc = entries_compare(t->mover, in->at, entries + at, some)) == 0)
+			take_batch(in, entries + at, some, task_owns(t, dir.uid));
+		task_count(t, (struct tally){.seen = some});
+	}
+	miss(in, (struct slice){0}, rc, NULL);
+	for (const struct entry *e = entries; in->walk && e < entries + count; e++)
+		if (e->dir && S_ISDIR(e->local.mode) && !(e->local.flags & ATTR_LINK_ROOT) && task_may_read(t, &e->local))
+			walk_push(in->walk, spot_below(in->at, e->name, e->local.ino));
+}
+
+int intake_remove(struct task *t, const struct spot *at, struct slice name, const struct attr *local, const struct twin *twin)
+{
+	struct mover *m = t->mover;
+	bool abroad = is_abroad(m, at);
+	struct buf notes = {0}, grafts = {0};
+	struct wire w = wire_writer(&grafts);
+	struct answer a = {0};
+	int32_t verdict = 0;
+
+	note_add(&notes, twin_key(at, S_ISDIR(local->mode), name), (struct slice){0});
+	wire_graft(&w, &(struct graft){.name = name, .old = local->ino, .old_version = local->data_version, .notes = abroad ? (struct slice){0} : buf_slice(&notes)});
+	/* A twin without its name would have an export delete the object. */
+	int rc = abroad ? notes_put(m, buf_slice(&notes)) : 0;
+
+	if (rc == 0 && (rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = at->dir, .items = buf_slice(&grafts)}, &a)) == 0)
+		wire_i32(&a.items, &verdict);
+	if (verdict < 0 && abroad && twin->type)
+		rc = twin_put(m, at, name, twin);
+	task_count(t, (struct tally){.deleted = rc == 0 && verdict == 0});
+	answer_free(&a);
+	buf_free(&notes);
+	buf_free(&grafts);
+	return rc < 0 ? rc : verdict;
+}
+
+static int follow_deletion(struct intake *in, struct slice name, struct twin *twin, const struct attr *local)
+{
+	struct task *t = in->task;
+	bool clean = twin_matches(twin, local);
+
+	if (!clean && local->ino && (in->events & EVENT_DELETED) && !overwrites(in))
+		task_remark(t, REMARK_CONFLICT, in->at, name, "it has changed here, and been deleted from the bucket; it is kept, as a new file");
+	if (!local->ino || S_ISDIR(local->mode) || (!clean && !(overwrites(in) && (in->events & EVENT_DELETED))))
+		return note_erase(t->mover, twin_key(in->at, false, name));
+	if (in->events & EVENT_DELETED) {
+		int rc = intake_remove(t, in->at, name, local, twin);
+
+		if (rc == -EBUSY || rc == -ESTALE)
+			refused(in, name, rc);
+		return rc == -EBUSY || rc == -ESTALE ? 0 : rc;
+	}
+	if (!t->automatic)
+		task_remark(t, REMARK_SKIPPED, in->at, name, "it has been deleted from the bucket; sheen import --delete deletes it here");
+	if (twin->flags & TWIN_LOST)
+		return 0;
+	twin->flags |= TWIN_LOST;
+	return twin_put(t->mover, in->at, name, twin);
+}
+
+void intake_absence(struct intake *in, struct slice name)
+{
+	struct task *t = in->task;
+	struct fault why = {0};
+	struct buf key = {0};
+	struct object o;
+	struct twin twin;
+	struct attr local = {0};
+	int rc = twin_get(t->mover, in->at, false, name, &twin);
+
+	if (rc == 0 && twin.type && (rc = errand_look(t->mover, in->at->dir, name, &local)) == 0 &&
+	    task_owns(t, local.ino ? local.uid : twin.uid)) {
+		bool known = (twin.flags & TWIN_LOST) && !(in->events & EVENT_DELETED);
+
+		/* It may have been exported since the listing passed its key. */
+		rc = known ? -ENOENT : bucket_head(in->at->link->bucket, key_of(in->at, name, MARKER_NONE, &key), &t->patience, &o, &why);
+		if (rc == -ENOENT) {
+			why.text[0] = '\0';
+			rc = follow_deletion(in, name, &twin, &local);
+		}
+	}
+	miss(in, name, rc, &why);
+	buf_free(&key);
+}
+
+void intake_absent_dir(struct intake *in, struct slice name)
+{
+	struct mover *m = in->task->mover;
+	struct twin twin;
+	struct attr local = {0};
+	int rc = twin_get(m, in->at, true, name, &twin);
+
+	if (rc == 0 && twin.type && (rc = errand_look(m, in->at->dir, name, &local)) == 0 && (in->events & EVENT_DELETED) &&
+	    local.ino == twin.ino && task_owns(in->task, local.uid) && !(local.flags & ATTR_LINK_ROOT))
+		rc = intake_remove(in->task, in->at, name, &local, &twin);
+	miss(in, name, rc == -ENOTEMPTY || rc == -ESTALE ? 0 : rc, NULL);
+}

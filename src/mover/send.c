@@ -1,0 +1,308 @@
+#include "mover/send.h"
+
+#include "mover/links.h"
+#include "mover/release.h"
+#include "mover/upload.h"
+#include "mover/watcher.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#define TRIES_MAX 3
+#define HEAD_FIRST_FROM (64 * MIB) /* lest all of it be sent before a conflict is seen */
+
+struct sending {
+	struct task *task;
+	const struct spot *at;
+	struct slice name;
+	struct answer answer; /* that the inode borrows from */
+	struct inode_record inode;
+	struct twin old, made;
+	struct buf key;
+	struct object_write write;
+	bool checked; /* the bucket has been asked what it has */
+};
+
+static struct object_attrs attrs_of(const struct attr *a)
+{
+	return (struct object_attrs){.type = twin_type(a),
+				     .has = OBJECT_HAS_UID | OBJECT_HAS_GID | OBJECT_HAS_MODE | OBJECT_HAS_MTIME | OBJECT_HAS_ATIME,
+				     .uid = a->uid,
+				     .gid = a->gid,
+				     .mode = a->mode & 07777,
+				     .mtime = a->mtime,
+				     .atime = a->atime};
+}
+
+static int conflict(const struct sending *s, struct fault *f)
+{
+	return fault_set(f, SEND_CONFLICT,
+			 "it has %s both here and in the bucket; settle it with sheen export --force, or sheen import "
+			 "--conflict overwrite-dirty", s->old.type ? "changed" : "been made");
+}
+
+/* Learns what the bucket has. Unless that is a conflict, the old twin then names it. */
+static int check_object(struct sending *s, struct fault *f)
+{
+	struct link *l = s->at->link;
+	struct object o;
+	struct twin ours;
+	int rc = bucket_head(l->bucket, buf_slice(&s->key), &s->task->patience, &o, f);
+
+	s->checked = true;
+	if (rc == -ENOENT) {
+		s->old.version[0] = '\0';
+		s->old.flags |= TWIN_DIRTY;
+		return 0;
+	}
+	if (rc < 0 || strcmp(o.version, s->old.version) == 0)
+		return rc;
+	if (mark_read(l, &o, s->old.version, &ours) && (s->old.type || ours.ino == s->inode.attr.ino)) {
+		s->old = ours;
+		return release_adopt(s->task->mover, s->at, s->name, &ours);
+	}
+	/* The marker of a directory that this file has replaced holds nothing. */
+	if (!(s->task->order.flags & ORDER_FORCE) && (o.attrs.type != OBJECT_DIRECTORY || o.size))
+		return conflict(s, f);
+	memcpy(s->old.version, o.version, sizeof(o.version));
+	s->old.flags |= TWIN_DIRTY;
+	return 0;
+}
+
+/* The store copies what it has already. Returns 1 if it has nothing. */
+static int copy_object(struct sending *s, struct fault *f)
+{
+	const struct attr *a = &s->inode.attr;
+	struct link *l = s->at->link;
+	struct cold_map map = {0};
+	struct origin o = {0};
+	int rc = 1;
+
+	if (twin_matches(&s->old, a))
+		return bucket_copy(l->bucket, &s->write, s->write.key, s->old.version, a->size, &s->task->patience, f);
+	if ((a->flags & ATTR_COLD) && errand_cold(s->task->mover, a->ino, 0, FILE_SIZE_MAX, &map) == 0 && map.count &&
+	    NOTE_DECODE(wire_origin, piece_origin(map.pieces), &o) == 0 && o.link == l->record.id && o.size == a->size &&
+	    o.data_version == a->data_version)
+		rc = bucket_copy(l->bucket, &s->write, o.key, o.version, a->size, &s->task->patience, f);
+	answer_free(&map.answer);
+	/* Reading it will tell whether it is the source that has changed. */
+	return rc == -ENOENT || (rc == -ESTALE && s->checked) ? 1 : rc;
+}
+
+static int write_object(struct sending *s, struct fault *f)
+{
+	const struct attr *a = &s->inode.attr;
+	struct task *t = s->task;
+	struct link *l = s->at->link;
+
+	s->made = twin_of(a, "");
+	s->write = (struct object_write){buf_slice(&s->key), attrs_of(a), .replaces = s->old.version};
+	mark_make(l, s->write.key, s->old.version, &s->made, s->write.attrs.mark);
+	if (S_ISLNK(a->mode) || !a->size)
+		return bucket_put(l->bucket, &s->write, S_ISLNK(a->mode) ? s->inode.extra : (struct slice){0}, &t->patience, f);
+	int rc = t->order.flags & ORDER_VERIFY ? 1 : copy_object(s, f);
+
+	return rc == 1 ? upload_file(t, l, a, &s->write, f) : rc;
+}
+
+static bool in_step(const struct sending *s)
+{
+	return twin_matches(&s->old, &s->inode.attr) && twin_digest(&s->inode.attr) == s->old.digest;
+}
+
+static int send_file(struct sending *s, bool again, struct fault *f)
+{
+	struct task *t = s->task;
+	const struct attr *a = &s->inode.attr;
+	int rc = again || a->size >= HEAD_FIRST_FROM ? check_object(s, f) : 0;
+
+	for (unsigned tries = 1; rc == 0 && !in_step(s); tries++) {
+		if (s->old.ino != a->ino && (rc = release_rescue(t, s->at, s->name, &s->old, f)) < 0)
+			break;
+		rc = write_object(s, f);
+		if (s->write.version[0] && (rc == 0 || rc == -EBADMSG)) {
+			memcpy(s->made.version, s->write.version, sizeof(s->made.version));
+			s->made.flags = rc < 0 ? TWIN_DIRTY : 0;
+			int stored = release_adopt(t->mover, s->at, s->name, &s->made);
+
+			task_count(t, (struct tally){.files = rc == 0 && stored == 0});
+			return rc < 0 ? rc : stored;
+		}
+		if (rc == -ESTALE || rc == -ENOENT)
+			rc = tries < TRIES_MAX ? check_object(s, f) : conflict(s, f);
+	}
+	return rc;
+}
+
+/* A directory has only attributes, and those that are set last win. */
+static int send_dir(struct sending *s, bool again, struct fault *f)
+{
+	const struct attr *a = &s->inode.attr;
+	struct link *l = s->at->link;
+
+	if (in_step(s) && !again)
+		return 0;
+	s->made = twin_of(a, "");
+	s->made.marker = l->url.kind == BUCKET_AZURE ? MARKER_BLOB : MARKER_SLASH;
+	s->write = (struct object_write){key_of(s->at, s->name, MARKER_SLASH, &s->key), attrs_of(a), .replaces = NULL};
+	/* On Azure a marker has the key that a file would. One that is in the way stays until it is deleted. */
+	struct twin file = {0};
+	int rc = s->made.marker == MARKER_BLOB ? twin_get(s->task->mover, s->at, false, s->name, &file) : 0;
+
+	if (s->made.marker == MARKER_BLOB && s->old.marker != MARKER_BLOB)
+		s->write.replaces = "";
+	if (rc == 0)
+		rc = file.type ? -ESTALE : bucket_put(l->bucket, &s->write, (struct slice){0}, &s->task->patience, f);
+	if (rc == -ESTALE)
+		s->made.marker = MARKER_NONE;
+	else if (rc < 0)
+		return rc;
+	memcpy(s->made.version, s->write.version, sizeof(s->made.version));
+	task_count(s->task, (struct tally){.files = rc == 0});
+	return twin_put(s->task->mover, s->at, s->name, &s->made);
+}
+
+static int see(struct sending *s, enum errand_op op, uint64_t ino, struct fault *f)
+{
+	struct sighting seen;
+	int rc = errand(s->task->mover, &(struct errand){.op = op, .ino = ino}, &s->answer);
+
+	if (rc == -EBUSY)
+		return fault_set(f, rc, "it is open for writing; export it once it is closed");
+	if (rc < 0 || !answer_next(&s->answer, &seen))
+		return rc < 0 ? rc : -EIO;
+	s->inode = seen.inode;
+	return 0;
+}
+
+static int send_claimed(struct sending *s, bool again, struct fault *f)
+{
+	struct mover *m = s->task->mover;
+	struct attr a;
+	int rc = errand_look(m, s->at->dir, s->name, &a);
+
+	if (rc < 0 || !twin_type(&a) || (rc = twin_get(m, s->at, S_ISDIR(a.mode), s->name, &s->old)) < 0 ||
+	    (rc = see(s, S_ISREG(a.mode) ? ERRAND_QUIET : ERRAND_STAT, a.ino, f)) < 0)
+		return rc == -ENOENT ? 0 : rc;
+	if (!S_ISDIR(a.mode) && !watcher_settled(s->task, s->at->link, &s->inode.attr))
+		return fault_set(f, -EBUSY, "it has only just changed");
+	if (!(a.flags & ATTR_LINKED) && (rc = errand_mark(m, a.ino, (struct marking){.set = ATTR_LINKED, .quietly = true}, (struct slice){0})) < 0)
+		return rc == -ENOENT ? 0 : rc;
+	key_of(s->at, s->name, MARKER_NONE, &s->key);
+	if (s->key.len + S_ISDIR(a.mode) > OBJECT_KEY_MAX)
+		return fault_set(f, -EINVAL, "its key would be longer than %d bytes", OBJECT_KEY_MAX);
+	return (S_ISDIR(a.mode) ? send_dir : send_file)(s, again, f);
+}
+
+int send_name(struct task *t, const struct spot *at, struct slice name, bool again, struct fault *f)
+{
+	struct sending s = {t, at, .name = name};
+	struct claim claim;
+
+	watcher_give_way(t);
+	claim_take(t->mover, &claim, at, name);
+	int rc = send_claimed(&s, again, f);
+
+	claim_drop(t->mover, &claim);
+	answer_free(&s.answer);
+	buf_free(&s.key);
+	return rc;
+}
+
+/* With last, only the last of them is sent, and also if it has a twin but no marker. */
+static int send_path(struct task *t, const struct spot *to, bool last, struct fault *f)
+{
+	struct spot *at = spot_of_root(to->link);
+	int rc = 0;
+
+	while (rc == 0 && at->dir && at->prefix.len < to->prefix.len) {
+		const uint8_t *start = to->prefix.data + at->prefix.len;
+		struct slice name = {start, (size_t)((const uint8_t *)memchr(start, '/', to->prefix.len - at->prefix.len) - start)};
+		bool is_last = at->prefix.len + name.len + 1 == to->prefix.len;
+		struct twin twin;
+		struct attr a = {0};
+
+		if ((rc = twin_get(t->mover, at, true, name, &twin)) == 0 && (rc = errand_look(t->mover, at->dir, name, &a)) == 0 &&
+		    S_ISDIR(a.mode) && (last ? is_last && twin.marker == MARKER_NONE : !twin.type))
+			rc = send_name(t, at, name, last, f);
+		struct spot *below = spot_below(at, name, S_ISDIR(a.mode) ? a.ino : 0);
+
+		spot_free(at);
+		at = below;
+	}
+	spot_free(at);
+	return rc;
+}
+
+int send_ancestors(struct task *t, const struct spot *at, struct fault *f)
+{
+	return send_path(t, at, false, f);
+}
+
+int send_marker(struct task *t, const struct spot *at, struct fault *f)
+{
+	return send_path(t, at, true, f);
+}
+
+/* Whether the file now has another name that is to be exported, and has not been. */
+static bool awaits_export(struct task *t, const struct twin *twin)
+{
+	struct place p;
+	struct twin there = {0};
+	bool awaits = place_find(t->mover, twin->ino, &p) == 0 && p.spot->link && !p.spot->link->record.settings.read_only &&
+		      !(p.attr.flags & ATTR_NO_EXPORT) && (!t->automatic || (p.spot->link->record.settings.auto_export & EVENT_NEW)) &&
+		      twin_get(t->mover, p.spot, false, p.name, &there) == 0 && there.ino != twin->ino;
+
+	place_free(&p);
+	return awaits;
+}
+
+static int delete_object(struct sending *s, bool always, struct fault *f)
+{
+	struct task *t = s->task;
+	struct link *l = s->at->link;
+	bool dir = s->old.type == OBJECT_DIRECTORY;
+	struct twin ours;
+	struct object o;
+
+	if (!dir && !always && awaits_export(t, &s->old))
+		return fault_set(f, -EBUSY, "it has been renamed, and is kept until its new name is exported");
+	int rc = release_rescue(t, s->at, s->name, &s->old, f);
+
+	if (rc < 0 || (dir && s->old.marker == MARKER_NONE))
+		return rc;
+	struct slice key = key_of(s->at, s->name, s->old.marker, &s->key);
+
+	rc = bucket_delete(l->bucket, key, s->old.version, &t->patience, f);
+	if (rc == -ESTALE && (rc = bucket_head(l->bucket, key, &t->patience, &o, f)) == 0) {
+		bool may = dir ? o.attrs.type == OBJECT_DIRECTORY : (t->order.flags & ORDER_FORCE) || mark_read(l, &o, s->old.version, &ours);
+
+		rc = may ? bucket_delete(l->bucket, key, o.version, &t->patience, f) : dir ? -ENOENT : -ESTALE;
+	}
+	task_count(t, (struct tally){.deleted = rc == 0});
+	if (rc == -ESTALE)
+		return fault_set(f, SEND_CONFLICT, "it has been deleted here, and changed in the bucket; the object is kept, and sheen import brings it back");
+	return rc == -ENOENT ? 0 : rc;
+}
+
+int send_deletion(struct task *t, const struct spot *at, struct slice name, bool dir, bool always, struct fault *f)
+{
+	struct sending s = {t, at, .name = name};
+	struct attr local = {0};
+	struct claim claim;
+
+	claim_take(t->mover, &claim, at, name);
+	int rc = twin_get(t->mover, at, dir, name, &s.old);
+
+	if (rc == 0 && at->dir && !always)
+		rc = errand_look(t->mover, at->dir, name, &local);
+	if (rc == 0 && s.old.type && (always || task_owns(t, s.old.uid)) && (!twin_type(&local) || S_ISDIR(local.mode) != dir) &&
+	    ((rc = delete_object(&s, always, f)) == 0 || rc == SEND_CONFLICT)) {
+		int erased = note_erase(t->mover, twin_key(at, dir, name));
+
+		rc = rc < 0 ? rc : erased;
+	}
+	claim_drop(t->mover, &claim);
+	buf_free(&s.key);
+	return rc;
+}

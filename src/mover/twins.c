@@ -1,0 +1,188 @@
+#include "mover/twins.h"
+
+#include "base/hash.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static uint64_t prefix_hash(const struct spot *at)
+{
+	return hash_keyed(at->link->record.serial, at->prefix.data, at->prefix.len);
+}
+
+struct note twin_key(const struct spot *at, bool dir, struct slice name)
+{
+	const struct link_record *l = &at->link->record;
+
+	return (struct note){.first = mdt_base(mdt_of(l->root)) + NOTE_TWIN + l->id,
+			     .second = (prefix_hash(at) & ~UINT64_C(1)) | dir,
+			     .name = name};
+}
+
+int twin_decode(struct slice value, struct twin *out)
+{
+	*out = (struct twin){0};
+	return value.len ? NOTE_DECODE(wire_twin, value, out) : 0;
+}
+
+int twin_get(struct mover *m, const struct spot *at, bool dir, struct slice name, struct twin *out)
+{
+	struct answer a = {0};
+	struct slice value;
+	int rc = note_get(m, twin_key(at, dir, name), &a, &value);
+	int decoded = twin_decode(value, out);
+
+	answer_free(&a);
+	return rc < 0 ? rc : decoded;
+}
+
+void twin_add(struct buf *run, const struct spot *at, struct slice name, const struct twin *t)
+{
+	NOTE_ADD(run, twin_key(at, t->type == OBJECT_DIRECTORY, name), wire_twin, (struct twin *)t);
+}
+
+int twin_put(struct mover *m, const struct spot *at, struct slice name, const struct twin *t)
+{
+	struct buf run = {0};
+
+	twin_add(&run, at, name, t);
+	int rc = notes_put(m, buf_slice(&run));
+
+	buf_free(&run);
+	return rc;
+}
+
+uint64_t twin_digest(const struct attr *a)
+{
+	struct attr copy = *a;
+	uint8_t storage[32];
+	struct buf bytes = buf_over(storage, sizeof(storage));
+	struct wire w = wire_writer(&bytes);
+
+	copy.mode &= ~(S_ISUID | S_ISGID);
+	wire_u32(&w, &copy.mode);
+	wire_u32(&w, &copy.uid);
+	wire_u32(&w, &copy.gid);
+	if (!S_ISDIR(a->mode))
+		wire_stamp(&w, &copy.mtime);
+	return hash_keyed(0, bytes.data, bytes.len);
+}
+
+uint8_t twin_type(const struct attr *a)
+{
+	return S_ISREG(a->mode) ? OBJECT_FILE : S_ISDIR(a->mode) ? OBJECT_DIRECTORY : S_ISLNK(a->mode) ? OBJECT_SYMLINK : 0;
+}
+
+struct twin twin_of(const struct attr *a, const char *version)
+{
+	struct twin t = {.type = twin_type(a),
+			 .ino = a->ino,
+			 .data_version = a->data_version,
+			 .size = S_ISDIR(a->mode) ? 0 : a->size,
+			 .digest = twin_digest(a),
+			 .uid = a->uid};
+
+	(void)snprintf(t.version, sizeof(t.version), "%s", version);
+	return t;
+}
+
+bool twin_matches(const struct twin *t, const struct attr *a)
+{
+	return t->type && a->ino == t->ino && !(t->flags & TWIN_DIRTY) &&
+	       (S_ISDIR(a->mode) || (a->data_version == t->data_version && a->size == t->size));
+}
+
+struct slice key_of(const struct spot *at, struct slice name, enum marker marker, struct buf *out)
+{
+	const char *ending = marker == MARKER_SLASH ? "/" : marker == MARKER_SUFFIX ? MARKER_SUFFIX_TEXT : "";
+
+	out->len = 0;
+	buf_append(out, at->prefix.data, at->prefix.len);
+	buf_append(out, name.data, name.len);
+	buf_append(out, ending, strlen(ending));
+	return buf_slice(out);
+}
+
+struct slice origin_of(const struct link *l, struct slice key, const struct twin *t, struct buf *out)
+{
+	struct origin o = {.link = l->record.id, .size = t->size, .data_version = t->data_version, .key = key};
+	struct wire w = wire_writer(out);
+
+	out->len = 0;
+	memcpy(o.version, t->version, sizeof(o.version));
+	wire_origin(&w, &o);
+	return buf_slice(out);
+}
+
+/* Tools copy metadata along with an object, so the mark holds for only this key and size. */
+static uint64_t mark_seal(const struct link *l, struct slice key, const char *replaced, uint64_t size)
+{
+	return hash_keyed(hash_keyed(l->record.serial ^ size, key.data, key.len), replaced, strlen(replaced));
+}
+
+void mark_make(const struct link *l, struct slice key, const char *replaced, const struct twin *t,
+	       char out[OBJECT_MARK_SIZE])
+{
+	(void)snprintf(out, OBJECT_MARK_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64,
+		       mark_seal(l, key, replaced, t->size), t->ino, t->data_version, t->digest);
+}
+
+bool mark_read(const struct link *l, const struct object *o, const char *replaced, struct twin *out)
+{
+	const char *at = o->attrs.mark;
+	uint64_t fields[4];
+
+	for (size_t i = 0; i < COUNT_OF(fields); i++) {
+		char *end;
+
+		fields[i] = strtoull(at, &end, 16);
+		if (end == at || *end != (i + 1 < COUNT_OF(fields) ? '.' : '\0'))
+			return false;
+		at = end + 1;
+	}
+	if (!o->described || fields[0] != mark_seal(l, o->key, replaced, o->size))
+		return false;
+	*out = (struct twin){.type = o->attrs.type,
+			     .ino = fields[1],
+			     .data_version = fields[2],
+			     .size = o->size,
+			     .digest = fields[3],
+			     .uid = o->attrs.uid};
+	memcpy(out->version, o->version, sizeof(out->version));
+	return true;
+}
+
+static bool must_wait(const struct mover *m, const struct claim *c)
+{
+	for (struct table_link *l = table_find(&m->claims, c->link.key); l; l = table_find_next(l)) {
+		const struct claim *other = CONTAINER_OF(l, struct claim, link);
+
+		if (other->turn < c->turn && (!other->name || !c->name || other->name == c->name))
+			return true;
+	}
+	return false;
+}
+
+void claim_take(struct mover *m, struct claim *c, const struct spot *at, struct slice name)
+{
+	uint64_t key = prefix_hash(at);
+
+	c->name = name.len ? hash_keyed(key, name.data, name.len) | 1 : 0;
+	lock_take(&m->lock);
+	c->turn = ++m->claim_turns;
+	table_add(&m->claims, &c->link, key);
+	while (must_wait(m, c))
+		cond_wait(&m->claim_dropped, &m->lock);
+	lock_drop(&m->lock);
+}
+
+void claim_drop(struct mover *m, struct claim *c)
+{
+	lock_take(&m->lock);
+	table_remove(&m->claims, &c->link);
+	cond_wake_all(&m->claim_dropped);
+	lock_drop(&m->lock);
+}

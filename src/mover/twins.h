@@ -1,0 +1,45 @@
+/* twins.h: finding and comparing twins, and keeping two tasks from working on one. */
+#pragma once
+
+#include "mover/notes.h"
+
+/* Files and symbolic links are one list, and directories another: a bucket can have both by one name. */
+struct note twin_key(const struct spot *at, bool dir, struct slice name);
+/* An empty value is no twin, and no error. */
+int twin_decode(struct slice value, struct twin *out);
+int twin_get(struct mover *m, const struct spot *at, bool dir, struct slice name, struct twin *out);
+void twin_add(struct buf *run, const struct spot *at, struct slice name, const struct twin *t);
+int twin_put(struct mover *m, const struct spot *at, struct slice name, const struct twin *t);
+
+/* Of the attributes that an object carries. A directory's times change too often to count. */
+uint64_t twin_digest(const struct attr *a);
+/* 0 for what a bucket cannot hold. */
+uint8_t twin_type(const struct attr *a);
+struct twin twin_of(const struct attr *a, const char *version);
+/* Whether a has the contents that it had when it was the same as the object. */
+bool twin_matches(const struct twin *t, const struct attr *a);
+
+/* Replaces *out with the key of name, or of the directory's marker. */
+struct slice key_of(const struct spot *at, struct slice name, enum marker marker, struct buf *out);
+/* Replaces *out with the origin of a file that is the same as its object. */
+struct slice origin_of(const struct link *l, struct slice key, const struct twin *t, struct buf *out);
+
+/*
+ * Each object that a link writes says which version it replaced, and what it was made from. So a write whose
+ * twin was never stored, for a crash, is not mistaken for somebody else's.
+ */
+void mark_make(const struct link *l, struct slice key, const char *replaced, const struct twin *t,
+	       char out[OBJECT_MARK_SIZE]);
+/* Whether o is ours, and replaced that version ("" for none). If so, fills in its twin. */
+bool mark_read(const struct link *l, const struct object *o, const char *replaced, struct twin *out);
+
+/* An import claims a directory's whole prefix, and other work one name in it. Claims are granted in order. */
+struct claim {
+	struct table_link link;
+	uint64_t name; /* a hash; 0 for all */
+	uint64_t turn;
+};
+
+/* name is empty for all. Waits. A thread may hold only one. */
+void claim_take(struct mover *m, struct claim *c, const struct spot *at, struct slice name);
+void claim_drop(struct mover *m, struct claim *c);
