@@ -48,7 +48,9 @@ libraries = [
   dependency('libisal'),
   dependency('libxxhash', version: '>= 0.8'),
   dependency('lmdb'),
-  # Loaded when it is needed: see src/engine/pg_library.h.
+  # Loaded when they are needed: see src/engine/pg_library.h and src/bucket/libraries.h.
+  dependency('expat', include_type: 'system').partial_dependency(compile_args: true, includes: true),
+  dependency('libcurl', version: '>= 7.68', include_type: 'system').partial_dependency(compile_args: true, includes: true),
   dependency('libpq', include_type: 'system').partial_dependency(compile_args: true, includes: true),
   cc.find_library('dl', required: false),
   cc.find_library('m'),
@@ -101,7 +103,7 @@ if get_option('tests')
       build_by_default: false)
   endforeach
   foreach file : sources['tools']
-    needs = fs.stem(file) in ['plant', 'rude', 'versions'] ? core : threads
+    needs = fs.stem(file) in ['bucket', 'plant', 'rude', 'versions'] ? core : threads
     executable('tool-' + fs.stem(file), file, dependencies: needs, build_by_default: false)
   endforeach
   foreach file : sources['fuzz']

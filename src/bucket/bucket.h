@@ -16,6 +16,7 @@
  */
 #pragma once
 
+#include "base/log.h"
 #include "base/sys.h"
 #include "base/wire.h"
 #include "format/attr.h"
@@ -62,7 +63,13 @@ struct patience {
 };
 
 enum object_type { OBJECT_FILE = 1, OBJECT_DIRECTORY, OBJECT_SYMLINK };
-enum { OBJECT_HAS_UID = 1, OBJECT_HAS_GID = 2, OBJECT_HAS_MODE = 4, OBJECT_HAS_MTIME = 8, OBJECT_HAS_ATIME = 16 };
+enum {
+	OBJECT_HAS_UID = 1,
+	OBJECT_HAS_GID = 2,
+	OBJECT_HAS_MODE = 4,
+	OBJECT_HAS_MTIME = 8,
+	OBJECT_HAS_ATIME = 16
+};
 
 /* What an object's metadata says, in whichever convention. A symbolic link's body is its target. */
 struct object_attrs {
@@ -73,7 +80,7 @@ struct object_attrs {
 };
 
 struct object {
-	struct slice key; /* below the URL's prefix, as is every key here */
+	struct slice key;		   /* below the URL's prefix, as is every key here */
 	char version[OBJECT_VERSION_SIZE]; /* the ETag, spelt the same by every call */
 	uint64_t size;
 	struct stamp modified;
@@ -91,15 +98,16 @@ struct object_page {
 };
 
 /* One page of the keys that begin with prefix, those with a further '/' rolled up. token is empty at first.
- * most is 0 for as many as the store gives. Free *out after 0. */
+ * most is 0 for as many as the store gives. Free *out after 0. A key may be empty, for the marker of the
+ * URL's prefix, and on Azure longer than OBJECT_KEY_MAX, which the other calls refuse. */
 int bucket_list(struct bucket *b, struct slice prefix, struct slice token, unsigned most,
 		const struct patience *p, struct object_page *out, struct fault *f);
 void object_page_free(struct object_page *page);
 
-/* out->key borrows key. */
+/* out->key borrows key. On Azure "d/" also finds a directory's marker "d", here and in bucket_delete. */
 int bucket_head(struct bucket *b, struct slice key, const struct patience *p, struct object *out,
 		struct fault *f);
-/* Fills all of into from that version, or fails. */
+/* Fills all of into from that version, or fails. With NULL or "", from any one version. */
 int bucket_get(struct bucket *b, struct slice key, const char *version, uint64_t offset, void *into,
 	       size_t length, const struct patience *p, struct fault *f);
 
@@ -107,10 +115,11 @@ int bucket_get(struct bucket *b, struct slice key, const char *version, uint64_t
 struct object_write {
 	struct slice key;
 	struct object_attrs attrs;
-	/* The version that it replaces; "" if there must be none; NULL for no condition. A retry that meets its
-	 * own first attempt, known by attrs.mark, succeeds. */
+	/* The version that it replaces; "" if there must be none; NULL for no condition. A retry that meets
+	 * its own first attempt, known by attrs.mark, succeeds; so other contents need another mark. */
 	const char *replaces;
-	char version[OBJECT_VERSION_SIZE]; /* set on success, when the store has checked and holds every byte */
+	char version[OBJECT_VERSION_SIZE]; /* set on success, when the store has checked and holds every byte
+					    */
 };
 
 int bucket_put(struct bucket *b, struct object_write *w, struct slice body, const struct patience *p,
@@ -134,13 +143,14 @@ int upload_part(struct upload *u, unsigned index, struct slice body, const struc
 		struct fault *f);
 /* Only this makes the object appear. Frees u, and after a failure abandons it. */
 int upload_finish(struct upload *u, const struct patience *p, struct fault *f);
+/* Frees u, and spends a few seconds at most on having the store drop its parts. NULL is allowed. */
 void upload_abandon(struct upload *u);
 
 /* Told the key of an object that has been made, changed or deleted. */
 typedef void key_listener(void *context, struct slice key);
 
 /* Waits up to 20 s on an SQS queue for S3 event notifications, tells those of this bucket and prefix, and
- * then deletes the messages that it has used. */
+ * then deletes the messages that were about nothing else. */
 int bucket_events_receive(struct bucket *b, const char *queue_url, key_listener *tell, void *context,
 			  const struct patience *p, struct fault *f);
 /* The same, for the body of one notification that has come some other way. -EBADMSG if it is none. */

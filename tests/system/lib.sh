@@ -18,6 +18,8 @@ umask 022
 
 # shellcheck source=postgres.sh
 . "$REPO/tests/system/postgres.sh"
+# shellcheck source=stores.sh
+. "$REPO/tests/system/stores.sh"
 
 # ---- verdicts ----
 
@@ -150,6 +152,7 @@ stop_everything() {
 		if [[ -f $path ]]; then sheen down --dir "${path%/*}"; fi
 	done
 	stop_postgres
+	stop_stores
 	for path in "$T"/hosts/*; do
 		if [[ -f $path ]]; then umount "$path"; fi
 	done

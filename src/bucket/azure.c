@@ -1,0 +1,161 @@
+/* Writing to Azure Blob. The store checks every body against its MD5. */
+#include "bucket/errand.h"
+
+#include "base/mem.h"
+#include "bucket/metadata.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+/* All of a blob's block IDs must be of one length. This is AzCopy's. */
+#define BLOCK_ID_BYTES 36
+
+static int set_body(struct errand *e, struct slice body, struct fault *f)
+{
+	char md5[MD5_BASE64_SIZE];
+
+	if (!digest_md5(body, md5))
+		return bucket_fault(
+			e->b, f, -EIO, "write", e->key,
+			"OpenSSL has no MD5, by which Azure checks an upload; enable its default provider");
+	e->body = body;
+	fields_set(&e->headers, "content-md5", "%s", md5);
+	return 0;
+}
+
+static int azure_put(struct writing *x, struct slice body, const struct patience *p, struct fault *f)
+{
+	struct errand e = errand_new(x->b, "write", "PUT", x->key.text, p);
+
+	if (set_body(&e, body, f) < 0)
+		return -EIO;
+	fields_set(&e.headers, "x-ms-blob-type", "BlockBlob");
+	metadata_write(BUCKET_AZURE, &x->attrs, &e.headers);
+	return writing_commit(x, STEP_PUT, &e, f);
+}
+
+/* Two writers of one name share its uncommitted blocks, so each upload has IDs of its own. */
+static int azure_begin(struct upload *u, const struct patience *p, struct fault *f)
+{
+	uint8_t random[(BLOCK_ID_BYTES - 6) / 2];
+
+	(void)p, (void)f;
+	random_bytes(random, sizeof(random));
+	u->id = mem_alloc(2 * sizeof(random) + 1);
+	spell_hex(random, sizeof(random), u->id);
+	return 0;
+}
+
+static void block_id(const struct upload *u, unsigned index, char out[BASE64_SIZE(BLOCK_ID_BYTES)])
+{
+	char plain[BLOCK_ID_BYTES + 16];
+
+	snprintf(plain, sizeof(plain), "%s-%05u", u->id, index);
+	spell_base64(plain, BLOCK_ID_BYTES, out);
+}
+
+static int azure_part(struct upload *u, unsigned index, struct slice body, const struct patience *p,
+		      struct fault *f)
+{
+	struct errand e = errand_new(u->writing.b, "write", "PUT", u->writing.key.text, p);
+	char id[BASE64_SIZE(BLOCK_ID_BYTES)];
+
+	if (set_body(&e, body, f) < 0)
+		return -EIO;
+	block_id(u, index, id);
+	fields_set(&e.query, "comp", "block");
+	fields_set(&e.query, "blockid", "%s", id);
+	return errand_finish(&e, f);
+}
+
+static int azure_finish(struct upload *u, const struct patience *p, struct fault *f)
+{
+	struct errand e = errand_new(u->writing.b, "write", "PUT", u->writing.key.text, p);
+	char id[BASE64_SIZE(BLOCK_ID_BYTES)];
+	struct buf body = {0};
+
+	spell(&body, "<?xml version=\"1.0\" encoding=\"utf-8\"?><BlockList>");
+	for (unsigned i = 0; i < u->count; i++) {
+		block_id(u, i, id);
+		spell(&body, "<Latest>%s</Latest>", id);
+	}
+	spell(&body, "</BlockList>");
+	int rc = set_body(&e, buf_slice(&body), f);
+	if (rc == 0) {
+		fields_set(&e.query, "comp", "blocklist");
+		fields_set(&e.headers, "content-type", "application/xml");
+		metadata_write(BUCKET_AZURE, &u->writing.attrs, &e.headers);
+		e.call.waits = ASSEMBLY_TIME;
+		rc = writing_commit(&u->writing, STEP_COMPLETE, &e, f);
+	}
+	buf_free(&body);
+	return rc;
+}
+
+struct copying {
+	const char *id;
+	char progress[64];
+};
+
+static int after_copy_status(struct errand *e, struct fault *f)
+{
+	const struct fields *h = &e->call.reply;
+	const char *progress = fields_get(h, "x-ms-copy-progress") ?: "";
+	struct copying *c = e->context;
+
+	if (!fields_has(h, "x-ms-copy-id", c->id))
+		return fault_set(f, -ESTALE, "the object has changed");
+	if (fields_has(h, "x-ms-copy-status", "success"))
+		return 0;
+	if (!fields_has(h, "x-ms-copy-status", "pending"))
+		return fault_set(
+			f, -EIO,
+			"the store gave the copy up (%.100s), and left an empty blob; write it again",
+			fields_get(h, "x-ms-copy-status-description") ?: "it gives no reason");
+	if (strncmp(progress, c->progress, sizeof(c->progress) - 1)) {
+		snprintf(c->progress, sizeof(c->progress), "%s", progress);
+		e->effort.deadline = clock_after(e->effort.patience->span);
+	}
+	return fault_set(f, -EAGAIN, "the store is still copying");
+}
+
+int azure_await_copy(const struct writing *x, const struct errand *started, struct fault *f)
+{
+	struct errand e = errand_new(x->b, "copy to", "HEAD", x->key.text, started->effort.patience);
+	struct copying c = {.id = fields_get(&started->call.reply, "x-ms-copy-id") ?: ""};
+
+	e.after = after_copy_status;
+	e.context = &c;
+	return errand_finish(&e, f);
+}
+
+static int azure_copy(struct writing *x, const char *from, const char *version, const struct patience *p,
+		      struct fault *f)
+{
+	bool in_place = !strcmp(from, x->key.text);
+
+	if (in_place && x->conditional && strcmp(x->replaces, version))
+		return bucket_fault(x->b, f, -ESTALE, "write", from, "the object has changed");
+	struct errand e = errand_new(x->b, "copy to", "PUT", x->key.text, p);
+	if (in_place) {
+		x->conditional = true;
+		snprintf(x->replaces, sizeof(x->replaces), "%s", version);
+		fields_set(&e.query, "comp", "metadata");
+	} else {
+		e.copy_source = from;
+		fields_set(&e.headers, "x-ms-source-if-match", "\"%s\"", version);
+	}
+	metadata_write(BUCKET_AZURE, &x->attrs, &e.headers);
+	return writing_commit(x, STEP_COPY, &e, f);
+}
+
+const struct dialect azure_dialect = {
+	.object_max = 50000 * (4000 * MIB),
+	.parts_max = 50000,
+	.put = azure_put,
+	.copy = azure_copy,
+	.begin = azure_begin,
+	.part = azure_part,
+	.finish = azure_finish,
+};
