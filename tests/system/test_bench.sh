@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# sheen bench. Nothing here depends on how fast anything is.
+# sheen bench, and the clean-up of bench/run. Nothing here depends on how fast anything is.
 # Variants: normal asan tsan
 
 holds() { jq -e "$2" "$1" >/dev/null || fail "not so: $2, in $(<"$1")"; }
@@ -90,4 +90,37 @@ test_refusals_and_errors_leave_nothing() {
 	fails_with 'cannot write .*File too large' prlimit --fsize="$MIB" sheen bench m
 	empty m
 	umount m
+}
+
+# make_bench_with_peer COMMAND: runs a copy of bench/run, in a process group of its own, on stand-ins for the build and for Sheen.
+# Once PostgreSQL runs, starting Sheen interrupts that group, and stopping it runs COMMAND.
+make_bench_with_peer() {
+	local ended=0
+	mkdir -p repo/{scripts,tests,build} scratch
+	cp -r "$REPO/bench" repo
+	cp "$REPO/tests/postgres" repo/tests
+	echo '#!/bin/sh' >repo/scripts/deps
+	printf '#!/bin/sh\necho build\n' >repo/scripts/build
+	cat >repo/bench/peers/sheen <<-END
+		#!/bin/bash
+		if [[ \$1 == up && -n \${SHEEN_ENGINE:-} ]]; then
+			mkdir "\$2/run"
+			head -n 1 "\$2/../postgres/data/postmaster.pid" >"$T/postmaster"
+			kill -INT 0
+		elif [[ \$1 == down ]]; then
+			$1
+		fi
+	END
+	chmod +x repo/scripts/*
+	ROWS=failover SCRATCH=$T/scratch WARM_GIB=0 PAUSE=0 setsid -w repo/bench/run || ended=$?
+	equal "$ended" 130
+	await 10 gone "$(<postmaster)"
+	empty scratch
+}
+
+test_make_bench_stops_its_database_whatever_befalls_its_clean_up() { # heavy
+	need_root
+	postgres as true >/dev/null || skip "needs PostgreSQL's server"
+	make_bench_with_peer 'kill -INT 0; kill -TERM 0; kill -HUP 0'
+	make_bench_with_peer 'exit 1'
 }
