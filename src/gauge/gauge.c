@@ -247,6 +247,7 @@ static void clean_up(struct run *r)
 static json_t *run_stages(struct run *r)
 {
 	const struct gauge_options *o = r->options;
+	struct diskcache_status cache = limit_disk_cache(r->job.dir);
 	char host[HOST_NAME_MAX + 1] = "";
 
 	name_stage(r, o->nodes > 1 ? "Waiting for the other nodes" : "Starting", 0);
@@ -264,6 +265,7 @@ static json_t *run_stages(struct run *r)
 	prepare_samples(r, IMAGES);
 	for (size_t i = 0; i < COUNT_OF(trainings); i++)
 		train(r, &trainings[i].profile, trainings[i].set);
+	json_object_set_new(r->node, "disk_cache", limit_disk_cache_share(r->job.dir, &cache));
 
 	json_t *nodes = meeting_exchange(&r->meeting, json_incref(r->node));
 

@@ -33,6 +33,27 @@ struct cpu_time limit_cpu_time(void)
 	return t;
 }
 
+struct diskcache_status limit_disk_cache(const char *dir)
+{
+	struct client_tuning tuning;
+	struct mountinfo mount;
+
+	if (control_find_mount(dir, &mount, NULL) < 0 || control_tuning(dir, &tuning, NULL) < 0)
+		return (struct diskcache_status){0};
+	return tuning.disk;
+}
+
+json_t *limit_disk_cache_share(const char *dir, const struct diskcache_status *before)
+{
+	struct diskcache_status now = limit_disk_cache(dir);
+	/* The counts begin again with a new client process. */
+	bool same = now.hit_bytes >= before->hit_bytes && now.miss_bytes >= before->miss_bytes;
+	uint64_t hit = now.hit_bytes - (same ? before->hit_bytes : 0);
+	uint64_t missed = now.miss_bytes - (same ? before->miss_bytes : 0);
+
+	return hit + missed ? json_real((double)hit / (double)(hit + missed)) : json_null();
+}
+
 const char *limit_judge(double stream, double disk, double network)
 {
 	if (stream < NEAR_CEILING * MIN(disk, network))

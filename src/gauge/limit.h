@@ -1,6 +1,7 @@
 /* limit.h: what holds back streaming reads from Sheen. */
 #pragma once
 
+#include "client/diskcache.h"
 #include "gauge/meeting.h"
 
 /* This machine's time since boot, over all its CPUs, in ticks. Zero if /proc cannot tell. */
@@ -9,6 +10,10 @@ struct cpu_time {
 };
 
 struct cpu_time limit_cpu_time(void);
+/* That of the mount which has dir. Zeroed if it has none, or is not Sheen. */
+struct diskcache_status limit_disk_cache(const char *dir);
+/* A new reference to the share of the bytes read since before that it served, or to JSON's null. */
+json_t *limit_disk_cache_share(const char *dir, const struct diskcache_status *before);
 /* "disk", "network" or "client", from a stream's rate and those of the two parts on their own. */
 const char *limit_judge(double stream, double disk, double network);
 /*

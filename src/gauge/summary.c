@@ -119,6 +119,19 @@ static void print_limit(const json_t *node, bool named, FILE *out)
 				: "");
 }
 
+static void print_disk_cache(const json_t *node, bool named, FILE *out)
+{
+	if (!json_is_number(json_object_get(node, "disk_cache")))
+		return;
+	fputs("\nThe disk cache", out);
+	if (named) {
+		fputs(" at ", out);
+		print_string(node, "host", out);
+	}
+	fprintf(out, " served %.0f%% of the bytes read. To measure the servers, mount without cache_dir.\n",
+		100 * number(node, "disk_cache"));
+}
+
 void summary_print(const json_t *report, FILE *out)
 {
 	const json_t *nodes = json_object_get(report, "nodes");
@@ -138,6 +151,7 @@ void summary_print(const json_t *report, FILE *out)
 		print_profile(name, profile, count, out);
 	for (size_t i = 0; i < count; i++) {
 		print_limit(json_array_get(nodes, i), count > 1, out);
+		print_disk_cache(json_array_get(nodes, i), count > 1, out);
 		direct &= json_is_true(json_object_get(json_array_get(nodes, i), "direct"));
 	}
 	fprintf(out, "\nEvery byte read was checked. %s\n" SUMMARY_NOTE "\n",

@@ -14,7 +14,8 @@ in_memory() {
 }
 
 test_two_nodes_give_one_report() { # heavy
-	up_two --target-size 300M
+	up --target-size 300M
+	attach "$B" "cache_dir=$T/cache,cache_size=256M"
 	sheen bench --json --time 1 --nodes 2 "$A" >a.json &
 	sheen bench --json --time 1 --nodes 2 "$B" >b.json
 	wait $!
@@ -28,6 +29,7 @@ test_two_nodes_give_one_report() { # heavy
 	holds a.json '.training | all((.settled | not) or (.starved.gpus == .gpus + 2 and .starved.busy < .needed))'
 	holds a.json '.nodes | length == 2 and all(.direct and .limit.disk_rate > 0 and .limit.network_rate > 0)'
 	holds a.json '.nodes | all(.limit.part | test("^(disk|network|client)$"))'
+	holds a.json '[.nodes[].disk_cache] | sort | .[0] == null and .[1] > 0 and .[1] < 1'
 	empty "$A"
 }
 
