@@ -38,6 +38,8 @@ static const struct param params[] = {
 	{"max_rpcs_in_flight", ON_OSC, PARAM_LIVE, TUNE_WRITES, 1, true, "it is from 1 to 256"},
 	{"statahead_agl", ON_LLITE, PARAM_MEANINGLESS, .note = by_listings},
 	{"statahead_max", ON_LLITE, PARAM_MEANINGLESS, .note = by_listings},
+	{"statahead_xattr", ON_LLITE, PARAM_MEANINGLESS,
+	 .note = "extended attributes are fetched when asked for"},
 	{"sync_on_close", ON_LLITE, PARAM_LIVE, TUNE_SYNC_ON_CLOSE, 1, .note = "it is 0 or 1"},
 };
 

@@ -50,6 +50,8 @@ test_names_and_output_are_lustres() {
 test_what_cannot_take_effect_says_so() {
 	up_alone
 	matches "$(lctl set_param 'mdc.*.max_mod_rpcs_in_flight=50' 2>&1)" '^lctl set_param: [^ ]+: has no meaning in Sheen: [^=]+$'
+	lctl set_param 'llite.*.statahead_'{max=512,agl=1,xattr=1} 2>said
+	equal "$(grep -c 'has no meaning' said)" 3
 	matches "$(lctl set_param 'ldlm.namespaces.*.lru_size=800' 2>&1)" 'a fixed size has no meaning'
 	matches "$(lctl set_param 'osc.*.checksums=0' 2>&1)" 'stays 1: Sheen always checks'
 	matches "$(lctl set_param 'llite.*.max_cached_mb=1' 2>&1)" 'is now 128, not 1'
