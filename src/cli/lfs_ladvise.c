@@ -153,6 +153,7 @@ static int advise(struct job *job, int fd, uint64_t size, struct fault *f)
 	} while (rc == 0 && left.start < left.end);
 	if (rc < 0 && rc != -ENODEV)
 		return rc;
+	left.start = job->range.start; /* what a failing cache has taken may never reach its disk */
 	if (left.advice == ADVICE_WILLREAD)
 		return rc == 0 ? 0 : read_through(job, fd, &left, f);
 	rc = posix_fadvise(fd, (off_t)job->range.start, (off_t)(job->range.end - job->range.start),

@@ -164,6 +164,7 @@ struct diskcache *diskcache_open(const struct diskcache_config *config)
 	list_init(&d->used);
 	list_init(&d->vacant);
 	list_init(&d->queue);
+	list_init(&d->fillers);
 	divide_memory(d);
 	d->span_buffers = pool_new(SPAN_BUFFER_SIZE);
 	d->zone_buffers = pool_new(ZONE_SIZE);

@@ -55,13 +55,14 @@ void diskcache_read(struct diskcache *d, struct target_read *reads, size_t count
 /* Offers the blocks that were fetched after a miss. Copies them if it wants them, and never waits. */
 void diskcache_offer(struct diskcache *d, const struct target_read *r);
 
-/* These act on a user's advice. Those that wait give -EAGAIN if the cache is not in use or is stuck. */
+/* These act on a user's advice. Those that wait give -EAGAIN if the cache is not in use, is stuck,
+ * or has no room at all on its disk. */
 
 /* Whether every block is there; if so, they count as just used. */
 bool diskcache_renew(struct diskcache *d, const struct target_read *r);
 /* Takes the blocks in place of the least recently used. Waits for room in the queue. */
 int diskcache_keep(struct diskcache *d, const struct target_read *r);
-/* Forgets every record that has one of these blocks. */
+/* Forgets every record that has one of these blocks, also if it is still on its way to the disk. */
 void diskcache_drop(struct diskcache *d, const struct target_read *r);
 /* Waits until what was taken or dropped so far is so on the disk. */
 int diskcache_settle(struct diskcache *d);

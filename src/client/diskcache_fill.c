@@ -20,13 +20,16 @@ struct pending {
 	uint64_t worth;
 	uint8_t *buffer;
 	size_t cost;
+	bool dropped; /* while a filler had it */
 };
 
 struct filler {
+	struct list link;
 	struct diskcache *cache;
 	struct zone *zone;
 	uint8_t *image;
 	struct zone_head added, head;
+	bool dropped[ZONE_CELLS]; /* of the added records */
 	struct pending *current;
 };
 
@@ -58,18 +61,20 @@ static void advance(struct span_part *part, uint32_t blocks)
 /* Moves as much of the current part as fits into the zone's image. Drops the lock. */
 static void add_record(struct filler *f)
 {
-	struct span_part *part = &f->current->part;
-	uint32_t count = MIN(part->count, ZONE_CELLS - f->added.cells), first = part->at.block % SPAN_BLOCKS;
+	struct span_part part = f->current->part;
+	uint32_t count = MIN(part.count, ZONE_CELLS - f->added.cells), first = part.at.block % SPAN_BLOCKS;
 
-	lock_drop(&f->cache->lock);
+	f->dropped[f->added.count] = f->current->dropped;
 	f->added.records[f->added.count++] = (struct zone_record){
-		span_of(&part->at), f->added.cells, (uint8_t)first, (uint8_t)(first + count - 1)};
+		span_of(&part.at), f->added.cells, (uint8_t)first, (uint8_t)(first + count - 1)};
+	lock_drop(&f->cache->lock);
 	for (uint32_t i = 0; i < count; i++) {
-		cell_build(&part->at, part->bytes, f->image + cell_offset(f->added.cells++));
-		advance(part, 1);
+		cell_build(&part.at, part.bytes, f->image + cell_offset(f->added.cells++));
+		advance(&part, 1);
 	}
 	lock_take(&f->cache->lock);
-	if (!part->count) {
+	f->current->part = part;
+	if (!part.count) {
 		finish_pending(f->cache, f->current);
 		f->current = NULL;
 	}
@@ -145,8 +150,12 @@ static void fill_zone(struct filler *f)
 
 	if (rc < 0 || (rc = write_head(f)) < 0)
 		cache_note_error(d, "write", rc);
-	for (unsigned i = 0; rc == 0 && i < f->added.count; i++)
-		index_add(d, z, &f->added.records[i]);
+	for (unsigned i = 0; rc == 0 && i < f->added.count; i++) {
+		if (f->dropped[i])
+			index_outdate_head(d, z);
+		else
+			index_add(d, z, &f->added.records[i]);
+	}
 	z->cells = f->added.cells;
 	d->status.pending -= bytes;
 	policy_put_zone(d, z);
@@ -178,6 +187,7 @@ static void fill(void *arg)
 
 	f->image = pool_get(d->zone_buffers);
 	lock_take(&d->lock);
+	list_append(&d->fillers, &f->link);
 	/* Should another filler take a zone meanwhile, the head that is left is at worst a poor hint. */
 	if (d->settling || d->closing)
 		rewrite_heads(f);
@@ -192,6 +202,7 @@ static void fill(void *arg)
 		cond_wake_all(&d->changed);
 	}
 	pool_put(d->zone_buffers, f->image);
+	list_remove(&f->link);
 	free(f);
 	d->filling--;
 	cond_wake_all(&d->changed);
@@ -263,6 +274,12 @@ static bool await_change(struct diskcache *d)
 	return cond_wait_until(&d->changed, &d->lock, clock_now() + STUCK_AFTER);
 }
 
+/* Not if its disk was full before it had a single zone. */
+static bool can_keep(const struct diskcache *d)
+{
+	return takes_blocks(d) && policy_admits(d, UINT64_MAX);
+}
+
 int diskcache_keep(struct diskcache *d, const struct target_read *r)
 {
 	bool good = true;
@@ -271,18 +288,49 @@ int diskcache_keep(struct diskcache *d, const struct target_read *r)
 	for (struct span_part part = {0}; good && span_next(d, r, &part);) {
 		while (good && cache_usable(d) && !(takes_blocks(d) && queue_has_room(d, &part)))
 			good = await_change(d);
-		if ((good = good && takes_blocks(d)))
+		if ((good = good && can_keep(d)))
 			enqueue(d, part, UINT64_MAX);
 	}
 	lock_drop(&d->lock);
 	return good ? 0 : -EAGAIN;
 }
 
+static bool overlaps(const struct span_part *a, const struct span_part *b)
+{
+	return a->at.frame.segment == b->at.frame.segment && a->at.frame.offset == b->at.frame.offset &&
+	       a->at.block < b->at.block + b->count && b->at.block < a->at.block + a->count;
+}
+
+static void drop_unwritten(struct diskcache *d, const struct span_part *part)
+{
+	uint64_t span = span_of(&part->at);
+	uint32_t first = part->at.block % SPAN_BLOCKS;
+
+	LIST_EACH(p, &d->queue, struct pending, link) {
+		if (overlaps(&p->part, part)) {
+			list_remove(&p->link);
+			finish_pending(d, p);
+		}
+	}
+	LIST_EACH(f, &d->fillers, struct filler, link) {
+		if (f->current && overlaps(&f->current->part, part))
+			f->current->dropped = true;
+		for (unsigned i = 0; i < f->added.count; i++) {
+			const struct zone_record *r = &f->added.records[i];
+
+			f->dropped[i] |=
+				r->span == span && r->last >= first && r->first < first + part->count;
+		}
+	}
+}
+
 void diskcache_drop(struct diskcache *d, const struct target_read *r)
 {
 	lock_take(&d->lock);
-	for (struct span_part part = {0}; span_next(d, r, &part);)
+	for (struct span_part part = {0}; span_next(d, r, &part);) {
 		index_forget(d, &part, NULL);
+		drop_unwritten(d, &part);
+	}
 	lock_drop(&d->lock);
 }
 
@@ -304,7 +352,7 @@ int diskcache_settle(struct diskcache *d)
 			break;
 	}
 	d->settling--;
-	int rc = takes_blocks(d) && (clock_now() < deadline || d->written > offered) ? 0 : -EAGAIN;
+	int rc = can_keep(d) && (clock_now() < deadline || d->written > offered) ? 0 : -EAGAIN;
 
 	lock_drop(&d->lock);
 	return rc;

@@ -65,6 +65,12 @@ static void unlink_entry(struct diskcache *d, uint32_t *link)
 	*link = e->next;
 }
 
+void index_outdate_head(struct diskcache *d, struct zone *z)
+{
+	d->outdated_heads += !z->head_outdated;
+	z->head_outdated = true;
+}
+
 bool index_forget(struct diskcache *d, const struct span_part *part, const struct found *only)
 {
 	uint64_t span = span_of(&part->at);
@@ -82,8 +88,7 @@ bool index_forget(struct diskcache *d, const struct span_part *part, const struc
 		}
 		any = true;
 		unlink_entry(d, link);
-		d->outdated_heads += !z->head_outdated;
-		z->head_outdated = true;
+		index_outdate_head(d, z);
 		if (!z->live && !z->writing)
 			policy_vacate(d, z);
 	}

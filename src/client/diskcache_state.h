@@ -75,7 +75,7 @@ struct diskcache {
 	struct ghost *ghosts;
 	uint64_t ghost_pairs;
 
-	struct list queue;
+	struct list queue, fillers;
 	uint64_t queued, queued_max; /* memory */
 	uint64_t offered, written;   /* counts of parts; the second includes those given up */
 	unsigned filling, filling_max, settling;
@@ -106,6 +106,8 @@ int cache_file_reserve(struct diskcache *d, uint32_t zone);
 void index_add(struct diskcache *d, struct zone *z, const struct zone_record *r);
 /* Finds the record that goes on furthest from this block. */
 bool index_find(const struct diskcache *d, const struct block_address *at, struct found *out);
+/* Notes that z's head on the disk lists a record that the index does not. */
+void index_outdate_head(struct diskcache *d, struct zone *z);
 /* Forgets the records with any of these blocks: all, or if only is given, just that one. */
 bool index_forget(struct diskcache *d, const struct span_part *part, const struct found *only);
 void index_clear(struct diskcache *d, struct zone *z);

@@ -19,12 +19,12 @@
 #define ITEMS_FIT ((unsigned)(SIZE / (ITEM * FRAME_BLOCK)))
 
 static atomic_int disk_error;
-static atomic_bool disk_hangs;
+static atomic_bool disk_hangs, disk_waits;
 static atomic_ullong disk_end;
 
 static ssize_t faulty_transfer(int fd, void *bytes, size_t length, uint64_t offset, bool write)
 {
-	while (disk_hangs)
+	for (; disk_hangs; disk_waits = true)
 		clock_sleep(MILLISECOND);
 	if (disk_error)
 		return disk_error;
@@ -39,6 +39,7 @@ static struct diskcache *open_as(const char *dir, uint8_t fs, uint64_t size, uin
 {
 	disk_error = 0;
 	disk_end = 0;
+	disk_waits = false;
 	return diskcache_open(&(struct diskcache_config){dir, {fs}, size, memory, faulty_transfer});
 }
 
@@ -305,6 +306,31 @@ static void dropped_blocks_stay_gone_and_leave_room(void **state)
 	diskcache_close(d);
 }
 
+static void blocks_dropped_on_their_way_to_the_disk_never_arrive(void **state)
+{
+	const unsigned items = ITEMS_FIT / 4; /* two zones: some are being written, and some are queued */
+	struct diskcache *d = open_cache(*state);
+
+	disk_hangs = true;
+	for (unsigned i = 0; i < items; i++)
+		assert_false(fetch(d, i, 0, ITEM));
+	while (!disk_waits)
+		clock_sleep(MILLISECOND);
+	for (unsigned i = 1; i < items; i += 2) {
+		struct target_read r = blocks_of(i, 0, ITEM);
+
+		diskcache_drop(d, &r);
+	}
+	disk_hangs = false;
+	assert_int_equal(diskcache_settle(d), 0);
+	assert_int_equal(status_of(d).used, items / 2 * ITEM * FRAME_BLOCK);
+	diskcache_close(d);
+	d = open_cache(*state);
+	for (unsigned i = 0; i < items; i++)
+		assert_int_equal(fetch(d, i, 0, ITEM), i % 2 == 0);
+	diskcache_close(d);
+}
+
 static void churn(void *cache)
 {
 	struct dice dice = {{(unsigned short)random_u64()}};
@@ -350,6 +376,7 @@ int main(void)
 		scratch_test(a_file_that_others_can_open_is_refused),
 		scratch_test(the_index_stops_growing_at_its_share_of_memory),
 		scratch_test(dropped_blocks_stay_gone_and_leave_room),
+		scratch_test(blocks_dropped_on_their_way_to_the_disk_never_arrive),
 		scratch_test(threads_that_read_fill_and_drop_get_the_right_bytes),
 	};
 

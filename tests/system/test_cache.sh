@@ -176,6 +176,20 @@ test_ladvise_without_a_disk_cache_uses_the_page_cache() {
 	equal "$STATUS $(resident "$B/data")" "2 $((3 * MIB))"
 }
 
+test_willread_uses_the_page_cache_when_the_cache_disk_has_no_room() {
+	need_root
+	up
+	noise data $((20 * MIB))
+	store data "$A/data"
+	mkdir disk
+	mount -t tmpfs -o size=1M scratch disk
+	attach "$B" "cache_dir=$T/disk/cache,cache_size=64M"
+	lfs ladvise -a willread "$B/data"
+	equal "$(cache_of "$B" used) $(resident "$B/data")" "0 $((20 * MIB))"
+	detach "$B"
+	umount disk
+}
+
 test_a_cache_that_cannot_be_as_asked_says_so() {
 	up
 	matches "$(attach "$T/c" "cache_dir=$T/unmounted/cache,cache_size=16M" 2>&1)" 'No such file.*check cache_dir'
