@@ -51,6 +51,7 @@ libraries = [
   # Loaded when they are needed: see src/engine/pg_library.h and src/bucket/libraries.h.
   dependency('expat', include_type: 'system').partial_dependency(compile_args: true, includes: true),
   dependency('libcurl', version: '>= 7.68', include_type: 'system').partial_dependency(compile_args: true, includes: true),
+  dependency('libmicrohttpd', include_type: 'system').partial_dependency(compile_args: true, includes: true),
   dependency('libpq', include_type: 'system').partial_dependency(compile_args: true, includes: true),
   cc.find_library('dl', required: false),
   cc.find_library('m'),

@@ -23,5 +23,11 @@ static void ignore_pages(void *context, uint64_t ino, uint64_t offset, uint64_t 
 
 struct client_front client_bare_front(void *context, enum interruption (*interrupted)(void *context))
 {
-	return (struct client_front){.context = context, .forget_name = ignore_name, .forget_attr = ignore_attr, .forget_pages = ignore_pages, .drain = ignore, .blocking = ignore, .interrupted = interrupted};
+	return (struct client_front){.context = context,
+				     .forget_name = ignore_name,
+				     .forget_attr = ignore_attr,
+				     .forget_pages = ignore_pages,
+				     .drain = ignore,
+				     .blocking = ignore,
+				     .interrupted = interrupted};
 }

@@ -115,7 +115,8 @@ int client_store_loads(struct client *c)
 
 	LIST_EACH(l, &wb->loads, struct load, link)
 		chunk_seal(c, l->chunk);
-	for (const struct load *l; rc == 0 && (l = LIST_FIRST(&wb->loads, struct load, link)) && l->serial <= serial;)
+	for (const struct load *l;
+	     rc == 0 && (l = LIST_FIRST(&wb->loads, struct load, link)) && l->serial <= serial;)
 		rc = wait_progress(c);
 	if (rc == 0 && (rc = log_wait_all(c)) == 0)
 		rc = wb->load_error;

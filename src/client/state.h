@@ -191,7 +191,7 @@ struct writeback {
 	struct list open; /* chunks, oldest first */
 	unsigned chunks, open_chunks;
 	struct list segments;
-	struct list loads;  /* see loads.h */
+	struct list loads; /* see loads.h */
 	int load_error;
 	struct list closed; /* inodes with unlogged runs from before a close, oldest close first */
 	uint64_t serial;    /* of the latest run */

@@ -107,16 +107,13 @@ static int keep_job(struct mdt *m, struct request *r, const struct errand *e, st
 }
 
 static errand_handler *const handlers[ERRAND_OPS] = {
-	[ERRAND_INOS] = give_inos,     [ERRAND_GET] = errand_get,
-	[ERRAND_SCAN] = errand_scan,   [ERRAND_PUT] = put,
-	[ERRAND_STAT] = errand_stat,   [ERRAND_LOOK] = errand_look,
-	[ERRAND_LIST] = errand_list,   [ERRAND_NAMES] = errand_names,
-	[ERRAND_COLD] = errand_cold,   [ERRAND_SYNC] = errand_sync,
-	[ERRAND_QUIET] = errand_quiet, [ERRAND_GRAFT] = errand_graft,
-	[ERRAND_MARK] = errand_mark,   [ERRAND_RELEASE] = errand_release,
-	[ERRAND_NEWS] = tell_news,     [ERRAND_SPACE] = tell_space,
-	[ERRAND_WRITTEN] = tell_written, [ERRAND_ADMIT] = admit,	       [ERRAND_JOBS] = list_jobs,
-	[ERRAND_START] = keep_job,     [ERRAND_SAVE] = keep_job,
+	[ERRAND_INOS] = give_inos,   [ERRAND_GET] = errand_get,		[ERRAND_SCAN] = errand_scan,
+	[ERRAND_PUT] = put,	     [ERRAND_STAT] = errand_stat,	[ERRAND_LOOK] = errand_look,
+	[ERRAND_LIST] = errand_list, [ERRAND_NAMES] = errand_names,	[ERRAND_COLD] = errand_cold,
+	[ERRAND_SYNC] = errand_sync, [ERRAND_QUIET] = errand_quiet,	[ERRAND_GRAFT] = errand_graft,
+	[ERRAND_MARK] = errand_mark, [ERRAND_RELEASE] = errand_release, [ERRAND_NEWS] = tell_news,
+	[ERRAND_SPACE] = tell_space, [ERRAND_WRITTEN] = tell_written,	[ERRAND_ADMIT] = admit,
+	[ERRAND_JOBS] = list_jobs,   [ERRAND_START] = keep_job,		[ERRAND_SAVE] = keep_job,
 };
 
 /* Until every session is back, nobody knows who has which leases, or what is yet to be logged. */

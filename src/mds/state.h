@@ -107,7 +107,7 @@ struct mdt {
 	bool collect_now;
 	struct cond collect_work, tick;
 	struct targets *targets;
-	uint64_t written; /* bytes, in this epoch */
+	uint64_t written;      /* bytes, in this epoch */
 	struct check *check;   /* the latest, running or not */
 	struct backup *backup; /* likewise */
 	struct news *news;     /* NULL until the mover asks for it */

@@ -26,9 +26,11 @@ struct search {
 
 static int compare_use(const void *left, const void *right)
 {
-	const struct stamp *a = &((const struct candidate *)left)->used, *b = &((const struct candidate *)right)->used;
+	const struct stamp *a = &((const struct candidate *)left)->used,
+			   *b = &((const struct candidate *)right)->used;
 
-	return a->sec != b->sec ? (a->sec > b->sec) - (a->sec < b->sec) : (a->nsec > b->nsec) - (a->nsec < b->nsec);
+	return a->sec != b->sec ? (a->sec > b->sec) - (a->sec < b->sec)
+				: (a->nsec > b->nsec) - (a->nsec < b->nsec);
 }
 
 static void keep_oldest(struct search *s)
@@ -42,7 +44,8 @@ static bool consider(const struct found *f)
 	struct search *s = f->context;
 	const struct attr *a = &f->attr;
 
-	if (!S_ISREG(a->mode) || !a->stored || !twin_matches(&f->twin, a) || (f->twin.flags & TWIN_LOST) || (a->flags & ATTR_PINNED))
+	if (!S_ISREG(a->mode) || !a->stored || !twin_matches(&f->twin, a) || (f->twin.flags & TWIN_LOST) ||
+	    (a->flags & ATTR_PINNED))
 		return false;
 	lock_take(&s->lock);
 	if (s->count == 2 * (size_t)CANDIDATES_MAX)
@@ -89,7 +92,9 @@ static uint64_t evict_some(struct mover *m, struct search *s, uint64_t wanted)
 				if (!s->all[i].ino)
 					continue;
 				hoped += s->all[i].stored;
-				group_run(&g, evict, mem_copy(&(struct eviction){m, &s->all[i], unless_open, &freed}, sizeof(struct eviction)));
+				group_run(&g, evict,
+					  mem_copy(&(struct eviction){m, &s->all[i], unless_open, &freed},
+						   sizeof(struct eviction)));
 			}
 	group_destroy(&g);
 	cond_destroy(&slots.freed);
@@ -131,7 +136,8 @@ static bool make_room(struct mover *m, struct link **links, size_t count)
 	uint64_t freed = wanted ? evict_some(m, &s, wanted) : 0;
 
 	/* The collector needs a moment, and until then the targets would seem to need more. */
-	for (int64_t end = clock_after(FREES_WAIT); freed && m->active && clock_now() < end && bytes_used(m, &capacity) + freed / 2 > used;)
+	for (int64_t end = clock_after(FREES_WAIT);
+	     freed && m->active && clock_now() < end && bytes_used(m, &capacity) + freed / 2 > used;)
 		clock_sleep(50 * MILLISECOND);
 	free(s.all);
 	lock_destroy(&s.lock);
@@ -147,7 +153,8 @@ static void release_unused(struct link *l)
 	link_pass_begin(t);
 	release_tree(t, root);
 	spot_free(root);
-	l->cool_due = clock_now() + MAX(MIN(t->order.unused_for * SECOND / 8, AGEING_EVERY_MAX), REST_FACTOR * (clock_now() - began));
+	l->cool_due = clock_now() + MAX(MIN(t->order.unused_for * SECOND / 8, AGEING_EVERY_MAX),
+					REST_FACTOR * (clock_now() - began));
 }
 
 static void cool(void *mover)

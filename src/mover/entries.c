@@ -14,8 +14,9 @@ static const char *why_unfit(struct slice name)
 {
 	if (name.len > NAME_LENGTH_MAX)
 		return "a part of its key is longer than a name can be, which is 255 bytes";
-	return name.len && memchr(name.data, 0, name.len) ? "its key has a NUL, which no name can"
-							  : "a part of its key is empty, . or .., which no name can be";
+	return name.len && memchr(name.data, 0, name.len)
+		       ? "its key has a NUL, which no name can"
+		       : "a part of its key is empty, . or .., which no name can be";
 }
 
 /* Names each object whose key begins so. pending is a stack of prefixes, each followed by its length. */
@@ -26,11 +27,13 @@ static void remark_below(struct task *t, const struct spot *at, struct slice pre
 
 	buf_append(&current, prefix.data, prefix.len);
 	for (struct object_page page;;) {
-		int rc = bucket_list(at->link->bucket, buf_slice(&current), buf_slice(&token), 0, &t->patience, &page, &f);
+		int rc = bucket_list(at->link->bucket, buf_slice(&current), buf_slice(&token), 0,
+				     &t->patience, &page, &f);
 
 		token.len = 0;
 		if (rc < 0)
-			task_remark(t, REMARK_SKIPPED, at, after(buf_slice(&current), at->prefix.len), "%s", why);
+			task_remark(t, REMARK_SKIPPED, at, after(buf_slice(&current), at->prefix.len), "%s",
+				    why);
 		for (size_t i = 0; rc == 0 && i < page.count; i++) {
 			struct slice key = page.objects[i].key;
 
@@ -77,7 +80,8 @@ static struct entry entry_of(const struct spot *at, const struct object *o)
 		e.name.len--;
 		e.marker = o->common ? MARKER_NONE : MARKER_SLASH;
 		e.dir = true;
-	} else if (marks && e.name.len > strlen(MARKER_SUFFIX_TEXT) && ends_with(e.name, MARKER_SUFFIX_TEXT)) {
+	} else if (marks && e.name.len > strlen(MARKER_SUFFIX_TEXT) &&
+		   ends_with(e.name, MARKER_SUFFIX_TEXT)) {
 		e.name.len -= strlen(MARKER_SUFFIX_TEXT);
 		e.marker = MARKER_SUFFIX;
 		e.dir = true;
@@ -123,7 +127,8 @@ void entries_from(struct task *t, const struct spot *at, const struct object *ob
 
 		if (o->key.len <= at->prefix.len) {
 			if (o->size)
-				task_remark(t, REMARK_SKIPPED, at, (struct slice){0}, "its key ends in /, so it is a directory, but it has data");
+				task_remark(t, REMARK_SKIPPED, at, (struct slice){0},
+					    "its key ends in /, so it is a directory, but it has data");
 		} else if (!wanted(context, e.name, e.dir)) {
 			continue;
 		} else if (name_check(e.name) == 0) {
@@ -131,7 +136,8 @@ void entries_from(struct task *t, const struct spot *at, const struct object *ob
 		} else if (o->common) {
 			remark_below(t, at, o->key, why_unfit(e.name));
 		} else {
-			task_remark(t, REMARK_SKIPPED, at, after(o->key, at->prefix.len), "%s", why_unfit(e.name));
+			task_remark(t, REMARK_SKIPPED, at, after(o->key, at->prefix.len), "%s",
+				    why_unfit(e.name));
 		}
 	}
 	merge_rivals(t, at, out);
@@ -163,7 +169,9 @@ int entries_compare(struct mover *m, const struct spot *at, struct entry *entrie
 		if ((rc = next_twin(&a, &e->twin)) == 0 && e->dir)
 			rc = next_twin(&a, &e->other);
 	if (rc == 0)
-		rc = errand(m, &(struct errand){.op = ERRAND_LOOK, .ino = at->dir, .items = buf_slice(&names)}, &a);
+		rc = errand(m,
+			    &(struct errand){.op = ERRAND_LOOK, .ino = at->dir, .items = buf_slice(&names)},
+			    &a);
 	for (struct entry *e = entries; rc == 0 && e < entries + count; e++)
 		if ((rc = answer_next(&a, &s) ? 0 : -EIO) == 0)
 			e->local = s.inode.attr;
@@ -183,8 +191,10 @@ static int fetch_target(struct task *t, const struct spot *at, struct entry *e, 
 	const struct object *o = &e->object;
 
 	if (o->size == 0 || o->size > SYMLINK_MAX)
-		return fault_set(f, -EINVAL, "it is a symbolic link whose target is empty, or over %d bytes", SYMLINK_MAX);
-	int rc = bucket_get(at->link->bucket, o->key, o->version, 0, buf_extend(&e->target, o->size), o->size, &t->patience, f);
+		return fault_set(f, -EINVAL, "it is a symbolic link whose target is empty, or over %d bytes",
+				 SYMLINK_MAX);
+	int rc = bucket_get(at->link->bucket, o->key, o->version, 0, buf_extend(&e->target, o->size), o->size,
+			    &t->patience, f);
 
 	if (rc == 0 && memchr(e->target.data, 0, e->target.len))
 		return fault_set(f, -EINVAL, "it is a symbolic link whose target has a NUL");
@@ -219,7 +229,8 @@ struct attr entry_attr(const struct spot *at, const struct entry *e, const struc
 	const struct link_settings *s = &at->link->record.settings;
 	const struct object_attrs *given = &e->object.attrs;
 	uint32_t type = e->dir ? S_IFDIR : given->type == OBJECT_SYMLINK ? S_IFLNK : S_IFREG;
-	struct attr a = {.mode = e->dir ? 0755 : 0644, .uid = s->uid, .gid = s->gid, .flags = link_flags(at->link)};
+	struct attr a = {
+		.mode = e->dir ? 0755 : 0644, .uid = s->uid, .gid = s->gid, .flags = link_flags(at->link)};
 
 	if (kept) {
 		a.mode = (kept->mode & S_IFMT) == type ? kept->mode & 01777 : a.mode;
@@ -227,10 +238,14 @@ struct attr entry_attr(const struct spot *at, const struct entry *e, const struc
 		a.gid = kept->gid;
 		a.flags |= kept->flags & (ATTR_PINNED | ATTR_NO_EXPORT);
 	}
-	a.mode = type | (type == S_IFLNK ? 0777 : given->has & OBJECT_HAS_MODE ? given->mode & 01777 : a.mode);
+	a.mode = type | (type == S_IFLNK		? 0777
+			 : given->has & OBJECT_HAS_MODE ? given->mode & 01777
+							: a.mode);
 	a.uid = given->has & OBJECT_HAS_UID ? given->uid : a.uid;
 	a.gid = given->has & OBJECT_HAS_GID ? given->gid : a.gid;
-	a.mtime = given->has & OBJECT_HAS_MTIME ? given->mtime : e->object.common ? stamp_now() : e->object.modified;
+	a.mtime = given->has & OBJECT_HAS_MTIME ? given->mtime
+		  : e->object.common		? stamp_now()
+						: e->object.modified;
 	a.atime = given->has & OBJECT_HAS_ATIME ? given->atime : a.mtime;
 	a.size = e->dir ? 0 : e->object.size;
 	return a;

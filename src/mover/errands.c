@@ -59,7 +59,8 @@ static struct line *take_line(struct mover *m, unsigned mdt, bool of_term, bool 
 			if (l->mdt != mdt || l->of_term != of_term)
 				continue;
 			count += !l->waits;
-			if (!l->busy && (of_term || clock_now() < l->used + IDLE_FOR) && (!idle || l->used > idle->used))
+			if (!l->busy && (of_term || clock_now() < l->used + IDLE_FOR) &&
+			    (!idle || l->used > idle->used))
 				idle = l;
 		}
 		if (!idle && (waits || count < LINES_MAX)) {
@@ -122,7 +123,8 @@ static int call(struct mover *m, const struct errand *e, bool of_term, struct an
 	if (out)
 		out->items = wire_reader((struct slice){0});
 	lock_take(&m->lock);
-	struct line *l = take_line(m, mdt_of_number(m, e->ino), of_term, e->op >= ERRAND_SYNC && e->op <= ERRAND_RELEASE);
+	struct line *l = take_line(m, mdt_of_number(m, e->ino), of_term,
+				   e->op >= ERRAND_SYNC && e->op <= ERRAND_RELEASE);
 
 	lock_drop(&m->lock);
 	if (!l)
@@ -205,7 +207,13 @@ int errand_release(struct mover *m, uint64_t ino, uint64_t start, uint64_t end, 
 	struct wire w = wire_writer(&items);
 
 	wire_releasing(&w, &releasing);
-	int rc = errand(m, &(struct errand){.op = ERRAND_RELEASE, .ino = ino, .start = start, .end = end, .items = buf_slice(&items)}, NULL);
+	int rc = errand(m,
+			&(struct errand){.op = ERRAND_RELEASE,
+					 .ino = ino,
+					 .start = start,
+					 .end = end,
+					 .items = buf_slice(&items)},
+			NULL);
 
 	buf_free(&items);
 	return rc;
@@ -246,7 +254,11 @@ int errand_cold(struct mover *m, uint64_t ino, uint64_t start, uint64_t end, str
 {
 	struct wire *items = &out->answer.items;
 	struct sighting s;
-	int rc = errand(m, &(struct errand){.op = ERRAND_COLD, .ino = ino, .start = start, .end = MIN(end, FILE_SIZE_MAX)}, &out->answer);
+	int rc =
+		errand(m,
+		       &(struct errand){
+			       .op = ERRAND_COLD, .ino = ino, .start = start, .end = MIN(end, FILE_SIZE_MAX)},
+		       &out->answer);
 
 	out->count = 0;
 	if (rc < 0 || !answer_next(&out->answer, &s))

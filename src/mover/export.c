@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static void conclude(struct task *t, const struct spot *at, struct slice name, int rc, const struct fault *why)
+static void conclude(struct task *t, const struct spot *at, struct slice name, int rc,
+		     const struct fault *why)
 {
 	if (t->automatic && rc < 0 && rc != SEND_CONFLICT && rc != -EINVAL && rc != -EFBIG)
 		watcher_again(t->mover, at->dir, name, rc != -EBUSY);
@@ -23,30 +24,35 @@ static bool sift(const struct found *f)
 	struct task *t = f->task;
 	const struct attr *a = &f->attr;
 	bool changed = !twin_matches(&f->twin, a) || twin_digest(a) != f->twin.digest;
-	const char *unsent = !twin_type(a)		    ? "a bucket can hold only files, directories and symbolic links"
+	const char *unsent = !twin_type(a) ? "a bucket can hold only files, directories and symbolic links"
 			     : a->flags & ATTR_NO_EXPORT ? "it is marked noarchive; see lfs hsm_clear"
-			     : !task_owns(t, a->uid)	    ? "it is not yours"
-							    : NULL;
+			     : !task_owns(t, a->uid)	 ? "it is not yours"
+							 : NULL;
 
 	if (t->automatic)
-		return changed && !unsent && (f->at->link->record.settings.auto_export & (f->twin.type ? EVENT_CHANGED : EVENT_NEW));
+		return changed && !unsent &&
+		       (f->at->link->record.settings.auto_export &
+			(f->twin.type ? EVENT_CHANGED : EVENT_NEW));
 	if (changed && unsent)
 		task_remark(t, REMARK_SKIPPED, f->at, f->name, "%s", unsent);
 	if (changed && !unsent && !twin_matches(&f->twin, a) && S_ISREG(a->mode))
 		task_count(t, (struct tally){.total_bytes = a->stored});
 	/* What is cold cannot be sent again, whatever has become of its object. */
-	return !unsent && (changed || ((t->order.flags & ORDER_FORCE) && !S_ISDIR(a->mode) && !(a->flags & ATTR_COLD)));
+	return !unsent &&
+	       (changed || ((t->order.flags & ORDER_FORCE) && !S_ISDIR(a->mode) && !(a->flags & ATTR_COLD)));
 }
 
 static void work(const struct found *f)
 {
 	struct fault why = {0};
-	int rc = send_name(f->task, f->at, f->name, (f->task->order.flags & ORDER_FORCE) && !S_ISDIR(f->attr.mode), &why);
+	int rc = send_name(f->task, f->at, f->name,
+			   (f->task->order.flags & ORDER_FORCE) && !S_ISDIR(f->attr.mode), &why);
 
 	conclude(f->task, f->at, f->name, rc, &why);
 }
 
-/* One that is unlisted at its own place has nothing that the bucket lacks. One that has been moved has it all. */
+/* One that is unlisted at its own place has nothing that the bucket lacks. One that has been moved has it
+ * all. */
 static bool enter(const struct found *f)
 {
 	struct fault why = {0};
@@ -55,8 +61,11 @@ static bool enter(const struct found *f)
 	int rc = f->attr.flags & ATTR_UNLISTED ? unlisted_find(f->task->mover, f->attr.ino, &own, &why) : 0;
 
 	if (!(f->attr.flags & ATTR_LINKED))
-		(void)errand_mark(f->task->mover, f->attr.ino, (struct marking){.set = ATTR_LINKED, .quietly = true}, (struct slice){0});
-	if (own && (own->link != f->at->link || slice_compare(buf_slice(&own->prefix), key_of(f->at, f->name, MARKER_SLASH, &prefix)) != 0))
+		(void)errand_mark(f->task->mover, f->attr.ino,
+				  (struct marking){.set = ATTR_LINKED, .quietly = true}, (struct slice){0});
+	if (own &&
+	    (own->link != f->at->link ||
+	     slice_compare(buf_slice(&own->prefix), key_of(f->at, f->name, MARKER_SLASH, &prefix)) != 0))
 		rc = unlisted_import(f->task, f->attr.ino, &why);
 	conclude(f->task, f->at, f->name, rc, &why);
 	spot_free(own);
@@ -131,20 +140,24 @@ static int has_twins(struct mover *m, const struct spot *at)
 }
 
 /* Keys are short, so this recursion is shallow. */
-static int prune_missing_dir(const struct pruning *p, struct slice name, const struct twin *twin, struct fault *f) /* NOLINT(misc-no-recursion) */
+static int prune_missing_dir(const struct pruning *p, struct slice name, const struct twin *twin,
+			     struct fault *f) /* NOLINT(misc-no-recursion) */
 {
 	struct spot *below = spot_below(p->at, name, 0);
-	struct pruning inner = {p->task, below, .top = p->top ? p->top : p->at, .top_name = p->top ? p->top_name : name};
+	struct pruning inner = {p->task, below, .top = p->top ? p->top : p->at,
+				.top_name = p->top ? p->top_name : name};
 	/* If it has been moved, its objects have no twins until it is listed. */
 	int rc = unlisted_import(p->task, twin->ino, f);
 
-	if (rc == 0 && (rc = prune(&inner, (struct slice){0}, f)) == 0 && (rc = has_twins(p->task->mover, below)) == 0)
+	if (rc == 0 && (rc = prune(&inner, (struct slice){0}, f)) == 0 &&
+	    (rc = has_twins(p->task->mover, below)) == 0)
 		delete_name(p, name, true);
 	spot_free(below);
 	return MIN(rc, 0);
 }
 
-static int prune_dir(struct pruning *p, struct slice name, const struct twin *twin, const struct attr *local, struct fault *f) /* NOLINT(misc-no-recursion) */
+static int prune_dir(struct pruning *p, struct slice name, const struct twin *twin, const struct attr *local,
+		     struct fault *f) /* NOLINT(misc-no-recursion) */
 {
 	if (!S_ISDIR(local->mode)) {
 		int rc = keep_visible(p, f);
@@ -157,7 +170,8 @@ static int prune_dir(struct pruning *p, struct slice name, const struct twin *tw
 }
 
 /* page is a run of twins. */
-static int prune_page(struct pruning *p, bool dirs, struct answer *page, struct fault *f) /* NOLINT(misc-no-recursion) */
+static int prune_page(struct pruning *p, bool dirs, struct answer *page,
+		      struct fault *f) /* NOLINT(misc-no-recursion) */
 {
 	struct answer twins = *page, here = {0};
 	struct buf names = {0};
@@ -167,19 +181,27 @@ static int prune_page(struct pruning *p, bool dirs, struct answer *page, struct 
 
 	while (note_next(&twins, &n))
 		wire_name(&w, &n.name);
-	int rc = p->at->dir ? errand(p->task->mover, &(struct errand){.op = ERRAND_LOOK, .ino = p->at->dir, .items = buf_slice(&names)}, &here) : 0;
+	int rc = p->at->dir
+			 ? errand(p->task->mover,
+				  &(struct errand){
+					  .op = ERRAND_LOOK, .ino = p->at->dir, .items = buf_slice(&names)},
+				  &here)
+			 : 0;
 
 	group_init(&g, p->task->mover, &p->task->slots);
 	while (rc == 0 && !task_off(p->task) && note_next(page, &n)) {
 		struct sighting s = {0};
 		struct twin twin;
 
-		if ((rc = p->at->dir && !answer_next(&here, &s) ? -EIO : twin_decode(n.value, &twin)) < 0 || !twin.type)
+		if ((rc = p->at->dir && !answer_next(&here, &s) ? -EIO : twin_decode(n.value, &twin)) < 0 ||
+		    !twin.type)
 			continue;
 		if (dirs)
 			rc = prune_dir(p, n.name, &twin, &s.inode.attr, f);
-		else if ((!twin_type(&s.inode.attr) || S_ISDIR(s.inode.attr.mode)) && task_owns(p->task, twin.uid) && (rc = keep_visible(p, f)) == 0)
-			group_run(&g, delete_file, mem_copy(&(struct deletion){p, n.name}, sizeof(struct deletion)));
+		else if ((!twin_type(&s.inode.attr) || S_ISDIR(s.inode.attr.mode)) &&
+			 task_owns(p->task, twin.uid) && (rc = keep_visible(p, f)) == 0)
+			group_run(&g, delete_file,
+				  mem_copy(&(struct deletion){p, n.name}, sizeof(struct deletion)));
 	}
 	group_destroy(&g);
 	answer_free(&here);
@@ -200,7 +222,8 @@ static int prune(struct pruning *p, struct slice only, struct fault *f) /* NOLIN
 		do {
 			key.len = 0;
 			note_add(&key, from, (struct slice){0});
-			rc = only.len ? notes_get(m, buf_slice(&key), &page) : notes_page(m, from, false, &page);
+			rc = only.len ? notes_get(m, buf_slice(&key), &page)
+				      : notes_page(m, from, false, &page);
 			if (rc < 0 || !wire_more(&page.items))
 				break;
 			struct answer rest = page;

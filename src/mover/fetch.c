@@ -27,7 +27,8 @@ static int get_rewritten(const struct wanted *w, struct link *l, const struct or
 	if (!mark_read(l, &now, o->version, &made_from) || made_from.ino != w->file->ino ||
 	    made_from.data_version != w->file->data_version)
 		return -ESTALE;
-	return bucket_get(l->bucket, o->key, now.version, w->offset, w->into, w->length, &w->task->patience, f);
+	return bucket_get(l->bucket, o->key, now.version, w->offset, w->into, w->length, &w->task->patience,
+			  f);
 }
 
 static int get(const struct wanted *w, struct slice origin, struct fault *f)
@@ -42,7 +43,8 @@ static int get(const struct wanted *w, struct slice origin, struct fault *f)
 		return fault_set(f, -ESTALE, "its link has been removed, and with it the way to its data");
 	int rc = link_check(l, f);
 
-	if (rc == 0 && (rc = bucket_get(l->bucket, o.key, o.version, w->offset, w->into, w->length, &w->task->patience, f)) == -ESTALE)
+	if (rc == 0 && (rc = bucket_get(l->bucket, o.key, o.version, w->offset, w->into, w->length,
+					&w->task->patience, f)) == -ESTALE)
 		rc = get_rewritten(w, l, &o, f);
 	if (rc == 0)
 		task_count(&l->loading, (struct tally){.bytes = w->length});

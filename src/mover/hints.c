@@ -34,8 +34,8 @@ static int follow(struct task *t, struct spot **at, struct slice key, struct fau
 		if ((dir.flags & ATTR_UNLISTED) && (rc = unlisted_import(t, dir.ino, f)) < 0)
 			return rc;
 		key = (struct slice){key.data + name.len + !!slash, key.len - name.len - !!slash};
-		if ((rc = errand_look(t->mover, dir.ino, name, &next)) == 0 && (!key.len || !S_ISDIR(next.mode)) &&
-		    (rc = import_name(t, *at, name, f)) == 0 && key.len)
+		if ((rc = errand_look(t->mover, dir.ino, name, &next)) == 0 &&
+		    (!key.len || !S_ISDIR(next.mode)) && (rc = import_name(t, *at, name, f)) == 0 && key.len)
 			rc = errand_look(t->mover, dir.ino, name, &next);
 		if (rc < 0 || !key.len || !S_ISDIR(next.mode) || (next.flags & ATTR_LINK_ROOT))
 			return rc;
@@ -132,7 +132,9 @@ static void list_all(void *link)
 	spot_free(root);
 	lock_take(&t->mover->lock);
 	l->imported_at = task_off(t) ? l->imported_at : clock_wall() / SECOND;
-	l->import_due = l->import_due ? l->import_due : clock_now() + listing_period(&l->record.settings, clock_now() - began);
+	l->import_due = l->import_due
+				? l->import_due
+				: clock_now() + listing_period(&l->record.settings, clock_now() - began);
 	l->import_busy = false;
 	lock_drop(&t->mover->lock);
 }
@@ -144,7 +146,9 @@ static void read_queue(void *link)
 	struct fault why = {0};
 	int rc;
 
-	while ((rc = bucket_events_receive(l->bucket, l->record.settings.queue, hints_listen, l, &t->patience, &why)) == 0 && !task_off(t))
+	while ((rc = bucket_events_receive(l->bucket, l->record.settings.queue, hints_listen, l, &t->patience,
+					   &why)) == 0 &&
+	       !task_off(t))
 		link_pass_begin(t);
 	task_miss(t, &(struct spot){0}, (struct slice){0}, rc, &why);
 	lock_take(&t->mover->lock);
@@ -181,7 +185,9 @@ void hints_tend(struct mover *m)
 		lock_take(&m->lock);
 		/* Notifications may have been missed before this term, so its first listing comes soon. */
 		if (l->first_import || (!l->import_due && !l->import_busy))
-			l->import_due = clock_now() + (l->first_import ? listing_period(s, 0) : MIN(listing_period(s, 0), LIST_EVERY));
+			l->import_due =
+				clock_now() + (l->first_import ? listing_period(s, 0)
+							       : MIN(listing_period(s, 0), LIST_EVERY));
 		if (!l->import_busy && clock_now() >= l->import_due) {
 			l->import_busy = true;
 			l->import_due = 0;

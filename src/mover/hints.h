@@ -1,4 +1,5 @@
-/* hints.h: auto-import. A notification is only a hint of where to look, so one that is lost or false does no harm. */
+/* hints.h: auto-import. A notification is only a hint of where to look, so one that is lost or false does no
+ * harm. */
 #pragma once
 
 #include "mover/task.h"

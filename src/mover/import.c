@@ -19,11 +19,13 @@ static struct intake intake_for(struct task *t, const struct spot *at, bool firs
 	const struct link_settings *s = &at->link->record.settings;
 	uint8_t deletes = (t->order.flags & ORDER_DELETE) ? EVENT_DELETED : s->auto_import & EVENT_DELETED;
 
-	return (struct intake){.task = t,
-			       .at = at,
-			       .first = first,
-			       .events = t->automatic && !first ? s->auto_import : EVENT_NEW | EVENT_CHANGED | deletes,
-			       .restoring = first || (!t->automatic && (!(s->auto_export & EVENT_DELETED) || t->order.conflicts >= CONFLICT_OVERWRITE_DIRTY))};
+	return (struct intake){
+		.task = t,
+		.at = at,
+		.first = first,
+		.events = t->automatic && !first ? s->auto_import : EVENT_NEW | EVENT_CHANGED | deletes,
+		.restoring = first || (!t->automatic && (!(s->auto_export & EVENT_DELETED) ||
+							 t->order.conflicts >= CONFLICT_OVERWRITE_DIRTY))};
 }
 
 static bool begins(struct slice text, struct slice start)
@@ -62,7 +64,8 @@ static bool wanted(void *pass, struct slice name, bool dir)
 /* What every name that is wanted in the directory begins with. */
 static struct slice common_start(const struct pass *p)
 {
-	struct slice rest = p->in.first ? (struct slice){0} : p->in.task->order.prefixes, prefix, common = {0};
+	struct slice rest = p->in.first ? (struct slice){0} : p->in.task->order.prefixes, prefix,
+		     common = {0};
 	struct slice path = buf_slice(&p->in.at->path);
 
 	while (next_prefix(&rest, &prefix)) {
@@ -70,7 +73,8 @@ static struct slice common_start(const struct pass *p)
 			return (struct slice){0};
 		if (!begins(prefix, path))
 			continue;
-		struct slice start = {prefix.data + path.len, strcspn((const char *)prefix.data + path.len, "/")};
+		struct slice start = {prefix.data + path.len,
+				      strcspn((const char *)prefix.data + path.len, "/")};
 
 		while (common.data && !begins(start, common))
 			common.len--;
@@ -107,7 +111,8 @@ static void fetch_page(void *arg)
 	struct page_fetch *f = arg;
 	const struct intake *in = &f->pass->in;
 
-	f->result = bucket_list(in->at->link->bucket, f->prefix, buf_slice(&f->token), 0, &in->task->patience, &f->page, &f->why);
+	f->result = bucket_list(in->at->link->bucket, f->prefix, buf_slice(&f->token), 0, &in->task->patience,
+				&f->page, &f->why);
 }
 
 /* A first import has the next page fetched meanwhile. A refresh must not: an export could outdate it. */
@@ -157,13 +162,15 @@ static int look_for_name(struct pass *p, struct fault *f)
 	int count = 0, rc = 0;
 
 	for (int i = 0; i < 2 && rc == 0; i++) {
-		rc = bucket_head(b, key_of(p->in.at, p->only, i ? MARKER_SUFFIX : MARKER_NONE, &keys[i]), patience, &found[count], f);
+		rc = bucket_head(b, key_of(p->in.at, p->only, i ? MARKER_SUFFIX : MARKER_NONE, &keys[i]),
+				 patience, &found[count], f);
 		count += rc == 0;
 		rc = rc == -ENOENT || rc == -EINVAL ? 0 : rc;
 	}
 	struct slice below = key_of(p->in.at, p->only, MARKER_SLASH, &keys[2]);
 
-	for (struct object_page page; rc == 0 && (rc = bucket_list(b, below, buf_slice(&token), 1, patience, &page, f)) == 0;) {
+	for (struct object_page page;
+	     rc == 0 && (rc = bucket_list(b, below, buf_slice(&token), 1, patience, &page, f)) == 0;) {
 		token.len = 0;
 		buf_append(&token, page.next.data, page.count ? 0 : page.next.len);
 		if (page.count)
@@ -206,12 +213,14 @@ static void check_absent_dir(struct pass *p, struct slice name) /* NOLINT(misc-n
 	    (local.flags & ATTR_LINK_ROOT) || !task_may_read(t, &local))
 		return;
 	struct spot *below = spot_below(p->in.at, name, local.ino);
-	struct pass *again = mem_copy(&(struct pass){intake_for(t, p->in.at, false), .only = name}, sizeof(*again));
+	struct pass *again =
+		mem_copy(&(struct pass){intake_for(t, p->in.at, false), .only = name}, sizeof(*again));
 
 	refresh_dir(t, below, NULL);
 	/* It may have been exported since the listing passed its key. */
 	claim_take(t->mover, &claim, p->in.at, (struct slice){0});
-	if ((p->in.events & EVENT_DELETED) && look_for_name(again, NULL) >= 0 && !listed_has(&again->seen, name, true))
+	if ((p->in.events & EVENT_DELETED) && look_for_name(again, NULL) >= 0 &&
+	    !listed_has(&again->seen, name, true))
 		intake_absent_dir(&p->in, name);
 	claim_drop(t->mover, &claim);
 	listed_free(&again->seen);
@@ -241,7 +250,9 @@ static int check_absences(struct pass *p, bool dirs) /* NOLINT(misc-no-recursion
 			if (dirs)
 				check_absent_dir(p, n.name);
 			else
-				group_run(&g, check_absence, mem_copy(&(struct absence){&p->in, n.name}, sizeof(struct absence)));
+				group_run(
+					&g, check_absence,
+					mem_copy(&(struct absence){&p->in, n.name}, sizeof(struct absence)));
 		}
 		group_wait(&g);
 		if (claimed)
@@ -265,7 +276,8 @@ static int push_unlisted(void *pass, struct answer *page)
 	const struct intake *in = &((struct pass *)pass)->in;
 
 	for (struct sighting s; answer_next(page, &s);)
-		if ((s.inode.attr.flags & (ATTR_UNLISTED | ATTR_LINK_ROOT)) == ATTR_UNLISTED && wanted(pass, s.name, true))
+		if ((s.inode.attr.flags & (ATTR_UNLISTED | ATTR_LINK_ROOT)) == ATTR_UNLISTED &&
+		    wanted(pass, s.name, true))
 			walk_push(in->walk, spot_below(in->at, s.name, s.inode.attr.ino));
 	return 0;
 }

@@ -37,8 +37,8 @@ static enum step conflict(struct intake *in, const struct entry *e, const char *
 	uint8_t mode = in->task->order.conflicts;
 	struct fault why;
 
-	task_remark(in->task, mode == CONFLICT_SKIP ? REMARK_SKIPPED : REMARK_CONFLICT, in->at, e->name, "%s%s", what,
-		    mode == CONFLICT_DEFAULT ? CONFLICT_ADVICE : "");
+	task_remark(in->task, mode == CONFLICT_SKIP ? REMARK_SKIPPED : REMARK_CONFLICT, in->at, e->name,
+		    "%s%s", what, mode == CONFLICT_DEFAULT ? CONFLICT_ADVICE : "");
 	fault_set(&why, 0, "it stopped at the first conflict, as asked");
 	if (mode == CONFLICT_FAIL)
 		task_fail(in->task, -EEXIST, &why);
@@ -62,12 +62,14 @@ static bool same_version(const struct entry *e)
 static enum step step_for_missing(struct intake *in, const struct entry *e)
 {
 	if (!same_version(e))
-		return in->events & (e->twin.type ? EVENT_NEW | EVENT_CHANGED : EVENT_NEW) ? STEP_BRING : STEP_NOTHING;
+		return in->events & (e->twin.type ? EVENT_NEW | EVENT_CHANGED : EVENT_NEW) ? STEP_BRING
+											   : STEP_NOTHING;
 	if (!in->restoring)
 		return STEP_NOTHING;
 	if (!lives_elsewhere(in, &e->twin))
 		return STEP_BRING;
-	task_remark(in->task, REMARK_SKIPPED, in->at, e->name, "it has been renamed here; sheen export --delete renames its object");
+	task_remark(in->task, REMARK_SKIPPED, in->at, e->name,
+		    "it has been renamed here; sheen export --delete renames its object");
 	return STEP_NOTHING;
 }
 
@@ -76,13 +78,18 @@ static enum step step_for_dir(struct intake *in, const struct entry *e)
 	if (S_ISDIR(e->local.mode)) {
 		bool tells = e->marker != MARKER_NONE && strcmp(e->twin.version, e->object.version) != 0;
 
-		return !e->twin.type || (tells && e->twin.marker == MARKER_NONE) || (tells && e->marker == e->twin.marker) ? STEP_ADOPT : STEP_NOTHING;
+		return !e->twin.type || (tells && e->twin.marker == MARKER_NONE) ||
+				       (tells && e->marker == e->twin.marker)
+			       ? STEP_ADOPT
+			       : STEP_NOTHING;
 	}
 	if (e->twin.type && !overwrites(in))
 		return STEP_NOTHING; /* a file has replaced it here */
 	if (twin_matches(&e->other, &e->local) || overwrites(in))
 		return in->events & EVENT_NEW ? STEP_BRING : STEP_NOTHING;
-	return conflict(in, e, "it is a directory in the bucket, and has been made or changed here as something else");
+	return conflict(
+		in, e,
+		"it is a directory in the bucket, and has been made or changed here as something else");
 }
 
 static enum step step_for_unchanged(struct intake *in, const struct entry *e)
@@ -90,19 +97,24 @@ static enum step step_for_unchanged(struct intake *in, const struct entry *e)
 	uint8_t mode = in->task->order.conflicts;
 
 	if (!twin_matches(&e->twin, &e->local))
-		return mode == CONFLICT_DEFAULT ? STEP_NOTHING : overwrites(in) ? STEP_BRING : conflict(in, e, "it has changed here");
+		return mode == CONFLICT_DEFAULT ? STEP_NOTHING
+		       : overwrites(in)		? STEP_BRING
+						: conflict(in, e, "it has changed here");
 	if (mode == CONFLICT_OVERWRITE_ALWAYS && e->local.stored && !(e->local.flags & ATTR_PINNED))
 		return STEP_BRING;
 	if (e->twin.flags & TWIN_LOST)
 		return STEP_RETUNE;
-	if (!e->object.described || !(in->events & EVENT_CHANGED) || (twin_digest(&e->local) != e->twin.digest && !overwrites(in)))
+	if (!e->object.described || !(in->events & EVENT_CHANGED) ||
+	    (twin_digest(&e->local) != e->twin.digest && !overwrites(in)))
 		return STEP_NOTHING;
 	struct attr wanted = entry_attr(in->at, e, &e->local);
 
 	wanted.mtime = e->object.attrs.has & OBJECT_HAS_MTIME ? wanted.mtime : e->local.mtime;
 	if (twin_digest(&wanted) == twin_digest(&e->local))
 		return STEP_NOTHING;
-	return mode == CONFLICT_FAIL || mode == CONFLICT_SKIP ? conflict(in, e, "its attributes have changed in the bucket") : STEP_RETUNE;
+	return mode == CONFLICT_FAIL || mode == CONFLICT_SKIP
+		       ? conflict(in, e, "its attributes have changed in the bucket")
+		       : STEP_RETUNE;
 }
 
 static enum step first_step(struct intake *in, const struct entry *e)
@@ -115,7 +127,9 @@ static enum step first_step(struct intake *in, const struct entry *e)
 		return STEP_DIFFERS;
 	if (in->first)
 		return STEP_NOTHING;
-	return same_version(e) ? step_for_unchanged(in, e) : in->events & EVENT_CHANGED ? STEP_DIFFERS : STEP_NOTHING;
+	return same_version(e)		    ? step_for_unchanged(in, e)
+	       : in->events & EVENT_CHANGED ? STEP_DIFFERS
+					    : STEP_NOTHING;
 }
 
 /* Once it is described. */
@@ -132,16 +146,17 @@ static enum step step_for_changed(struct intake *in, struct entry *e)
 	}
 	if (same_version(e))
 		return STEP_NOTHING;
-	if (mark_read(in->at->link, &e->object, e->twin.version, &ours) && (e->twin.type || ours.ino == e->local.ino) && !overwrites(in)) {
+	if (mark_read(in->at->link, &e->object, e->twin.version, &ours) &&
+	    (e->twin.type || ours.ino == e->local.ino) && !overwrites(in)) {
 		miss(in, e->name, release_adopt(in->task->mover, in->at, e->name, &ours), NULL);
 		return STEP_NOTHING;
 	}
 	if (overwrites(in) || (mode == CONFLICT_DEFAULT && twin_matches(&e->twin, &e->local)))
 		return STEP_BRING;
 	return conflict(in, e,
-			!e->twin.type			   ? "it has been made both here and in the bucket"
+			!e->twin.type			    ? "it has been made both here and in the bucket"
 			: twin_matches(&e->twin, &e->local) ? "it has changed in the bucket"
-							   : "it has changed both here and in the bucket");
+							    : "it has changed both here and in the bucket");
 }
 
 /* Gives it the object's attributes, unless its own have changed here. */
@@ -157,7 +172,8 @@ static int retune(struct intake *in, const struct entry *e)
 		a.mtime = e->local.mtime;
 	a.mode = (e->local.mode & S_IFMT) | (a.mode & 07777);
 	if (follows && twin_digest(&a) != twin_digest(&e->local))
-		k.fields = SET_MODE | SET_UID | SET_GID | (e->object.attrs.has & OBJECT_HAS_MTIME ? SET_MTIME : 0);
+		k.fields = SET_MODE | SET_UID | SET_GID |
+			   (e->object.attrs.has & OBJECT_HAS_MTIME ? SET_MTIME : 0);
 	k.quietly = !k.fields;
 	twin.digest = follows || !e->twin.type ? twin_digest(&a) : twin.digest;
 	twin.uid = follows ? a.uid : twin.uid;
@@ -186,7 +202,8 @@ static void prepare(void *arg)
 	if (rc == 0 && (item->step == STEP_ADOPT || item->step == STEP_RETUNE))
 		rc = retune(in, e);
 	if (rc == -EINVAL || rc == -ENOMEDIUM || (rc == -EACCES && in->first))
-		task_remark(in->task, rc == -EINVAL ? REMARK_SKIPPED : REMARK_FAILED, in->at, e->name, "%s", why.text);
+		task_remark(in->task, rc == -EINVAL ? REMARK_SKIPPED : REMARK_FAILED, in->at, e->name, "%s",
+			    why.text);
 	else if (rc != -ENOENT)
 		miss(in, e->name, rc, &why);
 	if (rc < 0)
@@ -200,15 +217,18 @@ static bool is_abroad(const struct mover *m, const struct spot *at)
 }
 
 /* The twins go with the graft, if there is no other place for them. */
-static void add_graft(struct intake *in, struct item *item, uint32_t pack, struct wire *grafts, struct buf *twins)
+static void add_graft(struct intake *in, struct item *item, uint32_t pack, struct wire *grafts,
+		      struct buf *twins)
 {
 	const struct entry *e = item->entry;
 	const struct spot *at = in->at;
-	bool own_attrs = twin_matches(&e->twin, &e->local) && twin_digest(&e->local) != e->twin.digest && !overwrites(in);
-	struct graft g = {.name = e->name,
-			  .old = e->local.ino,
-			  .old_version = overwrites(in) ? UINT64_MAX : e->local.data_version,
-			  .made = {entry_attr(at, e, e->local.ino ? &e->local : NULL), buf_slice(&e->target)}};
+	bool own_attrs = twin_matches(&e->twin, &e->local) && twin_digest(&e->local) != e->twin.digest &&
+			 !overwrites(in);
+	struct graft g = {
+		.name = e->name,
+		.old = e->local.ino,
+		.old_version = overwrites(in) ? UINT64_MAX : e->local.data_version,
+		.made = {entry_attr(at, e, e->local.ino ? &e->local : NULL), buf_slice(&e->target)}};
 	struct attr *a = &g.made.attr;
 	struct buf notes = {0}, origin = {0}, prefix = {0};
 
@@ -229,7 +249,8 @@ static void add_graft(struct intake *in, struct item *item, uint32_t pack, struc
 	if (e->dir) {
 		a->flags |= ATTR_UNLISTED;
 		NOTE_ADD(&notes, unlisted_key(in->task->mover, a->ino), wire_unlisted,
-			 (&(struct unlisted){at->link->record.id, key_of(at, e->name, MARKER_SLASH, &prefix)}));
+			 (&(struct unlisted){at->link->record.id,
+					     key_of(at, e->name, MARKER_SLASH, &prefix)}));
 	} else if (S_ISREG(a->mode) && a->size) {
 		g.origin = origin_of(at->link, e->object.key, &twin, &origin);
 	}
@@ -243,12 +264,14 @@ static void add_graft(struct intake *in, struct item *item, uint32_t pack, struc
 static void refused(struct intake *in, struct slice name, int32_t verdict)
 {
 	if (verdict == -EBUSY || verdict == -ENOTEMPTY)
-		task_remark(in->task, REMARK_CONFLICT, in->at, name, "it has changed in the bucket, and here it is %s",
+		task_remark(in->task, REMARK_CONFLICT, in->at, name,
+			    "it has changed in the bucket, and here it is %s",
 			    verdict == -EBUSY ? "open for writing" : "a directory that is not empty");
 	else if (verdict != -EEXIST && verdict != -ESTALE)
 		miss(in, name, verdict, NULL);
 	else if (!in->first)
-		task_remark(in->task, REMARK_FAILED, in->at, name, "it changed here meanwhile; import it again");
+		task_remark(in->task, REMARK_FAILED, in->at, name,
+			    "it changed here meanwhile; import it again");
 }
 
 static void take_verdicts(struct intake *in, struct item **items, size_t count, struct wire *verdicts)
@@ -267,7 +290,8 @@ static void take_verdicts(struct intake *in, struct item **items, size_t count, 
 		}
 		if (e->dir && e->other.type && e->local.ino)
 			task_remark(in->task, REMARK_SKIPPED, in->at, e->name, REASON_SHADOWED);
-		e->local = (struct attr){.ino = items[i]->ino, .mode = e->dir ? S_IFDIR : S_IFREG, .uid = in->task->asker.uid};
+		e->local = (struct attr){
+			.ino = items[i]->ino, .mode = e->dir ? S_IFDIR : S_IFREG, .uid = in->task->asker.uid};
 		done.files++;
 		done.bytes += e->dir ? 0 : e->object.size;
 	}
@@ -287,7 +311,10 @@ static void bring(struct intake *in, struct item **items, size_t count)
 	for (size_t i = 0; rc == 0 && i < count; i++)
 		if ((rc = errand_number(m, in->at->dir, &items[i]->ino)) == 0)
 			add_graft(in, items[i], pack, &w, abroad ? &twins : NULL);
-	if (rc == 0 && (rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = in->at->dir, .items = buf_slice(&grafts)}, &a)) == 0)
+	if (rc == 0 &&
+	    (rc = errand(
+		     m, &(struct errand){.op = ERRAND_GRAFT, .ino = in->at->dir, .items = buf_slice(&grafts)},
+		     &a)) == 0)
 		take_verdicts(in, items, count, &a.items);
 	if (rc == 0 && items[0]->step == STEP_BRING)
 		rc = notes_put(m, buf_slice(&twins));
@@ -309,7 +336,8 @@ static void take_batch(struct intake *in, struct entry *entries, size_t count, b
 		struct entry *e = &entries[i];
 		bool allowed = in->first || (e->local.ino ? task_owns(t, e->local.uid) : may_add);
 
-		items[i] = (struct item){in, e, .step = allowed && !task_off(t) ? first_step(in, e) : STEP_NOTHING};
+		items[i] = (struct item){in, e,
+					 .step = allowed && !task_off(t) ? first_step(in, e) : STEP_NOTHING};
 		if (items[i].step != STEP_NOTHING && (items[i].step != STEP_BRING || entry_needs_asking(e)))
 			group_run(&g, prepare, &items[i]);
 	}
@@ -332,7 +360,8 @@ void intake_entries(struct intake *in, struct entry *entries, size_t count)
 	struct attr dir = {0};
 	int rc = t->asker.privileged || in->first ? 0 : errand_stat(t->mover, in->at->dir, &dir);
 
-	for (size_t at = 0; rc == 0 && at < count && !task_off(t) && !in->at->link->leaving; at += BATCH_MAX) {
+	for (size_t at = 0; rc == 0 && at < count && !task_off(t) && !in->at->link->leaving;
+	     at += BATCH_MAX) {
 		size_t some = MIN(count - at, BATCH_MAX);
 
 		if ((rc = entries_compare(t->mover, in->at, entries + at, some)) == 0)
@@ -341,11 +370,13 @@ void intake_entries(struct intake *in, struct entry *entries, size_t count)
 	}
 	miss(in, (struct slice){0}, rc, NULL);
 	for (const struct entry *e = entries; in->walk && e < entries + count; e++)
-		if (e->dir && S_ISDIR(e->local.mode) && !(e->local.flags & ATTR_LINK_ROOT) && task_may_read(t, &e->local))
+		if (e->dir && S_ISDIR(e->local.mode) && !(e->local.flags & ATTR_LINK_ROOT) &&
+		    task_may_read(t, &e->local))
 			walk_push(in->walk, spot_below(in->at, e->name, e->local.ino));
 }
 
-int intake_remove(struct task *t, const struct spot *at, struct slice name, const struct attr *local, const struct twin *twin)
+int intake_remove(struct task *t, const struct spot *at, struct slice name, const struct attr *local,
+		  const struct twin *twin)
 {
 	struct mover *m = t->mover;
 	bool abroad = is_abroad(m, at);
@@ -355,11 +386,16 @@ int intake_remove(struct task *t, const struct spot *at, struct slice name, cons
 	int32_t verdict = 0;
 
 	note_add(&notes, twin_key(at, S_ISDIR(local->mode), name), (struct slice){0});
-	wire_graft(&w, &(struct graft){.name = name, .old = local->ino, .old_version = local->data_version, .notes = abroad ? (struct slice){0} : buf_slice(&notes)});
+	wire_graft(&w, &(struct graft){.name = name,
+				       .old = local->ino,
+				       .old_version = local->data_version,
+				       .notes = abroad ? (struct slice){0} : buf_slice(&notes)});
 	/* A twin without its name would have an export delete the object. */
 	int rc = abroad ? notes_put(m, buf_slice(&notes)) : 0;
 
-	if (rc == 0 && (rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = at->dir, .items = buf_slice(&grafts)}, &a)) == 0)
+	if (rc == 0 &&
+	    (rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = at->dir, .items = buf_slice(&grafts)},
+			 &a)) == 0)
 		wire_i32(&a.items, &verdict);
 	if (verdict < 0 && abroad && twin->type)
 		rc = twin_put(m, at, name, twin);
@@ -376,8 +412,11 @@ static int follow_deletion(struct intake *in, struct slice name, struct twin *tw
 	bool clean = twin_matches(twin, local);
 
 	if (!clean && local->ino && (in->events & EVENT_DELETED) && !overwrites(in))
-		task_remark(t, REMARK_CONFLICT, in->at, name, "it has changed here, and been deleted from the bucket; it is kept, as a new file");
-	if (!local->ino || S_ISDIR(local->mode) || (!clean && !(overwrites(in) && (in->events & EVENT_DELETED))))
+		task_remark(
+			t, REMARK_CONFLICT, in->at, name,
+			"it has changed here, and been deleted from the bucket; it is kept, as a new file");
+	if (!local->ino || S_ISDIR(local->mode) ||
+	    (!clean && !(overwrites(in) && (in->events & EVENT_DELETED))))
 		return note_erase(t->mover, twin_key(in->at, false, name));
 	if (in->events & EVENT_DELETED) {
 		int rc = intake_remove(t, in->at, name, local, twin);
@@ -387,7 +426,8 @@ static int follow_deletion(struct intake *in, struct slice name, struct twin *tw
 		return rc == -EBUSY || rc == -ESTALE ? 0 : rc;
 	}
 	if (!t->automatic)
-		task_remark(t, REMARK_SKIPPED, in->at, name, "it has been deleted from the bucket; sheen import --delete deletes it here");
+		task_remark(t, REMARK_SKIPPED, in->at, name,
+			    "it has been deleted from the bucket; sheen import --delete deletes it here");
 	if (twin->flags & TWIN_LOST)
 		return 0;
 	twin->flags |= TWIN_LOST;
@@ -409,7 +449,9 @@ void intake_absence(struct intake *in, struct slice name)
 		bool known = (twin.flags & TWIN_LOST) && !(in->events & EVENT_DELETED);
 
 		/* It may have been exported since the listing passed its key. */
-		rc = known ? -ENOENT : bucket_head(in->at->link->bucket, key_of(in->at, name, MARKER_NONE, &key), &t->patience, &o, &why);
+		rc = known ? -ENOENT
+			   : bucket_head(in->at->link->bucket, key_of(in->at, name, MARKER_NONE, &key),
+					 &t->patience, &o, &why);
 		if (rc == -ENOENT) {
 			why.text[0] = '\0';
 			rc = follow_deletion(in, name, &twin, &local);
@@ -426,8 +468,9 @@ void intake_absent_dir(struct intake *in, struct slice name)
 	struct attr local = {0};
 	int rc = twin_get(m, in->at, true, name, &twin);
 
-	if (rc == 0 && twin.type && (rc = errand_look(m, in->at->dir, name, &local)) == 0 && (in->events & EVENT_DELETED) &&
-	    local.ino == twin.ino && task_owns(in->task, local.uid) && !(local.flags & ATTR_LINK_ROOT))
+	if (rc == 0 && twin.type && (rc = errand_look(m, in->at->dir, name, &local)) == 0 &&
+	    (in->events & EVENT_DELETED) && local.ino == twin.ino && task_owns(in->task, local.uid) &&
+	    !(local.flags & ATTR_LINK_ROOT))
 		rc = intake_remove(in->task, in->at, name, &local, &twin);
 	miss(in, name, rc == -ENOTEMPTY || rc == -ESTALE ? 0 : rc, NULL);
 }

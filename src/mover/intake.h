@@ -22,4 +22,5 @@ void intake_absence(struct intake *in, struct slice name);
 /* For a directory that was not listed, and has been emptied as far as it can be. */
 void intake_absent_dir(struct intake *in, struct slice name);
 /* Removes a name together with its twin, so that its object stays. Returns the MDT's verdict. */
-int intake_remove(struct task *t, const struct spot *at, struct slice name, const struct attr *local, const struct twin *twin);
+int intake_remove(struct task *t, const struct spot *at, struct slice name, const struct attr *local,
+		  const struct twin *twin);

@@ -3,6 +3,7 @@
 #include "mover/links.h"
 #include "mover/orders.h"
 #include "mover/reports.h"
+#include "mover/spots.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -36,7 +37,8 @@ static struct job *find(struct mover *m, uint64_t id)
 	return NULL;
 }
 
-static int send_record(struct mover *m, enum errand_op op, struct job_record *record, struct slice notes, struct answer *a)
+static int send_record(struct mover *m, enum errand_op op, struct job_record *record, struct slice notes,
+		       struct answer *a)
 {
 	struct buf items = {0};
 	struct wire w = wire_writer(&items);
@@ -97,7 +99,8 @@ static void save(struct job *j, uint8_t state)
 	struct job_note note;
 
 	lock_take(&j->saving);
-	if (!j->concluded && (state != JOB_RUNNING || clock_now() >= j->saved_at + SAVE_EVERY) && save_notes(j, &note) == 0) {
+	if (!j->concluded && (state != JOB_RUNNING || clock_now() >= j->saved_at + SAVE_EVERY) &&
+	    save_notes(j, &note) == 0) {
 		record.progress = progress_of(&note, state);
 		(void)send_record(j->task.mover, ERRAND_SAVE, &record, (struct slice){0}, NULL);
 		j->saved_at = clock_now();
@@ -158,7 +161,8 @@ static void begin(struct mover *m, const struct job_record *record)
 	struct answer a = {0};
 	struct job_note note;
 	int rc = get_note(m, record->id, &a, &note);
-	struct job *j = mem_copy(&(struct job){.record = *record, .saved_at = clock_now(), .listed = true}, sizeof(*j));
+	struct job *j = mem_copy(&(struct job){.record = *record, .saved_at = clock_now(), .listed = true},
+				 sizeof(*j));
 	struct task *t = &j->task;
 
 	lock_init(&j->saving);
@@ -171,7 +175,11 @@ static void begin(struct mover *m, const struct job_record *record)
 	t->asker = note.asker;
 	t->first = note.first;
 	/* What it met will be met again, except in the directories that a first import has finished. */
-	t->tally = note.first ? note.tally : (struct tally){.files = note.tally.files, .bytes = note.tally.bytes, .deleted = note.tally.deleted, .total_bytes = note.tally.bytes};
+	t->tally = note.first ? note.tally
+			      : (struct tally){.files = note.tally.files,
+					       .bytes = note.tally.bytes,
+					       .deleted = note.tally.deleted,
+					       .total_bytes = note.tally.bytes};
 	t->tally.failed = 0;
 	t->remark_count = j->stored_remarks = note.first ? note.remarks : 0;
 	if (rc == 0 && !note.first && note.remarks)
@@ -270,7 +278,9 @@ int jobs_start(struct mover *m, uint64_t subject, const struct job_note *note, u
 	struct answer a = {0};
 
 	NOTE_ADD(&notes, job_key(0), wire_job_note, (struct job_note *)note);
-	int rc = send_record(m, ERRAND_START, &(struct job_record){.kind = note->order.kind, .subject = subject}, buf_slice(&notes), &a);
+	int rc = send_record(m, ERRAND_START,
+			     &(struct job_record){.kind = note->order.kind, .subject = subject},
+			     buf_slice(&notes), &a);
 
 	*id = rc == 0 ? a.reply.number : 0;
 	answer_free(&a);
@@ -282,7 +292,8 @@ int jobs_start(struct mover *m, uint64_t subject, const struct job_note *note, u
 void jobs_await_top(struct mover *m, uint64_t id, int64_t deadline)
 {
 	lock_take(&m->lock);
-	for (const struct job *j; m->active && !((j = find(m, id)) && j->task.top_done) && cond_wait_until(&m->changed, &m->lock, deadline);)
+	for (const struct job *j; m->active && !((j = find(m, id)) && j->task.top_done) &&
+				  cond_wait_until(&m->changed, &m->lock, deadline);)
 		;
 	lock_drop(&m->lock);
 }
@@ -298,7 +309,8 @@ int jobs_answer_start(struct mover *m, const struct mover_request *r, struct wir
 	return rc;
 }
 
-static void tell_status(struct mover *m, const struct job_record *record, struct job_note *note, struct wire *page)
+static void tell_status(struct mover *m, const struct job_record *record, struct job_note *note,
+			struct wire *page)
 {
 	struct job_status s = {.record = *record};
 	struct place p;
@@ -324,7 +336,8 @@ static int cancel(struct mover *m, struct job_record *record, struct fault *f)
 	int rc = send_record(m, ERRAND_SAVE, record, (struct slice){0}, NULL);
 
 	mover_hurry(m);
-	return rc == -ECANCELED ? fault_set(f, -EALREADY, "job %" PRIu64 " has already ended", record->id) : rc;
+	return rc == -ECANCELED ? fault_set(f, -EALREADY, "job %" PRIu64 " has already ended", record->id)
+				: rc;
 }
 
 int jobs_answer_about(struct mover *m, const struct mover_request *r, struct wire *page, struct fault *f)

@@ -42,18 +42,27 @@ static int check_apart(struct mover *m, const struct link *l, struct fault *f)
 		const struct link *other = links[i];
 		size_t shorter = MIN(strlen(other->url.prefix), strlen(l->url.prefix));
 
-		if (other->record.id != l->record.id && same_bucket(&other->url, &l->url) && strncmp(other->url.prefix, l->url.prefix, shorter) == 0 &&
+		if (other->record.id != l->record.id && same_bucket(&other->url, &l->url) &&
+		    strncmp(other->url.prefix, l->url.prefix, shorter) == 0 &&
 		    !(other->record.settings.read_only && l->record.settings.read_only))
-			return fault_set(f, -EEXIST, "it overlaps %s, which is linked already; link another prefix, or make both read-only", other->record.settings.url);
+			return fault_set(
+				f, -EEXIST,
+				"it overlaps %s, which is linked already; link another prefix, or make both read-only",
+				other->record.settings.url);
 	}
 	if (!l->record.id && count == LINKS_PER_FS_MAX)
 		return fault_set(f, -EMFILE, "a file system can have %d links; remove one", LINKS_PER_FS_MAX);
 	int rc = l->record.settings.log_url[0] ? bucket_url_parse(l->record.settings.log_url, &log, f) : 1;
 
 	if (rc == 0 && log.kind != l->url.kind)
-		return fault_set(f, -EINVAL, "reports are written with the link's credentials, so they must go to the same store");
-	if (rc == 0 && same_bucket(&log, &l->url) && strncmp(log.prefix, l->url.prefix, strlen(l->url.prefix)) == 0)
-		return fault_set(f, -EINVAL, "reports would be written into the link itself; name another bucket or prefix");
+		return fault_set(
+			f, -EINVAL,
+			"reports are written with the link's credentials, so they must go to the same store");
+	if (rc == 0 && same_bucket(&log, &l->url) &&
+	    strncmp(log.prefix, l->url.prefix, strlen(l->url.prefix)) == 0)
+		return fault_set(
+			f, -EINVAL,
+			"reports would be written into the link itself; name another bucket or prefix");
 	return MIN(rc, 0);
 }
 
@@ -68,13 +77,19 @@ static int check(struct mover *m, struct link *l, const struct link *old, struct
 		return fault_set(f, -EINVAL, "event notifications are for an S3 link with --auto-import");
 	int rc = link_check(l, f);
 
-	if (rc == 0 && old && (!same_bucket(&old->url, &l->url) || strcmp(old->url.prefix, l->url.prefix) != 0))
-		return fault_set(f, -EEXIST, "it is linked to %s; remove that link first", old->record.settings.url);
+	if (rc == 0 && old &&
+	    (!same_bucket(&old->url, &l->url) || strcmp(old->url.prefix, l->url.prefix) != 0))
+		return fault_set(f, -EEXIST, "it is linked to %s; remove that link first",
+				 old->record.settings.url);
 	if (rc == 0 && old && (old->record.settings.read_only != s->read_only || old->leaving))
-		return fault_set(f, -EINVAL, "a link cannot become or stop being read-only, nor change while it is being removed");
+		return fault_set(
+			f, -EINVAL,
+			"a link cannot become or stop being read-only, nor change while it is being removed");
 	if (rc < 0 || (rc = check_apart(m, l, f)) < 0 ||
-	    (s->webhook[0] && !(old && strcmp(old->record.settings.webhook, s->webhook) == 0) && (rc = webhook_check(s->webhook, f)) < 0) ||
-	    (rc = bucket_list(l->bucket, (struct slice){0}, (struct slice){0}, 1, &(struct patience){.span = CHECK_PATIENCE}, &page, f)) < 0)
+	    (s->webhook[0] && !(old && strcmp(old->record.settings.webhook, s->webhook) == 0) &&
+	     (rc = webhook_check(s->webhook, f)) < 0) ||
+	    (rc = bucket_list(l->bucket, (struct slice){0}, (struct slice){0}, 1,
+			      &(struct patience){.span = CHECK_PATIENCE}, &page, f)) < 0)
 		return rc;
 	object_page_free(&page);
 	return 0;
@@ -90,11 +105,13 @@ static int check_outside(struct mover *m, uint64_t dir, bool adopting, struct fa
 	if (rc == 0 && !S_ISDIR(p.attr.mode))
 		rc = fault_set(f, -ENOTDIR, "it is not a directory");
 	else if (rc == 0 && p.spot->link)
-		rc = fault_set(f, -EEXIST, "it is inside the link to %s; links cannot nest", p.spot->link->record.settings.url);
+		rc = fault_set(f, -EEXIST, "it is inside the link to %s; links cannot nest",
+			       p.spot->link->record.settings.url);
 	for (size_t i = 0; rc == 0 && adopting && i < count; i++) {
 		place_free(&p);
 		if (place_find(m, links[i]->record.root, &p) == 0 && place_below(&p, dir))
-			rc = fault_set(f, -EEXIST, "the link to %s is inside it; links cannot nest", links[i]->record.settings.url);
+			rc = fault_set(f, -EEXIST, "the link to %s is inside it; links cannot nest",
+				       links[i]->record.settings.url);
 	}
 	place_free(&p);
 	return rc;
@@ -104,8 +121,13 @@ static int make_root(struct mover *m, const struct link *l, uint64_t parent, str
 {
 	const struct link_record *r = &l->record;
 	struct stamp now = stamp_now();
-	struct graft g = {name, .made.attr = {.ino = r->root, .mode = S_IFDIR | 0755, .uid = r->settings.uid, .gid = r->settings.gid,
-					      .flags = link_flags(l) | ATTR_LINK_ROOT | ATTR_UNLISTED, .atime = now, .mtime = now}};
+	struct graft g = {name, .made.attr = {.ino = r->root,
+					      .mode = S_IFDIR | 0755,
+					      .uid = r->settings.uid,
+					      .gid = r->settings.gid,
+					      .flags = link_flags(l) | ATTR_LINK_ROOT | ATTR_UNLISTED,
+					      .atime = now,
+					      .mtime = now}};
 	struct buf notes = {0}, items = {0};
 	struct wire w = wire_writer(&items);
 	struct answer a = {0};
@@ -114,7 +136,8 @@ static int make_root(struct mover *m, const struct link *l, uint64_t parent, str
 	NOTE_ADD(&notes, unlisted_key(m, r->root), wire_unlisted, &(struct unlisted){.link = r->id});
 	g.notes = buf_slice(&notes);
 	wire_graft(&w, &g);
-	int rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = parent, .items = buf_slice(&items)}, &a);
+	int rc = errand(m, &(struct errand){.op = ERRAND_GRAFT, .ino = parent, .items = buf_slice(&items)},
+			&a);
 
 	wire_i32(&a.items, &verdict);
 	answer_free(&a);
@@ -135,7 +158,8 @@ int linking_complete(struct mover *m, struct link *l, struct fault *f)
 		(void)note_erase(m, link_key(record.id));
 	}
 	if (rc == 0 && record.adopted)
-		rc = errand_mark(m, record.root, (struct marking){.set = link_flags(l) | ATTR_LINK_ROOT}, (struct slice){0});
+		rc = errand_mark(m, record.root, (struct marking){.set = link_flags(l) | ATTR_LINK_ROOT},
+				 (struct slice){0});
 	if (rc < 0 || (rc = jobs_start(m, record.root, &first, &record.job, f)) < 0)
 		return rc;
 	l->first_job = record.job;
@@ -156,7 +180,8 @@ static int number(struct mover *m, struct link_record *record, uint64_t parent)
 }
 
 /* Takes over l. Its record is stored first, and dropped at the next term if its directory was never made. */
-static int add(struct mover *m, struct link *l, const struct mover_request *r, uint64_t existing, struct fault *f)
+static int add(struct mover *m, struct link *l, const struct mover_request *r, uint64_t existing,
+	       struct fault *f)
 {
 	struct link_record *record = &l->record;
 
@@ -165,7 +190,8 @@ static int add(struct mover *m, struct link *l, const struct mover_request *r, u
 	record->serial = random_u64();
 	int rc = check_outside(m, existing ? existing : r->ino, existing != 0, f);
 
-	if (rc < 0 || (rc = errand(m, &(struct errand){.op = ERRAND_ADMIT}, NULL)) < 0 || (rc = number(m, record, r->ino)) < 0 || (rc = store(m, record, true)) < 0) {
+	if (rc < 0 || (rc = errand(m, &(struct errand){.op = ERRAND_ADMIT}, NULL)) < 0 ||
+	    (rc = number(m, record, r->ino)) < 0 || (rc = store(m, record, true)) < 0) {
 		link_free(l);
 		return rc;
 	}
@@ -226,7 +252,8 @@ int linking_answer_link(struct mover *m, const struct mover_request *r, struct w
 		clock_sleep(20 * MILLISECOND);
 		return -EINPROGRESS;
 	}
-	int rc = r->asker.read_only ? fault_set(f, -EROFS, "this mount is read-only") : link_alone(m, r, &job, f);
+	int rc = r->asker.read_only ? fault_set(f, -EROFS, "this mount is read-only")
+				    : link_alone(m, r, &job, f);
 
 	lock_take(&m->lock);
 	m->linking = false;
@@ -264,17 +291,21 @@ int linking_answer_list(struct mover *m, const struct mover_request *r, struct w
 	int rc = place_find(m, r->ino, &subject);
 
 	for (size_t i = 0; rc == 0 && i < count; i++) {
-		struct link_status s = {links[i]->record.id, links[i]->record.settings, .holds_subject = subject.spot->link == links[i]};
+		struct link_status s = {links[i]->record.id, links[i]->record.settings,
+					.holds_subject = subject.spot->link == links[i]};
 		size_t before = page->out->len;
 		struct place root;
 
 		if (s.id < r->from)
 			continue;
-		if ((rc = place_find(m, links[i]->record.root, &root)) == 0 && (s.holds_subject || place_below(&root, r->ino))) {
+		if ((rc = place_find(m, links[i]->record.root, &root)) == 0 &&
+		    (s.holds_subject || place_below(&root, r->ino))) {
 			s.path = place_path(&root);
 			describe(m, links[i], &s);
 			if (!r->asker.privileged) /* it may name anyone's file */
-				s.trouble = s.trouble.text[0] ? (struct fault){"root can see what has gone wrong"} : s.trouble;
+				s.trouble = s.trouble.text[0]
+						    ? (struct fault){"root can see what has gone wrong"}
+						    : s.trouble;
 			wire_link_status(page, &s);
 		}
 		place_free(&root);

@@ -147,7 +147,8 @@ static int load_link(void *mover, const struct note *n)
 	if (NOTE_DECODE(wire_link_record, n->value, &record) == 0 && record.id == n->second)
 		link_publish(mover, link_new(mover, &record));
 	else
-		log_error("link %" PRIu64 " cannot be read: it is damaged, or from a later version", n->second);
+		log_error("link %" PRIu64 " cannot be read: it is damaged, or from a later version",
+			  n->second);
 	return 0;
 }
 

@@ -14,7 +14,7 @@
 #define POOLED_FROM (1 * MIB)
 #define MEMORY_MAX (512 * MIB)
 #define FETCHES_MAX 256
-#define AHEAD_MAX 16	/* blocks, for one reader */
+#define AHEAD_MAX 16   /* blocks, for one reader */
 #define LOADING_MAX 32 /* likewise, for one file that is being loaded whole */
 #define KEPT_FOR (10 * SECOND)
 #define READ_WAIT SECOND
@@ -80,7 +80,8 @@ static uint64_t block_key(uint64_t ino, uint64_t offset)
 
 static struct block *find(struct loader *l, uint64_t ino, uint64_t edition, uint64_t offset)
 {
-	for (struct table_link *at = table_find(&l->blocks, block_key(ino, offset)); at; at = table_find_next(at)) {
+	for (struct table_link *at = table_find(&l->blocks, block_key(ino, offset)); at;
+	     at = table_find_next(at)) {
 		struct block *b = CONTAINER_OF(at, struct block, link);
 
 		if (b->file.attr.ino == ino && b->file.attr.data_version == edition && offset >= b->offset &&
@@ -138,7 +139,8 @@ static void expire(struct loader *l, uint64_t ino, int64_t before)
 	LIST_EACH(b, &l->resting, struct block, in_state) {
 		if (ino ? b->file.attr.ino != ino : b->rested >= before && b->state != BLOCK_FAILED)
 			continue;
-		if (!ino && b->state == BLOCK_FAILED && before != NEVER && clock_now() < b->rested + READ_WAIT)
+		if (!ino && b->state == BLOCK_FAILED && before != NEVER &&
+		    clock_now() < b->rested + READ_WAIT)
 			continue;
 		unlist(l, b);
 		tidy(l, b);
@@ -171,7 +173,8 @@ void loader_free(struct loader *l)
 	free(l);
 }
 
-static void come_to_rest(struct loader *l, struct block *b, enum block_state state, int error, const struct fault *why)
+static void come_to_rest(struct loader *l, struct block *b, enum block_state state, int error,
+			 const struct fault *why)
 {
 	b->state = state;
 	b->error = error;
@@ -197,7 +200,8 @@ static void flush(struct loader *l, struct client *c)
 			struct block *b = LIST_FIRST(&l->storing, struct block, in_state);
 
 			done = b == last;
-			come_to_rest(l, b, rc < 0 || b->error ? BLOCK_UNSTORED : BLOCK_STORED, b->error ? b->error : rc, NULL);
+			come_to_rest(l, b, rc < 0 || b->error ? BLOCK_UNSTORED : BLOCK_STORED,
+				     b->error ? b->error : rc, NULL);
 		}
 	}
 	l->flushing = false;
@@ -264,8 +268,8 @@ static bool make_room(struct loader *l, uint32_t length)
 }
 
 /* With the lock: the block of p that has offset, or NULL if there is no room for it now. Start a new one. */
-static struct block *order(struct loader *l, const struct inode_record *file, const struct piece *p, uint64_t offset,
-			   bool *is_new)
+static struct block *order(struct loader *l, const struct inode_record *file, const struct piece *p,
+			   uint64_t offset, bool *is_new)
 {
 	uint64_t window = offset / BLOCK_SIZE * BLOCK_SIZE, start = MAX(window, p->offset);
 	uint32_t length = (uint32_t)(MIN(window + BLOCK_SIZE, piece_end(p)) - start);
@@ -274,7 +278,10 @@ static struct block *order(struct loader *l, const struct inode_record *file, co
 	*is_new = !b && make_room(l, length);
 	if (!*is_new)
 		return b;
-	b = mem_copy(&(struct block){.loader = l, .file = *file, .offset = start, .length = length, .listed = true}, sizeof(*b));
+	b = mem_copy(
+		&(struct block){
+			.loader = l, .file = *file, .offset = start, .length = length, .listed = true},
+		sizeof(*b));
 	buf_append(&b->borrowed, p->data, p->origin_length);
 	buf_append(&b->borrowed, file->extra.data, file->extra.len);
 	b->origin = (struct slice){b->borrowed.data, p->origin_length};
@@ -315,7 +322,8 @@ static void read_ahead(struct loader *l, const struct attr *a, uint64_t from, un
 	if (from < end && errand_cold(l->mover, a->ino, from, end, &map) == 0) {
 		lock_take(&l->lock);
 		for (const struct piece *p = map.pieces; p < map.pieces + map.count; p++)
-			for (uint64_t at = MAX(from, p->offset); at < MIN(end, piece_end(p)); at = (at / BLOCK_SIZE + 1) * BLOCK_SIZE) {
+			for (uint64_t at = MAX(from, p->offset); at < MIN(end, piece_end(p));
+			     at = (at / BLOCK_SIZE + 1) * BLOCK_SIZE) {
 				struct block *b = order(l, &map.inode, p, at, &is_new);
 
 				if (!is_new)
@@ -369,7 +377,8 @@ static int report_failure(struct loader *l, struct block *b, struct fault *f)
 {
 	unlist(l, b);
 	if (b->error == -ENOSPC)
-		return fault_set(f, b->error, "the targets are too full to load it; make room with sheen release");
+		return fault_set(f, b->error,
+				 "the targets are too full to load it; make room with sheen release");
 	return b->why ? fault_set(f, b->error, "%s", b->why->text) : b->error;
 }
 
@@ -398,11 +407,15 @@ int loader_read(struct loader *l, const struct mover_request *r, struct block **
 	lock_take(&l->lock);
 	while (b->state == BLOCK_FETCHING && cond_wait_until(&b->changed, &l->lock, deadline))
 		;
-	rc = b->state == BLOCK_FETCHING ? -EINPROGRESS : b->state == BLOCK_FAILED ? report_failure(l, b, f) : b->bytes ? 0 : -EREMCHG;
+	rc = b->state == BLOCK_FETCHING ? -EINPROGRESS
+	     : b->state == BLOCK_FAILED ? report_failure(l, b, f)
+	     : b->bytes			? 0
+					: -EREMCHG;
 	if (rc == -EREMCHG && b->refusals++ > REFUSALS_MAX)
 		unlist(l, b);
 	if (rc == 0) {
-		*bytes = (struct slice){b->bytes + (r->offset - b->offset), MIN(r->length, b->offset + b->length - r->offset)};
+		*bytes = (struct slice){b->bytes + (r->offset - b->offset),
+					MIN(r->length, b->offset + b->length - r->offset)};
 		b->served += (uint32_t)MIN(bytes->len, b->length - b->served);
 	}
 	lock_drop(&l->lock);
@@ -446,7 +459,8 @@ static int retire_oldest(struct loader *l, struct window *w, int rc, struct faul
 	return rc;
 }
 
-static int load_piece(struct loader *l, struct window *w, const struct inode_record *file, const struct piece *p, struct fault *f)
+static int load_piece(struct loader *l, struct window *w, const struct inode_record *file,
+		      const struct piece *p, struct fault *f)
 {
 	int rc = 0;
 
@@ -501,13 +515,16 @@ int loader_load(struct task *t, uint64_t ino, int64_t deadline, struct fault *f)
 
 	for (unsigned passes = 0; (rc = load_once(l, &w, ino, &a, f)) > 0 || rc == -EREMCHG; passes++) {
 		if (passes == PASSES_MAX)
-			return fault_set(f, -ENOSPC, "it is released as fast as it is loaded; make room, or raise --release-above");
+			return fault_set(
+				f, -ENOSPC,
+				"it is released as fast as it is loaded; make room, or raise --release-above");
 		if (passes)
 			loader_forget(l, ino);
 	}
 	/* A file with holes, of which only a part was released. */
 	if (rc == 0 && (a.flags & ATTR_COLD))
-		rc = errand_mark(t->mover, ino, (struct marking){.clear = ATTR_COLD, .quietly = true}, (struct slice){0});
+		rc = errand_mark(t->mover, ino, (struct marking){.clear = ATTR_COLD, .quietly = true},
+				 (struct slice){0});
 	return rc == -ENOENT ? 0 : rc;
 }
 

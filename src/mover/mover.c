@@ -27,7 +27,8 @@ static bool rest(struct mover *m)
 	bool was_active = m->active;
 	int64_t tick = was_active && !list_empty(&m->links) ? TICK : IDLE_TICK;
 
-	while (!m->stopping && m->active == was_active && cond_wait_until(&m->tick, &m->lock, began + (m->hurried ? TICK_MIN : tick)))
+	while (!m->stopping && m->active == was_active &&
+	       cond_wait_until(&m->tick, &m->lock, began + (m->hurried ? TICK_MIN : tick)))
 		;
 	m->hurried = false;
 	bool going = !m->stopping;
@@ -107,7 +108,8 @@ static void run(void *mover)
 	while (rest(m)) {
 		if (m->loader && !m->active)
 			end_term(m);
-		if (errand_of_term(m, &(struct errand){.op = ERRAND_JOBS}, &jobs) == 0 && (m->loader || begin_term(m) == 0))
+		if (errand_of_term(m, &(struct errand){.op = ERRAND_JOBS}, &jobs) == 0 &&
+		    (m->loader || begin_term(m) == 0))
 			look_round(m, &jobs);
 		else
 			end_term(m);
@@ -138,7 +140,8 @@ int mover_open(const struct mover_config *config, struct mover **out, struct fau
 
 	if (rc < 0) {
 		mover_close(m);
-		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes", strerror(-rc));
+		return fault_set(f, rc, "cannot start a thread: %s; raise the limit on processes",
+				 strerror(-rc));
 	}
 	*out = m;
 	return 0;

@@ -4,12 +4,13 @@
 #include "mover/errands.h"
 
 /* A note's first number is one of these, plus its MDT's base; the comments give its second. */
-#define NOTE_LINK 1		     /* the link; or 0, for the last id that was given */
-#define NOTE_JOB 2		     /* the job */
-#define NOTE_REQUEST 3		     /* the file */
-#define NOTE_UNLISTED 4		     /* the directory, on whose MDT it is */
+#define NOTE_LINK 1			/* the link; or 0, for the last id that was given */
+#define NOTE_JOB 2			/* the job */
+#define NOTE_REQUEST 3			/* the file */
+#define NOTE_UNLISTED 4			/* the directory, on whose MDT it is */
 #define NOTE_REPORT (UINT64_C(1) << 40) /* plus the job. Remarks, by their first one's place */
-#define NOTE_TWIN (UINT64_C(2) << 40)   /* plus the link, on its root's MDT. A hash of the prefix; then a name */
+#define NOTE_TWIN \
+	(UINT64_C(2) << 40) /* plus the link, on its root's MDT. A hash of the prefix; then a name */
 
 /* How a bucket shows that a directory exists. */
 enum marker { MARKER_NONE, MARKER_SLASH, MARKER_BLOB, MARKER_SUFFIX };

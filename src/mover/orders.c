@@ -31,7 +31,8 @@ static int find_starts(struct mover *m, uint64_t subject, struct starts *out, st
 	for (size_t i = 0; S_ISDIR(out->subject.attr.mode) && i < count; i++) {
 		struct place root;
 
-		if (place_find(m, links[i]->record.root, &root) == 0 && links[i]->record.root != subject && place_below(&root, subject)) {
+		if (place_find(m, links[i]->record.root, &root) == 0 && links[i]->record.root != subject &&
+		    place_below(&root, subject)) {
 			struct spot *at = out->at[out->count++] = spot_of_root(links[i]);
 			size_t skip = MIN(out->subject.path.len + 1, root.path.len);
 
@@ -40,7 +41,9 @@ static int find_starts(struct mover *m, uint64_t subject, struct starts *out, st
 		}
 		place_free(&root);
 	}
-	return out->count ? 0 : fault_set(f, -ENOLINK, "it is not in a linked directory, nor above one; see sheen link list");
+	return out->count ? 0
+			  : fault_set(f, -ENOLINK,
+				      "it is not in a linked directory, nor above one; see sheen link list");
 }
 
 static void free_starts(struct starts *s)
@@ -129,7 +132,8 @@ struct link *order_carry_out(struct task *t, uint64_t subject)
 		task_fail(t, rc, &why);
 	else if (t->order.kind == JOB_UNLINK)
 		unlinking_run(t, subject);
-	for (size_t i = 0; t->order.kind != JOB_UNLINK && i < (t->first ? MIN(s.count, 1) : s.count) && !task_off(t); i++)
+	for (size_t i = 0;
+	     t->order.kind != JOB_UNLINK && i < (t->first ? MIN(s.count, 1) : s.count) && !task_off(t); i++)
 		carry_out_at(t, s.at[i]);
 	for (size_t i = 0; t->order.kind == JOB_EXPORT && i < s.count && !task_off(t); i++)
 		if (export_deletes(t, s.at[i]->link) && link_check_writable(s.at[i]->link, NULL) == 0)

@@ -8,7 +8,8 @@
 
 #define STEP_BYTES (8 * GIB) /* the MDT does nothing else meanwhile */
 
-static int cover(struct mover *m, const struct spot *at, struct slice name, const struct twin *twin, struct releasing how)
+static int cover(struct mover *m, const struct spot *at, struct slice name, const struct twin *twin,
+		 struct releasing how)
 {
 	struct buf key = {0}, origin = {0};
 	int rc = 0;
@@ -27,7 +28,8 @@ int release_adopt(struct mover *m, const struct spot *at, struct slice name, con
 	struct attr a;
 	int rc = twin_put(m, at, name, twin);
 
-	if (rc == 0 && twin->type == OBJECT_FILE && (rc = errand_stat(m, twin->ino, &a)) == 0 && (a.flags & ATTR_COLD))
+	if (rc == 0 && twin->type == OBJECT_FILE && (rc = errand_stat(m, twin->ino, &a)) == 0 &&
+	    (a.flags & ATTR_COLD))
 		rc = cover(m, at, name, twin, (struct releasing){.only_cold = true});
 	return rc == -ENOENT || rc == -ESTALE ? 0 : rc;
 }
@@ -36,10 +38,12 @@ static bool comes_from(const struct piece *p, const struct link *l, struct slice
 {
 	struct origin o = {0};
 
-	return NOTE_DECODE(wire_origin, piece_origin(p), &o) == 0 && o.link == l->record.id && slice_compare(o.key, key) == 0;
+	return NOTE_DECODE(wire_origin, piece_origin(p), &o) == 0 && o.link == l->record.id &&
+	       slice_compare(o.key, key) == 0;
 }
 
-int release_rescue(struct task *t, const struct spot *at, struct slice name, const struct twin *twin, struct fault *f)
+int release_rescue(struct task *t, const struct spot *at, struct slice name, const struct twin *twin,
+		   struct fault *f)
 {
 	struct cold_map map = {0};
 	struct buf key = {0};
@@ -47,14 +51,17 @@ int release_rescue(struct task *t, const struct spot *at, struct slice name, con
 	int rc = 0;
 
 	key_of(at, name, MARKER_NONE, &key);
-	for (uint64_t from = 0; twin->type == OBJECT_FILE && !relies && (rc = errand_cold(t->mover, twin->ino, from, FILE_SIZE_MAX, &map)) == 0 && map.count;
+	for (uint64_t from = 0;
+	     twin->type == OBJECT_FILE && !relies &&
+	     (rc = errand_cold(t->mover, twin->ino, from, FILE_SIZE_MAX, &map)) == 0 && map.count;
 	     from = piece_end(&map.pieces[map.count - 1]))
 		for (size_t i = 0; i < map.count; i++)
 			relies |= comes_from(&map.pieces[i], at->link, buf_slice(&key));
 	if (relies) {
 		struct task loading;
 
-		/* Its bytes are not the task's to count. It cannot be released again, for want of this claim. */
+		/* Its bytes are not the task's to count. It cannot be released again, for want of this claim.
+		 */
 		task_init(&loading, t->mover, 0);
 		loading.parent = t;
 		rc = loader_load(&loading, twin->ino, NEVER, f);
@@ -66,7 +73,8 @@ int release_rescue(struct task *t, const struct spot *at, struct slice name, con
 	return rc == -ENOENT || rc == -ESTALE ? 0 : rc;
 }
 
-static int check_bucket_has(struct task *t, const struct spot *at, struct slice name, struct twin *twin, struct fault *f)
+static int check_bucket_has(struct task *t, const struct spot *at, struct slice name, struct twin *twin,
+			    struct fault *f)
 {
 	struct buf key = {0};
 	struct object o;
@@ -76,14 +84,21 @@ static int check_bucket_has(struct task *t, const struct spot *at, struct slice 
 	if (rc == -ENOENT) {
 		twin->flags |= TWIN_LOST;
 		rc = twin_put(t->mover, at, name, twin);
-		return rc < 0 ? rc : fault_set(f, -EPERM, "its object has been deleted; sheen export --force sends it again");
+		return rc < 0 ? rc
+			      : fault_set(f, -EPERM,
+					  "its object has been deleted; sheen export --force sends it again");
 	}
 	if (rc == 0 && (strcmp(o.version, twin->version) != 0 || o.size != twin->size))
-		return fault_set(f, -EPERM, "its object has been replaced; run sheen import, or sheen export --force");
-	return rc == 0 && o.archived ? fault_set(f, -EPERM, "its object is in an archive tier, so it could not be read again") : rc;
+		return fault_set(f, -EPERM,
+				 "its object has been replaced; run sheen import, or sheen export --force");
+	return rc == 0 && o.archived
+		       ? fault_set(f, -EPERM,
+				   "its object is in an archive tier, so it could not be read again")
+		       : rc;
 }
 
-static int release_claimed(struct task *t, const struct spot *at, struct slice name, bool unless_open, struct fault *f)
+static int release_claimed(struct task *t, const struct spot *at, struct slice name, bool unless_open,
+			   struct fault *f)
 {
 	struct mover *m = t->mover;
 	struct twin twin;
@@ -100,12 +115,14 @@ static int release_claimed(struct task *t, const struct spot *at, struct slice n
 		return 0;
 	if (!twin_matches(&twin, &a))
 		return fault_set(f, -EPERM, "the bucket does not have it as it is now; run sheen export");
-	if (!a.size || (rc = link_check(at->link, f)) < 0 || (rc = check_bucket_has(t, at, name, &twin, f)) < 0)
+	if (!a.size || (rc = link_check(at->link, f)) < 0 ||
+	    (rc = check_bucket_has(t, at, name, &twin, f)) < 0)
 		return rc;
 	rc = cover(m, at, name, &twin, (struct releasing){.unless_open = unless_open});
 	loader_forget(m->loader, a.ino);
 	if (rc == -ESTALE || rc == -EBUSY)
-		return fault_set(f, -EBUSY, rc == -EBUSY && unless_open ? "it is open" : "it is being written");
+		return fault_set(f, -EBUSY,
+				 rc == -EBUSY && unless_open ? "it is open" : "it is being written");
 	task_count(t, (struct tally){.files = rc == 0, .bytes = rc == 0 ? a.stored : 0});
 	return rc < 0 ? rc : 1;
 }
@@ -144,7 +161,8 @@ static void work_release(const struct found *f)
 	int rc = 0;
 
 	if ((t->order.flags & ORDER_FORCE) && (f->attr.flags & ATTR_PINNED))
-		rc = errand_mark(t->mover, f->attr.ino, (struct marking){.clear = ATTR_PINNED, .quietly = true}, (struct slice){0});
+		rc = errand_mark(t->mover, f->attr.ino,
+				 (struct marking){.clear = ATTR_PINNED, .quietly = true}, (struct slice){0});
 	if (rc == 0)
 		rc = release_file(t, f->at, f->name, t->order.unused_for > 0, &why);
 	if (rc != -EPERM && rc != -EBUSY)
@@ -166,7 +184,8 @@ static bool sift_prefetch(const struct found *f)
 	if (!S_ISREG(a->mode) || !(pins || (a->flags & ATTR_COLD)))
 		return false;
 	if (pins ? !task_owns(f->task, a->uid) : !task_may_read(f->task, a)) {
-		task_remark(f->task, REMARK_SKIPPED, f->at, f->name, pins ? "it is not yours to pin" : "you may not read it");
+		task_remark(f->task, REMARK_SKIPPED, f->at, f->name,
+			    pins ? "it is not yours to pin" : "you may not read it");
 		return false;
 	}
 	if (a->flags & ATTR_COLD)
@@ -181,7 +200,8 @@ static void work_prefetch(const struct found *f)
 	int rc = 0;
 
 	if ((t->order.flags & ORDER_PIN) && !(f->attr.flags & ATTR_PINNED))
-		rc = errand_mark(t->mover, f->attr.ino, (struct marking){.set = ATTR_PINNED, .quietly = true}, (struct slice){0});
+		rc = errand_mark(t->mover, f->attr.ino, (struct marking){.set = ATTR_PINNED, .quietly = true},
+				 (struct slice){0});
 	if (rc == 0 && (rc = loader_load(t, f->attr.ino, NEVER, &why)) == 0)
 		task_count(t, (struct tally){.files = !!(f->attr.flags & ATTR_COLD)});
 	task_miss(t, f->at, f->name, rc == -ENOENT ? 0 : rc, &why);
@@ -189,5 +209,8 @@ static void work_prefetch(const struct found *f)
 
 void prefetch_tree(struct task *t, const struct spot *start)
 {
-	sweep_tree(t, start, &(struct sweep){.sift = sift_prefetch, .work = work_prefetch, .lists = true, .without_twins = true});
+	sweep_tree(
+		t, start,
+		&(struct sweep){
+			.sift = sift_prefetch, .work = work_prefetch, .lists = true, .without_twins = true});
 }

@@ -3,8 +3,8 @@
 
 #include "mover/sweep.h"
 
-/* Returns 1 if it freed something. -EPERM unless the bucket holds just what the file does, and it is not pinned;
- * -EBUSY if it is being written, or with unless_open is open. Takes the name's claim. */
+/* Returns 1 if it freed something. -EPERM unless the bucket holds just what the file does, and it is not
+ * pinned; -EBUSY if it is being written, or with unless_open is open. Takes the name's claim. */
 int release_file(struct task *t, const struct spot *at, struct slice name, bool unless_open, struct fault *f);
 void release_tree(struct task *t, const struct spot *start);
 void prefetch_tree(struct task *t, const struct spot *start);
@@ -14,7 +14,8 @@ void prefetch_tree(struct task *t, const struct spot *start);
 /* Stores a new twin, and has its file's cold pieces come from that object if it is the same. */
 int release_adopt(struct mover *m, const struct spot *at, struct slice name, const struct twin *twin);
 /* Before the object is replaced or deleted: loads whatever of its twin's file comes from it. */
-int release_rescue(struct task *t, const struct spot *at, struct slice name, const struct twin *twin, struct fault *f);
+int release_rescue(struct task *t, const struct spot *at, struct slice name, const struct twin *twin,
+		   struct fault *f);
 
 /* When it was last read, changed or loaded, in seconds since 1970. */
 static inline int64_t last_used(const struct attr *a)

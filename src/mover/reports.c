@@ -31,7 +31,8 @@ int report_store(struct mover *m, uint64_t job, struct slice remarks, uint64_t *
 
 	for (size_t length; rc == 0 && (length = remarks_fitting(remarks, MOVER_PAGE_MAX, &some)) > 0;) {
 		*count += some;
-		note_add(&run, (struct note){.first = NOTE_REPORT + job, .second = *count}, (struct slice){remarks.data, length});
+		note_add(&run, (struct note){.first = NOTE_REPORT + job, .second = *count},
+			 (struct slice){remarks.data, length});
 		remarks = (struct slice){remarks.data + length, remarks.len - length};
 		if (run.len >= RUN_MAX || !remarks.len) {
 			rc = notes_put(m, buf_slice(&run));
@@ -50,7 +51,8 @@ int report_page(struct mover *m, uint64_t job, uint64_t from, struct buf *page)
 	int rc = notes_page(m, (struct note){.first = NOTE_REPORT + job, .second = from}, true, &a);
 
 	if (rc == 0 && note_next(&a, &n)) {
-		struct wire w = wire_reader((struct slice){n.value.data, remarks_fitting(n.value, MOVER_PAGE_MAX, &count)});
+		struct wire w = wire_reader(
+			(struct slice){n.value.data, remarks_fitting(n.value, MOVER_PAGE_MAX, &count)});
 
 		for (; count > n.second - from; count--)
 			wire_remark(&w, &(struct remark){0});
@@ -108,12 +110,18 @@ void report_publish(struct task *t, struct link *l, const struct job_record *job
 	struct table_text table = {.subject = rc == 0 ? buf_slice(&p.path) : (struct slice){0}};
 
 	buf_append(&table.text, heading, strlen(heading));
-	(void)snprintf(key, sizeof(key), "%s-%" PRId64 "-job-%" PRIu64 "-%s.csv", t->mover->config.admin.fs_name, job->started, job->id, job_kind_name(job->kind));
-	if ((rc = notes_scan(t->mover, (struct note){.first = NOTE_REPORT + job->id}, true, add_lines, &table)) == 0 &&
-	    (rc = bucket_url_parse(l->record.settings.log_url, &url, &why)) == 0 && (rc = bucket_open(&url, l->record.access, &b, &why)) == 0)
-		rc = bucket_put(b, &(struct object_write){.key = slice_of(key), .attrs.type = OBJECT_FILE}, buf_slice(&table.text), &patience, &why);
+	(void)snprintf(key, sizeof(key), "%s-%" PRId64 "-job-%" PRIu64 "-%s.csv",
+		       t->mover->config.admin.fs_name, job->started, job->id, job_kind_name(job->kind));
+	if ((rc = notes_scan(t->mover, (struct note){.first = NOTE_REPORT + job->id}, true, add_lines,
+			     &table)) == 0 &&
+	    (rc = bucket_url_parse(l->record.settings.log_url, &url, &why)) == 0 &&
+	    (rc = bucket_open(&url, l->record.access, &b, &why)) == 0)
+		rc = bucket_put(b, &(struct object_write){.key = slice_of(key), .attrs.type = OBJECT_FILE},
+				buf_slice(&table.text), &patience, &why);
 	if (rc < 0)
-		task_remark(t, REMARK_FAILED, &(struct spot){0}, (struct slice){0}, "this report could not be written to %s: %s", l->record.settings.log_url, why.text[0] ? why.text : strerror(-rc));
+		task_remark(t, REMARK_FAILED, &(struct spot){0}, (struct slice){0},
+			    "this report could not be written to %s: %s", l->record.settings.log_url,
+			    why.text[0] ? why.text : strerror(-rc));
 	bucket_close(b);
 	buf_free(&table.text);
 	place_free(&p);

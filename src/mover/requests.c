@@ -53,7 +53,8 @@ static int carry_out(struct task *t, uint64_t ino, uint8_t action, struct fault 
 
 	if (rc == 0 && action == HSM_RESTORE)
 		rc = loader_load(t, ino, NEVER, f);
-	else if (rc == 0 && p.spot->link && (rc = link_check_writable(p.spot->link, f)) == 0 && action == HSM_REMOVE)
+	else if (rc == 0 && p.spot->link && (rc = link_check_writable(p.spot->link, f)) == 0 &&
+		 action == HSM_REMOVE)
 		rc = send_deletion(t, p.spot, p.name, false, true, f);
 	else if (rc == 0 && p.spot->link && (rc = send_ancestors(t, p.spot, f)) == 0)
 		rc = send_name(t, p.spot, p.name, !(p.attr.flags & ATTR_COLD), f);
@@ -165,7 +166,9 @@ static void add_progress(struct mover *m, uint64_t ino, struct hsm_status *s)
 	const struct request *r = find(m, ino);
 
 	if (r)
-		*s = (struct hsm_status){.action = r->note.action, .running = r->task != NULL, .moved = r->task ? r->task->tally.bytes : 0};
+		*s = (struct hsm_status){.action = r->note.action,
+					 .running = r->task != NULL,
+					 .moved = r->task ? r->task->tally.bytes : 0};
 	lock_drop(&m->lock);
 }
 
@@ -184,13 +187,15 @@ static int look(struct mover *m, uint64_t ino, struct subject *s)
 
 	if (rc < 0 || (l && (rc = twin_get(m, s->place.spot, false, s->place.name, &s->twin)) < 0))
 		return rc;
-	out->flags = (a->flags & ATTR_PINNED ? HSM_NORELEASE : 0) | (a->flags & ATTR_NO_EXPORT ? HSM_NOARCHIVE : 0);
+	out->flags = (a->flags & ATTR_PINNED ? HSM_NORELEASE : 0) |
+		     (a->flags & ATTR_NO_EXPORT ? HSM_NOARCHIVE : 0);
 	if (l && (s->twin.ino == ino || out->action == HSM_ARCHIVE)) {
 		out->archive_id = l->record.id;
 		out->flags |= HSM_EXISTS;
 	}
 	if (s->twin.ino == ino)
-		out->flags |= HSM_ARCHIVED | (twin_matches(&s->twin, a) ? 0 : HSM_DIRTY) | (s->twin.flags & TWIN_LOST ? HSM_LOST : 0);
+		out->flags |= HSM_ARCHIVED | (twin_matches(&s->twin, a) ? 0 : HSM_DIRTY) |
+			      (s->twin.flags & TWIN_LOST ? HSM_LOST : 0);
 	if (a->flags & ATTR_COLD) {
 		out->archive_id = s->twin.ino == ino ? out->archive_id : origin_link(m, ino);
 		out->flags |= HSM_RELEASED | HSM_EXISTS | HSM_ARCHIVED;
@@ -205,13 +210,18 @@ static int queue(struct subject *s, const struct mover_request *r, struct fault 
 	struct buf run = {0};
 
 	if (s->status.action)
-		return s->status.action == r->action ? 0 : fault_set(f, -EBUSY, "another request for it is under way; see lfs hsm_action");
+		return s->status.action == r->action
+			       ? 0
+			       : fault_set(f, -EBUSY,
+					   "another request for it is under way; see lfs hsm_action");
 	lock_take(&m->lock);
 	bool full = m->requests->by_ino.count >= QUEUED_MAX;
 
 	lock_drop(&m->lock);
 	if (full)
-		return fault_set(f, -EAGAIN, "%d requests are queued; wait, or use sheen prefetch or sheen export", QUEUED_MAX);
+		return fault_set(f, -EAGAIN,
+				 "%d requests are queued; wait, or use sheen prefetch or sheen export",
+				 QUEUED_MAX);
 	NOTE_ADD(&run, request_key(r->ino), wire_request_note, &note);
 	int rc = notes_put(m, buf_slice(&run));
 
@@ -225,14 +235,17 @@ static int cancel(struct mover *m, const struct mover_request *asked, struct fau
 {
 	lock_take(&m->lock);
 	struct request *r = find(m, asked->ino);
-	bool may = !r || asked->asker.privileged || asked->asker.uid == r->note.asker.uid, waiting = r && may && !r->task;
+	bool may = !r || asked->asker.privileged || asked->asker.uid == r->note.asker.uid,
+	     waiting = r && may && !r->task;
 
 	if (waiting)
 		forget(m, r);
 	else if (r && may)
 		r->task->error = -ECANCELED;
 	lock_drop(&m->lock);
-	return !may ? fault_set(f, -EPERM, "the request is another user's") : waiting ? note_erase(m, request_key(asked->ino)) : 0;
+	return !may	 ? fault_set(f, -EPERM, "the request is another user's")
+	       : waiting ? note_erase(m, request_key(asked->ino))
+			 : 0;
 }
 
 static int set_twin_flags(struct subject *s, const struct mover_request *r, struct fault *f)
@@ -249,7 +262,9 @@ static int set_twin_flags(struct subject *s, const struct mover_request *r, stru
 	if ((a->flags & ATTR_COLD) && ((r->set & HSM_DIRTY) || (r->clear & (HSM_EXISTS | HSM_ARCHIVED))))
 		return fault_set(f, -EINVAL, "it is released, so its object is all that there is of it");
 	if ((r->clear & HSM_DIRTY) && (a->data_version != twin->data_version || a->size != twin->size))
-		return fault_set(f, -EPERM, "it has changed since it was archived, and releasing it would lose that; run lfs hsm_archive");
+		return fault_set(
+			f, -EPERM,
+			"it has changed since it was archived, and releasing it would lose that; run lfs hsm_archive");
 	if (r->clear & (HSM_EXISTS | HSM_ARCHIVED))
 		return note_erase(m, twin_key(s->place.spot, false, s->place.name));
 	twin->flags |= (r->set & HSM_DIRTY ? TWIN_DIRTY : 0) | (r->set & HSM_LOST ? TWIN_LOST : 0);
@@ -281,7 +296,12 @@ static int set_flags(struct subject *s, const struct mover_request *r, struct fa
 			rc = set_twin_flags(s, r, f);
 		claim_drop(m, &claim);
 	}
-	return rc < 0 || !attr_flags(all) ? rc : errand_mark(m, r->ino, (struct marking){attr_flags(r->set), attr_flags(r->clear), .quietly = true}, (struct slice){0});
+	return rc < 0 || !attr_flags(all)
+		       ? rc
+		       : errand_mark(
+				 m, r->ino,
+				 (struct marking){attr_flags(r->set), attr_flags(r->clear), .quietly = true},
+				 (struct slice){0});
 }
 
 static int act(struct subject *s, const struct mover_request *r, struct fault *f)
@@ -296,9 +316,13 @@ static int act(struct subject *s, const struct mover_request *r, struct fault *f
 	if (r->action == HSM_CANCEL)
 		return cancel(s->task.mover, r, f);
 	if (r->asker.read_only || !task_owns(&s->task, a->uid))
-		return r->asker.read_only ? -EROFS : fault_set(f, -EPERM, "only its owner or root may do that");
+		return r->asker.read_only ? -EROFS
+					  : fault_set(f, -EPERM, "only its owner or root may do that");
 	if (r->archive_id && (!l || r->archive_id != l->record.id))
-		return fault_set(f, -EINVAL, "a file's archive is its link, and that is not number %" PRIu32 "; see sheen link list", r->archive_id);
+		return fault_set(f, -EINVAL,
+				 "a file's archive is its link, and that is not number %" PRIu32
+				 "; see sheen link list",
+				 r->archive_id);
 	if (r->action == HSM_SET)
 		return set_flags(s, r, f);
 	if (!l)
@@ -308,7 +332,9 @@ static int act(struct subject *s, const struct mover_request *r, struct fault *f
 	if (r->action == HSM_ARCHIVE && (a->flags & ATTR_NO_EXPORT))
 		return fault_set(f, -EPERM, "it is marked noarchive; see lfs hsm_clear");
 	if (r->action == HSM_REMOVE && (a->flags & ATTR_COLD))
-		return fault_set(f, -EPERM, "it is released, so its object is all that there is of it; run lfs hsm_restore");
+		return fault_set(
+			f, -EPERM,
+			"it is released, so its object is all that there is of it; run lfs hsm_restore");
 	int rc = link_check_writable(l, f);
 
 	return rc < 0 ? rc : queue(s, r, f);

@@ -26,7 +26,8 @@ struct sending {
 static struct object_attrs attrs_of(const struct attr *a)
 {
 	return (struct object_attrs){.type = twin_type(a),
-				     .has = OBJECT_HAS_UID | OBJECT_HAS_GID | OBJECT_HAS_MODE | OBJECT_HAS_MTIME | OBJECT_HAS_ATIME,
+				     .has = OBJECT_HAS_UID | OBJECT_HAS_GID | OBJECT_HAS_MODE |
+					    OBJECT_HAS_MTIME | OBJECT_HAS_ATIME,
 				     .uid = a->uid,
 				     .gid = a->gid,
 				     .mode = a->mode & 07777,
@@ -36,9 +37,11 @@ static struct object_attrs attrs_of(const struct attr *a)
 
 static int conflict(const struct sending *s, struct fault *f)
 {
-	return fault_set(f, SEND_CONFLICT,
-			 "it has %s both here and in the bucket; settle it with sheen export --force, or sheen import "
-			 "--conflict overwrite-dirty", s->old.type ? "changed" : "been made");
+	return fault_set(
+		f, SEND_CONFLICT,
+		"it has %s both here and in the bucket; settle it with sheen export --force, or sheen import "
+		"--conflict overwrite-dirty",
+		s->old.type ? "changed" : "been made");
 }
 
 /* Learns what the bucket has. Unless that is a conflict, the old twin then names it. */
@@ -79,10 +82,11 @@ static int copy_object(struct sending *s, struct fault *f)
 	int rc = 1;
 
 	if (twin_matches(&s->old, a))
-		return bucket_copy(l->bucket, &s->write, s->write.key, s->old.version, a->size, &s->task->patience, f);
-	if ((a->flags & ATTR_COLD) && errand_cold(s->task->mover, a->ino, 0, FILE_SIZE_MAX, &map) == 0 && map.count &&
-	    NOTE_DECODE(wire_origin, piece_origin(map.pieces), &o) == 0 && o.link == l->record.id && o.size == a->size &&
-	    o.data_version == a->data_version)
+		return bucket_copy(l->bucket, &s->write, s->write.key, s->old.version, a->size,
+				   &s->task->patience, f);
+	if ((a->flags & ATTR_COLD) && errand_cold(s->task->mover, a->ino, 0, FILE_SIZE_MAX, &map) == 0 &&
+	    map.count && NOTE_DECODE(wire_origin, piece_origin(map.pieces), &o) == 0 &&
+	    o.link == l->record.id && o.size == a->size && o.data_version == a->data_version)
 		rc = bucket_copy(l->bucket, &s->write, o.key, o.version, a->size, &s->task->patience, f);
 	answer_free(&map.answer);
 	/* Reading it will tell whether it is the source that has changed. */
@@ -99,7 +103,8 @@ static int write_object(struct sending *s, struct fault *f)
 	s->write = (struct object_write){buf_slice(&s->key), attrs_of(a), .replaces = s->old.version};
 	mark_make(l, s->write.key, s->old.version, &s->made, s->write.attrs.mark);
 	if (S_ISLNK(a->mode) || !a->size)
-		return bucket_put(l->bucket, &s->write, S_ISLNK(a->mode) ? s->inode.extra : (struct slice){0}, &t->patience, f);
+		return bucket_put(l->bucket, &s->write, S_ISLNK(a->mode) ? s->inode.extra : (struct slice){0},
+				  &t->patience, f);
 	int rc = t->order.flags & ORDER_VERIFY ? 1 : copy_object(s, f);
 
 	return rc == 1 ? upload_file(t, l, a, &s->write, f) : rc;
@@ -144,15 +149,18 @@ static int send_dir(struct sending *s, bool again, struct fault *f)
 		return 0;
 	s->made = twin_of(a, "");
 	s->made.marker = l->url.kind == BUCKET_AZURE ? MARKER_BLOB : MARKER_SLASH;
-	s->write = (struct object_write){key_of(s->at, s->name, MARKER_SLASH, &s->key), attrs_of(a), .replaces = NULL};
-	/* On Azure a marker has the key that a file would. One that is in the way stays until it is deleted. */
+	s->write = (struct object_write){key_of(s->at, s->name, MARKER_SLASH, &s->key), attrs_of(a),
+					 .replaces = NULL};
+	/* On Azure a marker has the key that a file would. One that is in the way stays until it is deleted.
+	 */
 	struct twin file = {0};
 	int rc = s->made.marker == MARKER_BLOB ? twin_get(s->task->mover, s->at, false, s->name, &file) : 0;
 
 	if (s->made.marker == MARKER_BLOB && s->old.marker != MARKER_BLOB)
 		s->write.replaces = "";
 	if (rc == 0)
-		rc = file.type ? -ESTALE : bucket_put(l->bucket, &s->write, (struct slice){0}, &s->task->patience, f);
+		rc = file.type ? -ESTALE
+			       : bucket_put(l->bucket, &s->write, (struct slice){0}, &s->task->patience, f);
 	if (rc == -ESTALE)
 		s->made.marker = MARKER_NONE;
 	else if (rc < 0)
@@ -186,7 +194,9 @@ static int send_claimed(struct sending *s, bool again, struct fault *f)
 		return rc == -ENOENT ? 0 : rc;
 	if (!S_ISDIR(a.mode) && !watcher_settled(s->task, s->at->link, &s->inode.attr))
 		return fault_set(f, -EBUSY, "it has only just changed");
-	if (!(a.flags & ATTR_LINKED) && (rc = errand_mark(m, a.ino, (struct marking){.set = ATTR_LINKED, .quietly = true}, (struct slice){0})) < 0)
+	if (!(a.flags & ATTR_LINKED) &&
+	    (rc = errand_mark(m, a.ino, (struct marking){.set = ATTR_LINKED, .quietly = true},
+			      (struct slice){0})) < 0)
 		return rc == -ENOENT ? 0 : rc;
 	key_of(s->at, s->name, MARKER_NONE, &s->key);
 	if (s->key.len + S_ISDIR(a.mode) > OBJECT_KEY_MAX)
@@ -217,13 +227,16 @@ static int send_path(struct task *t, const struct spot *to, bool last, struct fa
 
 	while (rc == 0 && at->dir && at->prefix.len < to->prefix.len) {
 		const uint8_t *start = to->prefix.data + at->prefix.len;
-		struct slice name = {start, (size_t)((const uint8_t *)memchr(start, '/', to->prefix.len - at->prefix.len) - start)};
+		struct slice name = {
+			start, (size_t)((const uint8_t *)memchr(start, '/', to->prefix.len - at->prefix.len) -
+					start)};
 		bool is_last = at->prefix.len + name.len + 1 == to->prefix.len;
 		struct twin twin;
 		struct attr a = {0};
 
-		if ((rc = twin_get(t->mover, at, true, name, &twin)) == 0 && (rc = errand_look(t->mover, at->dir, name, &a)) == 0 &&
-		    S_ISDIR(a.mode) && (last ? is_last && twin.marker == MARKER_NONE : !twin.type))
+		if ((rc = twin_get(t->mover, at, true, name, &twin)) == 0 &&
+		    (rc = errand_look(t->mover, at->dir, name, &a)) == 0 && S_ISDIR(a.mode) &&
+		    (last ? is_last && twin.marker == MARKER_NONE : !twin.type))
 			rc = send_name(t, at, name, last, f);
 		struct spot *below = spot_below(at, name, S_ISDIR(a.mode) ? a.ino : 0);
 
@@ -249,8 +262,9 @@ static bool awaits_export(struct task *t, const struct twin *twin)
 {
 	struct place p;
 	struct twin there = {0};
-	bool awaits = place_find(t->mover, twin->ino, &p) == 0 && p.spot->link && !p.spot->link->record.settings.read_only &&
-		      !(p.attr.flags & ATTR_NO_EXPORT) && (!t->automatic || (p.spot->link->record.settings.auto_export & EVENT_NEW)) &&
+	bool awaits = place_find(t->mover, twin->ino, &p) == 0 && p.spot->link &&
+		      !p.spot->link->record.settings.read_only && !(p.attr.flags & ATTR_NO_EXPORT) &&
+		      (!t->automatic || (p.spot->link->record.settings.auto_export & EVENT_NEW)) &&
 		      twin_get(t->mover, p.spot, false, p.name, &there) == 0 && there.ino != twin->ino;
 
 	place_free(&p);
@@ -266,7 +280,8 @@ static int delete_object(struct sending *s, bool always, struct fault *f)
 	struct object o;
 
 	if (!dir && !always && awaits_export(t, &s->old))
-		return fault_set(f, -EBUSY, "it has been renamed, and is kept until its new name is exported");
+		return fault_set(f, -EBUSY,
+				 "it has been renamed, and is kept until its new name is exported");
 	int rc = release_rescue(t, s->at, s->name, &s->old, f);
 
 	if (rc < 0 || (dir && s->old.marker == MARKER_NONE))
@@ -275,17 +290,23 @@ static int delete_object(struct sending *s, bool always, struct fault *f)
 
 	rc = bucket_delete(l->bucket, key, s->old.version, &t->patience, f);
 	if (rc == -ESTALE && (rc = bucket_head(l->bucket, key, &t->patience, &o, f)) == 0) {
-		bool may = dir ? o.attrs.type == OBJECT_DIRECTORY : (t->order.flags & ORDER_FORCE) || mark_read(l, &o, s->old.version, &ours);
+		bool may = dir ? o.attrs.type == OBJECT_DIRECTORY
+			       : (t->order.flags & ORDER_FORCE) || mark_read(l, &o, s->old.version, &ours);
 
-		rc = may ? bucket_delete(l->bucket, key, o.version, &t->patience, f) : dir ? -ENOENT : -ESTALE;
+		rc = may   ? bucket_delete(l->bucket, key, o.version, &t->patience, f)
+		     : dir ? -ENOENT
+			   : -ESTALE;
 	}
 	task_count(t, (struct tally){.deleted = rc == 0});
 	if (rc == -ESTALE)
-		return fault_set(f, SEND_CONFLICT, "it has been deleted here, and changed in the bucket; the object is kept, and sheen import brings it back");
+		return fault_set(
+			f, SEND_CONFLICT,
+			"it has been deleted here, and changed in the bucket; the object is kept, and sheen import brings it back");
 	return rc == -ENOENT ? 0 : rc;
 }
 
-int send_deletion(struct task *t, const struct spot *at, struct slice name, bool dir, bool always, struct fault *f)
+int send_deletion(struct task *t, const struct spot *at, struct slice name, bool dir, bool always,
+		  struct fault *f)
 {
 	struct sending s = {t, at, .name = name};
 	struct attr local = {0};
@@ -296,7 +317,8 @@ int send_deletion(struct task *t, const struct spot *at, struct slice name, bool
 
 	if (rc == 0 && at->dir && !always)
 		rc = errand_look(t->mover, at->dir, name, &local);
-	if (rc == 0 && s.old.type && (always || task_owns(t, s.old.uid)) && (!twin_type(&local) || S_ISDIR(local.mode) != dir) &&
+	if (rc == 0 && s.old.type && (always || task_owns(t, s.old.uid)) &&
+	    (!twin_type(&local) || S_ISDIR(local.mode) != dir) &&
 	    ((rc = delete_object(&s, always, f)) == 0 || rc == SEND_CONFLICT)) {
 		int erased = note_erase(t->mover, twin_key(at, dir, name));
 

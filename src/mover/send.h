@@ -14,4 +14,5 @@ int send_ancestors(struct task *t, const struct spot *at, struct fault *f);
 int send_marker(struct task *t, const struct spot *at, struct fault *f);
 /* Deletes the object, if nothing of its kind has the name here, or with always in any case. -EBUSY if it has
  * been renamed, and has yet to be sent by its new name. */
-int send_deletion(struct task *t, const struct spot *at, struct slice name, bool dir, bool always, struct fault *f);
+int send_deletion(struct task *t, const struct spot *at, struct slice name, bool dir, bool always,
+		  struct fault *f);

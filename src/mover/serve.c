@@ -47,7 +47,8 @@ static int check_admin(const struct rpc_conn *c, const struct mover_request *r, 
 	if (!r->asker.privileged)
 		return fault_set(f, -EPERM, "only root or the mount's owner may make or remove a link");
 	if (rpc_peer_role(c) != KEY_ADMIN)
-		return fault_set(f, -EACCES, "this mount has a client key; use one that was made with the admin key");
+		return fault_set(f, -EACCES,
+				 "this mount has a client key; use one that was made with the admin key");
 	return 0;
 }
 
@@ -55,7 +56,9 @@ static int answer(struct mover *m, const struct rpc_conn *c, const struct mover_
 {
 	struct wire page = wire_writer(&out->body);
 	struct fault *f = &out->why;
-	int rc = r->op == MOVER_LINK || (r->op == MOVER_START && r->order.kind == JOB_UNLINK) ? check_admin(c, r, f) : 0;
+	int rc = r->op == MOVER_LINK || (r->op == MOVER_START && r->order.kind == JOB_UNLINK)
+			 ? check_admin(c, r, f)
+			 : 0;
 
 	switch (rc < 0 ? 0 : r->op) {
 	case 0:
@@ -116,7 +119,8 @@ static int reply_to(struct mover *m, struct rpc_conn *c, const struct mover_requ
 	/* Whatever went wrong, the next term may do better. */
 	if (h.status < 0 && !m->active)
 		h.status = -ENOTCONN;
-	int rc = rpc_send(c, &h, h.status < 0 ? slice_of(out.why.text) : buf_slice(&out.body), &(struct iovec){(void *)out.bulk.data, out.bulk.len}, out.block != NULL);
+	int rc = rpc_send(c, &h, h.status < 0 ? slice_of(out.why.text) : buf_slice(&out.body),
+			  &(struct iovec){(void *)out.bulk.data, out.bulk.len}, out.block != NULL);
 
 	if (out.block)
 		loader_put(m->loader, out.block);

@@ -77,8 +77,11 @@ static int climb(struct mover *m, uint64_t ino, struct place *p, struct link **l
 		buf_append(&p->above, &ino, sizeof(ino));
 		if (!*l && (*l = link_at(m, ino)))
 			*within = p->path.len;
-		if (ino == INO_ROOT || (rc = errand(m, &(struct errand){.op = ERRAND_NAMES, .ino = ino}, &a)) < 0 ||
-		    (rc = !answer_next(&a, &s) ? -ENOENT : depth == DEPTH_MAX ? -ELOOP : 0) < 0)
+		if (ino == INO_ROOT ||
+		    (rc = errand(m, &(struct errand){.op = ERRAND_NAMES, .ino = ino}, &a)) < 0 ||
+		    (rc = !answer_next(&a, &s) ? -ENOENT
+			  : depth == DEPTH_MAX ? -ELOOP
+					       : 0) < 0)
 			break;
 		prepend(&p->path, s.name);
 		if (depth == 0)
@@ -108,7 +111,8 @@ int place_find(struct mover *m, uint64_t ino, struct place *out)
 	out->spot->subject = !dir;
 	out->spot->only = dir ? (struct slice){0} : out->name;
 	if (within)
-		buf_append(&out->spot->prefix, out->path.data + out->link_starts + 1, within - 1 - (dir ? 0 : out->name.len));
+		buf_append(&out->spot->prefix, out->path.data + out->link_starts + 1,
+			   within - 1 - (dir ? 0 : out->name.len));
 	if (within && dir)
 		buf_append(&out->spot->prefix, "/", 1);
 	return 0;

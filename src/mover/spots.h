@@ -16,9 +16,10 @@ void spot_free(struct spot *at);
 /* Where an inode is, by one of its names. */
 struct place {
 	struct attr attr;
-	struct buf path;    /* from the file system's root, with no '/' at its end */
-	struct buf above;   /* an array of the inodes on that path, from this one up */
-	struct spot *spot;  /* of a directory itself, and otherwise of the one that it is in. Its path is empty */
+	struct buf path;  /* from the file system's root, with no '/' at its end */
+	struct buf above; /* an array of the inodes on that path, from this one up */
+	struct spot
+		*spot; /* of a directory itself, and otherwise of the one that it is in. Its path is empty */
 	struct slice name;  /* its last, in path */
 	size_t link_starts; /* how much of path leads to the link */
 };

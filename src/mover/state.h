@@ -33,13 +33,13 @@ struct task {
 	struct mover *mover;
 	struct asker asker;
 	struct job_order order;
-	bool automatic; /* nobody asked */
-	bool logged; /* its remarks are, and not kept */
-	bool first; /* it is the import with which a link begins */
+	bool automatic;		   /* nobody asked */
+	bool logged;		   /* its remarks are, and not kept */
+	bool first;		   /* it is the import with which a link begins */
 	const struct task *parent; /* with which it is called off; may be NULL */
-	bool tireless; /* no failure calls it off */
-	struct job *job; /* may be NULL */
-	struct link *owner;	    /* whose trouble they are then; may be NULL */
+	bool tireless;		   /* no failure calls it off */
+	struct job *job;	   /* may be NULL */
+	struct link *owner;	   /* whose trouble they are then; may be NULL */
 	struct patience patience;
 	_Atomic int error; /* once set, it is called off */
 	/* Under the lock. */
@@ -129,5 +129,5 @@ struct spot {
 	struct buf prefix; /* empty, or ending in '/'; and so is */
 	struct buf path;   /* from the task's subject */
 	struct slice only; /* the one name that is to be visited there, borrowed; or empty */
-	bool subject; /* that is the task's subject */
+	bool subject;	   /* that is the task's subject */
 };

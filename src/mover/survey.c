@@ -37,10 +37,14 @@ static int take_inventory(struct task *t, const struct spot *at, struct listed *
 	struct object_page page;
 	int rc = link_check(at->link, f);
 
-	while (rc == 0 && (rc = bucket_list(at->link->bucket, buf_slice(&at->prefix), buf_slice(&token), 0, &t->patience, &page, f)) == 0) {
+	while (rc == 0 && (rc = bucket_list(at->link->bucket, buf_slice(&at->prefix), buf_slice(&token), 0,
+					    &t->patience, &page, f)) == 0) {
 		for (const struct object *o = page.objects; o < page.objects + page.count; o++)
 			if (!o->common && o->key.len > at->prefix.len)
-				listed_add(out, (struct slice){o->key.data + at->prefix.len, o->key.len - at->prefix.len}, false, o->version);
+				listed_add(out,
+					   (struct slice){o->key.data + at->prefix.len,
+							  o->key.len - at->prefix.len},
+					   false, o->version);
 		token.len = 0;
 		buf_append(&token, page.next.data, page.next.len);
 		object_page_free(&page);
@@ -64,11 +68,14 @@ static const char *check_bucket(const struct found *f)
 	if (rc == 0 && listed_has_version(&known->listed, f->name, f->twin.version))
 		return NULL;
 	if (rc == 0 && (rc = link_check(f->at->link, &why)) == 0)
-		rc = bucket_head(f->at->link->bucket, key_of(f->at, f->name, MARKER_NONE, &key), &f->task->patience, &o, &why);
+		rc = bucket_head(f->at->link->bucket, key_of(f->at, f->name, MARKER_NONE, &key),
+				 &f->task->patience, &o, &why);
 	buf_free(&key);
 	if (rc < 0 && rc != -ENOENT)
 		task_fail(f->task, rc, &why);
-	return rc == -ENOENT ? "gone from the bucket" : rc == 0 && strcmp(o.version, f->twin.version) != 0 ? "replaced in the bucket" : NULL;
+	return rc == -ENOENT					    ? "gone from the bucket"
+	       : rc == 0 && strcmp(o.version, f->twin.version) != 0 ? "replaced in the bucket"
+								    : NULL;
 }
 
 static int note_any(void *any, struct answer *page)
@@ -105,7 +112,8 @@ static bool sift(const struct found *f)
 	const char *why = why_only_here(f);
 
 	if (why)
-		task_remark_sized(f->task, REMARK_UNEXPORTED, f->at, f->name, S_ISDIR(f->attr.mode) ? 0 : f->attr.size, why);
+		task_remark_sized(f->task, REMARK_UNEXPORTED, f->at, f->name,
+				  S_ISDIR(f->attr.mode) ? 0 : f->attr.size, why);
 	return false;
 }
 
@@ -131,7 +139,9 @@ static void run(void *survey)
 	int found = place_find(t->mover, s->subject, &p);
 
 	if (rc == 0 && (rc = found) == 0)
-		sweep_tree(t, p.spot, &(struct sweep){.sift = sift, .begin = begin_dir, .end = end_dir, .crosses = true});
+		sweep_tree(
+			t, p.spot,
+			&(struct sweep){.sift = sift, .begin = begin_dir, .end = end_dir, .crosses = true});
 	else
 		task_fail(t, rc, NULL);
 	place_free(&p);
@@ -154,12 +164,14 @@ static int find_or_begin(struct mover *m, const struct mover_request *r, struct 
 			return 0;
 	}
 	if (r->from)
-		return fault_set(f, -ECANCELED, "the server has restarted, or given the search up; run the command again");
+		return fault_set(f, -ECANCELED,
+				 "the server has restarted, or given the search up; run the command again");
 	if (count >= SURVEYS_MAX)
 		return fault_set(f, -EBUSY, "%d such searches are running; try again", SURVEYS_MAX);
 	if (whole && !r->asker.privileged)
 		return fault_set(f, -EPERM, "only root may search the whole file system");
-	struct survey *s = *out = mem_copy(&(struct survey){.id = r->id, .subject = whole ? INO_ROOT : r->ino}, sizeof(*s));
+	struct survey *s = *out =
+		mem_copy(&(struct survey){.id = r->id, .subject = whole ? INO_ROOT : r->ino}, sizeof(*s));
 
 	task_init(&s->task, m, 1);
 	s->task.asker = r->asker;
@@ -222,7 +234,9 @@ void surveys_tend(struct mover *m, bool all)
 	list_init(&over);
 	lock_take(&m->lock);
 	LIST_EACH(s, &m->surveys, struct survey, in_mover) {
-		if (!all && (s->askers || clock_now() < s->asked_at + (s->told || s->task.error ? ENDED_KEPT_FOR : ABANDON_AFTER)))
+		if (!all &&
+		    (s->askers ||
+		     clock_now() < s->asked_at + (s->told || s->task.error ? ENDED_KEPT_FOR : ABANDON_AFTER)))
 			continue;
 		s->task.error = -ECANCELED;
 		if (s->ended)

@@ -32,7 +32,8 @@ static int add_twins(const struct visit *v, struct chore *chores, size_t count)
 	struct note n;
 
 	for (size_t i = 0; i < count; i++)
-		note_add(&keys, twin_key(v->at, S_ISDIR(chores[i].found.attr.mode), chores[i].found.name), (struct slice){0});
+		note_add(&keys, twin_key(v->at, S_ISDIR(chores[i].found.attr.mode), chores[i].found.name),
+			 (struct slice){0});
 	int rc = notes_get(v->walk->task->mover, buf_slice(&keys), &a);
 
 	for (size_t i = 0; rc == 0 && i < count; i++)
@@ -49,7 +50,8 @@ static void descend(const struct visit *v, const struct found *f)
 	if ((other && !v->sweep->crosses) || (v->sweep->enter && !other && !v->sweep->enter(f)))
 		return;
 	if (!task_may_read(f->task, &f->attr)) {
-		task_remark(f->task, v->sweep->crosses ? REMARK_UNEXPORTED : REMARK_SKIPPED, f->at, f->name, "you may not look into it");
+		task_remark(f->task, v->sweep->crosses ? REMARK_UNEXPORTED : REMARK_SKIPPED, f->at, f->name,
+			    "you may not look into it");
 		return;
 	}
 	struct spot *below = spot_below(f->at, f->name, f->attr.ino);
@@ -70,14 +72,19 @@ static int visit_page(void *visit, struct answer *page)
 
 	for (struct sighting s; answer_next(page, &s);)
 		if (s.inode.attr.ino)
-			buf_append(&array, &(struct chore){v->sweep, {t, v->context, v->at, s.name, .attr = s.inode.attr}}, sizeof(struct chore));
+			buf_append(&array,
+				   &(struct chore){v->sweep,
+						   {t, v->context, v->at, s.name, .attr = s.inode.attr}},
+				   sizeof(struct chore));
 	struct chore *chores = (void *)array.data;
 	size_t count = array.len / sizeof(*chores);
 	int rc = v->at->link && !v->sweep->without_twins ? add_twins(v, chores, count) : 0;
 
 	group_init(&g, t->mover, &t->slots);
 	for (size_t i = 0; rc == 0 && i < count && !task_off(t); i++)
-		if (!((chores[i].found.attr.flags & ATTR_LINK_ROOT) && link_at(t->mover, chores[i].found.attr.ino)) && v->sweep->sift(&chores[i].found))
+		if (!((chores[i].found.attr.flags & ATTR_LINK_ROOT) &&
+		      link_at(t->mover, chores[i].found.attr.ino)) &&
+		    v->sweep->sift(&chores[i].found))
 			group_run(&g, do_chore, &chores[i]);
 	group_destroy(&g);
 	task_count(t, (struct tally){.seen = count});

@@ -24,7 +24,7 @@ struct sweep {
 	void *(*begin)(struct task *t, const struct spot *at, void *context);
 	void (*end)(struct task *t, const struct spot *at, void *context);
 	void *context;
-	bool lists;	   /* unlisted directories are imported first */
+	bool lists; /* unlisted directories are imported first */
 	bool without_twins;
 	bool crosses; /* into other links */
 };

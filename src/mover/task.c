@@ -20,7 +20,8 @@ static bool called_off(void *task)
 
 void task_init(struct task *t, struct mover *m, unsigned width)
 {
-	*t = (struct task){.mover = m, .patience = {BUCKET_PATIENCE, called_off, t}, .remark_limit = REMARKS_MAX};
+	*t = (struct task){
+		.mover = m, .patience = {BUCKET_PATIENCE, called_off, t}, .remark_limit = REMARKS_MAX};
 	slots_init(&t->slots, width);
 }
 
@@ -38,7 +39,8 @@ void task_destroy(struct task *t)
 
 bool task_off(const struct task *t)
 {
-	return t->error || (t->parent && t->parent->error) || !t->mover->active || (t->owner && (t->owner->retired || (t->owner->leaving && !t->tireless)));
+	return t->error || (t->parent && t->parent->error) || !t->mover->active ||
+	       (t->owner && (t->owner->retired || (t->owner->leaving && !t->tireless)));
 }
 
 static void note_trouble(struct task *t, const char *text)
@@ -96,8 +98,8 @@ static void tell(struct task *t, const struct remark *r)
 {
 	struct fault line;
 
-	fault_set(&line, 0, "%s: %.*s: %.*s", remark_kind_name(r->kind), (int)MIN(r->path.len, 400), r->path.data,
-		  (int)r->reason.len, r->reason.data);
+	fault_set(&line, 0, "%s: %.*s: %.*s", remark_kind_name(r->kind), (int)MIN(r->path.len, 400),
+		  r->path.data, (int)r->reason.len, r->reason.data);
 	if (r->kind != REMARK_SKIPPED)
 		note_trouble(t, line.text);
 	if (t->remark_count++ < LOGGED_MAX)
@@ -127,8 +129,8 @@ void task_remark_sized(struct task *t, enum remark_kind kind, const struct spot 
 	buf_free(&path);
 }
 
-void task_remark(struct task *t, enum remark_kind kind, const struct spot *at, struct slice name, const char *format,
-		 ...)
+void task_remark(struct task *t, enum remark_kind kind, const struct spot *at, struct slice name,
+		 const char *format, ...)
 {
 	char reason[REMARK_REASON_MAX];
 	va_list args;

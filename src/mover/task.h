@@ -1,4 +1,5 @@
-/* task.h: a task's threads, counts and remarks. Each call takes the mover's lock, unless it says otherwise. */
+/* task.h: a task's threads, counts and remarks. Each call takes the mover's lock, unless it says otherwise.
+ */
 #pragma once
 
 #include "mover/state.h"
@@ -16,8 +17,9 @@ void task_count(struct task *t, struct tally more);
 bool task_rest(struct task *t, int64_t duration);
 
 /* Of name in that directory. */
-__attribute__((format(printf, 5, 6))) void task_remark(struct task *t, enum remark_kind kind, const struct spot *at,
-						       struct slice name, const char *format, ...);
+__attribute__((format(printf, 5, 6))) void task_remark(struct task *t, enum remark_kind kind,
+						       const struct spot *at, struct slice name,
+						       const char *format, ...);
 void task_remark_sized(struct task *t, enum remark_kind kind, const struct spot *at, struct slice name,
 		       uint64_t size, const char *reason);
 /* Does nothing for 0. Otherwise remarks on the failure, or fails the task if the rest would fail alike. */

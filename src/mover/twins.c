@@ -73,7 +73,10 @@ uint64_t twin_digest(const struct attr *a)
 
 uint8_t twin_type(const struct attr *a)
 {
-	return S_ISREG(a->mode) ? OBJECT_FILE : S_ISDIR(a->mode) ? OBJECT_DIRECTORY : S_ISLNK(a->mode) ? OBJECT_SYMLINK : 0;
+	return S_ISREG(a->mode)	  ? OBJECT_FILE
+	       : S_ISDIR(a->mode) ? OBJECT_DIRECTORY
+	       : S_ISLNK(a->mode) ? OBJECT_SYMLINK
+				  : 0;
 }
 
 struct twin twin_of(const struct attr *a, const char *version)
@@ -108,7 +111,8 @@ struct slice key_of(const struct spot *at, struct slice name, enum marker marker
 
 struct slice origin_of(const struct link *l, struct slice key, const struct twin *t, struct buf *out)
 {
-	struct origin o = {.link = l->record.id, .size = t->size, .data_version = t->data_version, .key = key};
+	struct origin o = {
+		.link = l->record.id, .size = t->size, .data_version = t->data_version, .key = key};
 	struct wire w = wire_writer(out);
 
 	out->len = 0;

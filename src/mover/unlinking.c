@@ -13,7 +13,8 @@
 
 static bool sift_droppable(const struct found *f)
 {
-	return (f->attr.flags & (ATTR_COLD | ATTR_UNLISTED)) && twin_matches(&f->twin, &f->attr) && twin_digest(&f->attr) == f->twin.digest;
+	return (f->attr.flags & (ATTR_COLD | ATTR_UNLISTED)) && twin_matches(&f->twin, &f->attr) &&
+	       twin_digest(&f->attr) == f->twin.digest;
 }
 
 static void drop(const struct found *f)
@@ -62,10 +63,12 @@ static void rescue(void *arg)
 	struct place p = {0};
 	int rc = errand_cold(t->mover, r->ino, 0, FILE_SIZE_MAX, &map);
 
-	if (rc == 0 && map.count && NOTE_DECODE(wire_origin, piece_origin(map.pieces), &o) == 0 && o.link == r->removal->link->record.id)
+	if (rc == 0 && map.count && NOTE_DECODE(wire_origin, piece_origin(map.pieces), &o) == 0 &&
+	    o.link == r->removal->link->record.id)
 		rc = loader_load(t, r->ino, NEVER, &why);
 	if (rc < 0 && rc != -ENOENT && place_find(t->mover, r->ino, &p) == 0)
-		fault_set(&why, rc, "%.*s must be loaded or deleted first: %s", (int)MIN(p.path.len, 300), p.path.data, why.text);
+		fault_set(&why, rc, "%.*s must be loaded or deleted first: %s", (int)MIN(p.path.len, 300),
+			  p.path.data, why.text);
 	if (rc < 0 && rc != -ENOENT && (p.spot || rc != -ESTALE))
 		task_fail(t, rc, &why);
 	place_free(&p);
@@ -88,7 +91,9 @@ static int visit_unlisted(void *removal, const struct note *n)
 	const struct removal *r = removal;
 	struct unlisted u = {0};
 
-	return NOTE_DECODE(wire_unlisted, n->value, &u) == 0 && u.link == r->link->record.id ? unlisted_forget(r->task->mover, n->second) : 0;
+	return NOTE_DECODE(wire_unlisted, n->value, &u) == 0 && u.link == r->link->record.id
+		       ? unlisted_forget(r->task->mover, n->second)
+		       : 0;
 }
 
 static int take_apart(struct task *t, struct link *l, const struct spot *root)
@@ -103,11 +108,14 @@ static int take_apart(struct task *t, struct link *l, const struct spot *root)
 
 	group_destroy(&r.group);
 	for (unsigned i = 0; rc == 0 && !task_off(t) && i < m->config.mdts; i++)
-		rc = notes_scan(m, (struct note){.first = mdt_base(i) + NOTE_UNLISTED}, true, visit_unlisted, &r);
+		rc = notes_scan(m, (struct note){.first = mdt_base(i) + NOTE_UNLISTED}, true, visit_unlisted,
+				&r);
 	if (rc == 0 && !task_off(t))
-		sweep_tree(t, root, &(struct sweep){.sift = sift_flagged, .work = unflag, .without_twins = true});
+		sweep_tree(t, root,
+			   &(struct sweep){.sift = sift_flagged, .work = unflag, .without_twins = true});
 	if (rc < 0 || task_off(t) || (rc = notes_erase_all(m, twins)) < 0 ||
-	    (rc = errand_mark(m, root->dir, (struct marking){.clear = LINK_FLAGS | ATTR_LINK_ROOT}, (struct slice){0})) < 0)
+	    (rc = errand_mark(m, root->dir, (struct marking){.clear = LINK_FLAGS | ATTR_LINK_ROOT},
+			      (struct slice){0})) < 0)
 		return rc < 0 ? rc : -EINTR;
 	return note_erase(m, link_key(l->record.id));
 }

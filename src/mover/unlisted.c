@@ -86,7 +86,8 @@ static void run_listing(void *listing)
 	lock_drop(&m->lock);
 }
 
-/* With the lock: takes over at. What is found goes to the link's first import while that runs, or else to t. */
+/* With the lock: takes over at. What is found goes to the link's first import while that runs, or else to t.
+ */
 static struct listing *join_listing(struct mover *m, struct task *t, struct spot *at)
 {
 	struct table_link *known = table_find(&m->listings, at->dir);
@@ -108,7 +109,8 @@ static struct listing *join_listing(struct mover *m, struct task *t, struct spot
 }
 
 /* patience counts from when the listing began, and wait from now. t may be NULL. */
-static int await_listing(struct mover *m, struct task *t, uint64_t dir, int64_t patience, int64_t wait, struct fault *f)
+static int await_listing(struct mover *m, struct task *t, uint64_t dir, int64_t patience, int64_t wait,
+			 struct fault *f)
 {
 	struct spot *at;
 	int rc = unlisted_find(m, dir, &at, f);
@@ -134,7 +136,8 @@ int unlisted_import(struct task *t, uint64_t dir, struct fault *f)
 {
 	int rc;
 
-	while ((rc = await_listing(t->mover, t->order.kind == JOB_IMPORT && t->asker.privileged ? t : NULL, dir, NEVER, SUMMONS_WAIT, f)) == -EINPROGRESS)
+	while ((rc = await_listing(t->mover, t->order.kind == JOB_IMPORT && t->asker.privileged ? t : NULL,
+				   dir, NEVER, SUMMONS_WAIT, f)) == -EINPROGRESS)
 		if (!task_rest(t, MILLISECOND))
 			return -EINTR;
 	return rc;
@@ -164,10 +167,13 @@ int unlisted_summon(struct mover *m, uint64_t dir, struct slice name, struct fau
 	struct attr a;
 	int rc = await_listing(m, NULL, dir, name.len ? WHOLE_DIR_WAIT : NEVER, SUMMONS_WAIT, f);
 
-	if (rc == -EINPROGRESS && name.len && name_check(name) == 0 && (rc = summon_name(m, dir, name, f)) == -EINPROGRESS)
+	if (rc == -EINPROGRESS && name.len && name_check(name) == 0 &&
+	    (rc = summon_name(m, dir, name, f)) == -EINPROGRESS)
 		rc = await_listing(m, NULL, dir, NEVER, SUMMONS_WAIT, f);
 	else if (rc == 0 && (rc = errand_stat(m, dir, &a)) == 0 && (a.flags & ATTR_UNLISTED))
-		rc = name.len && errand_look(m, dir, name, &a) == 0 && a.ino ? 0 : fault_set(f, -EIO, "the link that it came from has been removed");
+		rc = name.len && errand_look(m, dir, name, &a) == 0 && a.ino
+			     ? 0
+			     : fault_set(f, -EIO, "the link that it came from has been removed");
 	return rc;
 }
 
@@ -221,7 +227,8 @@ void unlisted_import_all(struct task *t, struct link *l)
 	do {
 		s.listed = 0;
 		for (unsigned i = 0; rc == 0 && i < t->mover->config.mdts; i++)
-			rc = notes_scan(t->mover, (struct note){.first = mdt_base(i) + NOTE_UNLISTED}, true, visit_unlisted, &s);
+			rc = notes_scan(t->mover, (struct note){.first = mdt_base(i) + NOTE_UNLISTED}, true,
+					visit_unlisted, &s);
 		group_wait(&s.group);
 	} while (rc == 0 && s.listed);
 	group_destroy(&s.group);

@@ -74,7 +74,8 @@ static int read_part(struct client *c, struct client_file *file, struct part *p,
 		ssize_t got = client_read(c, file, start + at, p->length - at, &data);
 
 		if (got < 0)
-			return fault_set(f, got == -ESTALE || got == -ENOENT ? -EIO : (int)got, "it cannot be read: %s; see the server's log", strerror((int)-got));
+			return fault_set(f, got == -ESTALE || got == -ENOENT ? -EIO : (int)got,
+					 "it cannot be read: %s; see the server's log", strerror((int)-got));
 		for (int i = 0; i < data.count; at += data.parts[i++].iov_len)
 			memcpy(p->bytes + at, data.parts[i].iov_base, data.parts[i].iov_len);
 		client_read_done(c, &data);
@@ -92,7 +93,10 @@ static int check_unchanged(const struct sending *s, struct fault *f)
 	struct attr now;
 	int rc = errand_stat(s->task->mover, s->file->ino, &now);
 
-	return rc == -ENOENT || (rc == 0 && (now.data_version != s->file->data_version || now.size != s->file->size)) ? changed(f) : rc;
+	return rc == -ENOENT || (rc == 0 &&
+				 (now.data_version != s->file->data_version || now.size != s->file->size))
+		       ? changed(f)
+		       : rc;
 }
 
 static void send_part(void *part)
@@ -100,7 +104,8 @@ static void send_part(void *part)
 	struct part *p = part;
 	struct sending *s = p->sending;
 	struct fault why = {0};
-	int rc = upload_part(s->upload, p->index, (struct slice){p->bytes, p->length}, &s->task->patience, &why);
+	int rc = upload_part(s->upload, p->index, (struct slice){p->bytes, p->length}, &s->task->patience,
+			     &why);
 
 	task_count(s->task, (struct tally){.bytes = rc == 0 ? p->length : 0});
 	part_end(p, rc, &why);
@@ -111,7 +116,8 @@ static void check_part(void *part)
 	struct part *p = part;
 	struct sending *s = p->sending;
 	struct fault why = {0};
-	int rc = bucket_get(s->link->bucket, s->write->key, s->write->version, (uint64_t)p->index * s->part_size, p->bytes, p->length, &s->task->patience, &why);
+	int rc = bucket_get(s->link->bucket, s->write->key, s->write->version,
+			    (uint64_t)p->index * s->part_size, p->bytes, p->length, &s->task->patience, &why);
 
 	if (rc == 0 && hash_keyed(0, p->bytes, p->length) != s->sums[p->index])
 		rc = fault_set(&why, -EBADMSG, "what was read back differs from what was sent");
@@ -155,7 +161,8 @@ static int send_whole(struct sending *s, struct client *c, struct client_file *f
 	int rc = read_part(c, file, p, f);
 
 	if (rc == 0 && (rc = check_unchanged(s, f)) == 0)
-		rc = bucket_put(s->link->bucket, s->write, (struct slice){p->bytes, p->length}, &s->task->patience, f);
+		rc = bucket_put(s->link->bucket, s->write, (struct slice){p->bytes, p->length},
+				&s->task->patience, f);
 	task_count(s->task, (struct tally){.bytes = rc == 0 ? p->length : 0});
 	part_end(p, 0, NULL);
 	return rc;
@@ -191,7 +198,8 @@ static int send_open(struct sending *s, struct client *c, struct fault *f)
 	return rc;
 }
 
-int upload_file(struct task *t, struct link *l, const struct attr *file, struct object_write *w, struct fault *f)
+int upload_file(struct task *t, struct link *l, const struct attr *file, struct object_write *w,
+		struct fault *f)
 {
 	struct sending s = {t, l, file, w, .part_size = bucket_part_size(l->bucket, file->size)};
 	struct client *c;

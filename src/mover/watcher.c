@@ -20,7 +20,7 @@ struct change {
 	struct table_link link;
 	struct list in_order;
 	uint64_t dir;
-	int64_t heard; /* last */
+	int64_t heard;	 /* last */
 	struct spot *at; /* during a round */
 	size_t length;
 	uint8_t name[];
@@ -121,7 +121,8 @@ bool watcher_settled(const struct task *t, const struct link *l, const struct at
 
 void watcher_give_way(struct task *t)
 {
-	while (t->automatic && clock_now() < t->mover->watcher->burst_until && task_rest(t, 100 * MILLISECOND))
+	while (t->automatic && clock_now() < t->mover->watcher->burst_until &&
+	       task_rest(t, 100 * MILLISECOND))
 		;
 }
 
@@ -135,7 +136,9 @@ static void watch_for_bursts(struct mover *m, struct watcher *w)
 		if (errand(m, &(struct errand){.op = ERRAND_WRITTEN, .ino = mdt_base(i)}, &a) == 0)
 			written += a.reply.number;
 	answer_free(&a);
-	if (w->counted_at && written > w->written && (double)(written - w->written) * SECOND > (double)BURST_RATE * (double)MAX(now - w->counted_at, SECOND / 4)) {
+	if (w->counted_at && written > w->written &&
+	    (double)(written - w->written) * SECOND >
+		    (double)BURST_RATE * (double)MAX(now - w->counted_at, SECOND / 4)) {
 		w->burst_began = now > w->burst_seen + BURST_LINGERS ? now : w->burst_began;
 		w->burst_seen = now;
 		w->burst_until = MIN(now + BURST_LINGERS, w->burst_began + BURST_MAX);
@@ -149,7 +152,8 @@ static void gather_news(struct mover *m, struct watcher *w)
 	struct answer a = {0};
 
 	for (unsigned i = 0; i < m->config.mdts; i++)
-		for (bool more = true; more && errand(m, &(struct errand){.op = ERRAND_NEWS, .ino = mdt_base(i)}, &a) == 0;) {
+		for (bool more = true;
+		     more && errand(m, &(struct errand){.op = ERRAND_NEWS, .ino = mdt_base(i)}, &a) == 0;) {
 			more = a.items.left >= 256 * KIB;
 			lock_take(&m->lock);
 			if (a.reply.number)
@@ -187,10 +191,12 @@ static void place_changes(struct round *r)
 			struct fault why = {0};
 
 			place_free(&p);
-			if ((rc = place_find(r->mover, c->dir, &p)) == 0 && exports(p.spot->link) && (p.spot->link->record.settings.auto_export & EVENT_NEW))
+			if ((rc = place_find(r->mover, c->dir, &p)) == 0 && exports(p.spot->link) &&
+			    (p.spot->link->record.settings.auto_export & EVENT_NEW))
 				(void)send_ancestors(&p.spot->link->exporting, p.spot, &why);
 		}
-		bool concerns = rc == 0 && exports(p.spot->link), settled = concerns && clock_now() >= c->heard + settle_of(p.spot->link);
+		bool concerns = rc == 0 && exports(p.spot->link),
+		     settled = concerns && clock_now() >= c->heard + settle_of(p.spot->link);
 
 		if (settled) {
 			c->at = spot_copy(p.spot);
@@ -302,7 +308,8 @@ void watcher_tend(struct mover *m)
 	list_init(&r->changes);
 	r->count = links_list(m, r->links);
 	for (size_t i = 0; i < r->count; i++)
-		least_settle = exports(r->links[i]) ? MIN(least_settle, settle_of(r->links[i])) : least_settle;
+		least_settle =
+			exports(r->links[i]) ? MIN(least_settle, settle_of(r->links[i])) : least_settle;
 	if (least_settle != NEVER) {
 		gather_news(m, w);
 		watch_for_bursts(m, w);

@@ -33,9 +33,11 @@ static int load(struct webhook *w, struct fault *f)
 {
 	void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
 
-	if (library && (w->start_daemon = dlsym(library, "MHD_start_daemon")) && (w->stop_daemon = dlsym(library, "MHD_stop_daemon")) &&
+	if (library && (w->start_daemon = dlsym(library, "MHD_start_daemon")) &&
+	    (w->stop_daemon = dlsym(library, "MHD_stop_daemon")) &&
 	    (w->create_response = dlsym(library, "MHD_create_response_from_buffer")) &&
-	    (w->queue_response = dlsym(library, "MHD_queue_response")) && (w->destroy_response = dlsym(library, "MHD_destroy_response")))
+	    (w->queue_response = dlsym(library, "MHD_queue_response")) &&
+	    (w->destroy_response = dlsym(library, "MHD_destroy_response")))
 		return 0;
 	fault_set(f, 0, "a webhook needs " LIBRARY " on the metadata server; install libmicrohttpd12");
 	return -ELIBACC;
@@ -50,7 +52,8 @@ static int listen_at(const char *text, struct fault *f)
 
 	if (!colon || colon == text || !units_parse_number(colon + 1, 1, UINT16_MAX, &port))
 		return fault_set(f, -EINVAL, "the webhook's address, '%s', is not ADDR:PORT", text);
-	(void)snprintf(at.host, sizeof(at.host), "%.*s", (int)(colon - text) - 2 * bracketed, text + bracketed);
+	(void)snprintf(at.host, sizeof(at.host), "%.*s", (int)(colon - text) - 2 * bracketed,
+		       text + bracketed);
 	at.port = (uint16_t)port;
 	return socket_listen(&at, &at.port, f);
 }
@@ -85,14 +88,17 @@ static enum MHD_Result answer(void *webhook, struct MHD_Connection *c, const cha
 	}
 	bool sound = !body->len || bucket_events_parse(w->url, buf_slice(body), w->tell, w->context) >= 0;
 	struct MHD_Response *response = w->create_response(0, "", MHD_RESPMEM_PERSISTENT);
-	enum MHD_Result result = response ? w->queue_response(c, sound ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST, response) : MHD_NO;
+	enum MHD_Result result =
+		response ? w->queue_response(c, sound ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST, response)
+			 : MHD_NO;
 
 	if (response)
 		w->destroy_response(response);
 	return result;
 }
 
-static void completed(void *webhook, struct MHD_Connection *c, void **state, enum MHD_RequestTerminationCode how)
+static void completed(void *webhook, struct MHD_Connection *c, void **state,
+		      enum MHD_RequestTerminationCode how)
 {
 	(void)webhook, (void)c, (void)how;
 	if (*state)
@@ -104,12 +110,14 @@ static void completed(void *webhook, struct MHD_Connection *c, void **state, enu
 int webhook_start(const char *address, const struct bucket_url *url, key_listener *tell, void *context,
 		  struct webhook **out, struct fault *f)
 {
-	struct webhook *w = mem_copy(&(struct webhook){.url = url, .tell = tell, .context = context}, sizeof(*w));
+	struct webhook *w =
+		mem_copy(&(struct webhook){.url = url, .tell = tell, .context = context}, sizeof(*w));
 	int rc = load(w, f), fd = rc < 0 ? rc : listen_at(address, f);
 
 	if (fd >= 0)
-		w->daemon = w->start_daemon(MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, answer, w, MHD_OPTION_LISTEN_SOCKET, fd,
-					    MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
+		w->daemon = w->start_daemon(MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, answer, w,
+					    MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+					    CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
 					    MHD_OPTION_NOTIFY_COMPLETED, completed, NULL, MHD_OPTION_END);
 	if (w->daemon) {
 		*out = w;

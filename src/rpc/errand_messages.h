@@ -24,13 +24,14 @@ enum errand_op {
 	ERRAND_NAMES,	 /* ; sightings of no more than ino's directories and its names there */
 	ERRAND_COLD,	 /* ; one sighting, then the first cold pieces that reach into [start, end) */
 	ERRAND_SYNC,	 /* once every client has logged all that it had buffered */
-	ERRAND_QUIET,	 /* as STAT, once ino's writes are logged. Unless `whole` is set, -EBUSY if it is open for writing */
+	ERRAND_QUIET,	 /* as STAT, once ino's writes are logged. Unless `whole` is set, -EBUSY if it is open
+			    for writing */
 	ERRAND_GRAFT,	 /* grafts, in the directory ino; an i32 for each */
 	ERRAND_MARK,	 /* one marking, of ino, then notes to put with it */
 	ERRAND_RELEASE,	 /* one releasing, of ino */
-	ERRAND_NEWS,  /* ; sightings of no more than a directory and a name in it that has changed since the
-			 last time. number is 1 if some have been missed */
-	ERRAND_SPACE, /* number is the bytes used on the targets, and extra their capacity */
+	ERRAND_NEWS,	/* ; sightings of no more than a directory and a name in it that has changed since the
+			   last time. number is 1 if some have been missed */
+	ERRAND_SPACE,	/* number is the bytes used on the targets, and extra their capacity */
 	ERRAND_WRITTEN, /* number counts the bytes that clients have written in this epoch */
 	/* The rest are for the first MDT. */
 	ERRAND_ADMIT, /* durably keeps out servers that know nothing of links */

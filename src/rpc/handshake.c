@@ -127,7 +127,8 @@ bool handshake_challenge_plausible(const struct handshake *h, size_t len)
 
 void handshake_greet(struct handshake *h, const struct key *key, enum rpc_service service)
 {
-	struct hello hello = {new_opening(client_magic, key), {(uint8_t)service, key->role, key->id, FEATURES_KNOWN}};
+	struct hello hello = {new_opening(client_magic, key),
+			      {(uint8_t)service, key->role, key->id, FEATURES_KNOWN}};
 	struct buf out = buf_over(h->hello, sizeof(h->hello));
 	struct wire w = wire_writer(&out);
 
