@@ -1,5 +1,5 @@
 #include "base/units.h"
-#include "cli/cli.h"
+#include "cli/bucket_job.h"
 #include "cli/job_client.h"
 #include "cli/overview.h"
 #include "cli/report.h"
@@ -12,50 +12,84 @@ static const char help[] =
 	"Usage: sheen job list [--json] [PATH]\n"
 	"       sheen job show|wait|cancel [--json] [PATH] ID\n"
 	"\n"
-	"Repairs, scrubs, drains, rebalances and lfs migrate --background are jobs. The metadata server\n"
-	"keeps them, so they go on after a restart. PATH is in a mount, and may be left out if only one\n"
-	"file system is mounted.\n"
+	"Repairs, scrubs, drains, rebalances and lfs migrate --background are jobs, as are imports,\n"
+	"prefetches, exports and releases. The metadata server keeps them, so they go on after a restart.\n"
+	"PATH is in a mount, and may be left out if only one file system is mounted.\n"
 	"\n"
 	"  list    the jobs that are running, and the latest that have ended\n"
-	"  show    one job, and the files whose data it could read from no copy\n"
+	"  show    one job, with its report or the files whose data it could read from no copy\n"
 	"  wait    the same, once it has ended; fails unless it is done\n"
-	"  cancel  stop it; what it has moved stays moved. Needs the admin key\n"
+	"  cancel  stop it; what it has moved stays moved. Needs the admin key, except for your own\n"
+	"          job on a linked directory\n"
 	"\n"
 	"Example:\n"
 	"  sheen job wait /mnt/sheen 7\n";
 
-static void print_line(const struct job_record *j)
+/* Into report, or else on a line. The mover knows more of its jobs, but tells only their owners. */
+static void list_one(const struct subject *root, const struct job_record *j, json_t *report)
 {
+	struct bucket_job more = {0};
+	struct fault f;
+	bool told = job_of_bucket(j->kind) && bucket_job_fetch(root, j->id, &more, &f) == 0;
 	char when[32] = "";
 	struct tm tm;
 
-	if (localtime_r(&(time_t){j->started}, &tm))
-		strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S", &tm);
-	printf("%-5" PRIu64 " %-20s ", j->id, when);
-	job_print_summary(j);
+	if (report) {
+		json_array_append_new(report, told ? bucket_job_report(&more) : job_report(j));
+	} else {
+		if (localtime_r(&(time_t){j->started}, &tm))
+			strftime(when, sizeof(when), "%Y-%m-%d %H:%M:%S", &tm);
+		printf("%-5" PRIu64 " %-20s ", j->id, when);
+		if (told)
+			bucket_job_print_summary(&more);
+		else
+			job_print_summary(j);
+	}
+	buf_free(&more.path);
 }
 
-static int list(const char *point, bool json)
+static int list(const struct subject *root, bool json)
 {
 	struct buf all = {0};
 	struct fault f;
-	int rc = job_fetch_all(point, &all, &f);
+	int rc = job_fetch_all(root->mount.point, &all, &f);
 	json_t *report = rc == 0 && json ? json_array() : NULL;
 
 	if (rc == 0 && !json)
 		printf("%-5s %-20s %s\n", "ID", "STARTED", "JOB");
-	for (size_t at = 0; rc == 0 && at < all.len; at += sizeof(struct job_record)) {
-		const struct job_record *j = (const void *)(all.data + at);
-
-		if (json)
-			json_array_append_new(report, job_report(j));
-		else
-			print_line(j);
-	}
+	for (size_t at = 0; rc == 0 && at < all.len; at += sizeof(struct job_record))
+		list_one(root, (const void *)(all.data + at), report);
 	if (report)
 		report_print(report, true);
 	buf_free(&all);
 	return rc < 0 ? cli_fail(CLI_FAILED, "%s", f.text) : 0;
+}
+
+static int act_on_bucket_job(const struct subject *root, uint64_t id, bool cancel, bool wait, bool json)
+{
+	struct bucket_job j = {0};
+	struct fault f;
+	int rc = cancel ? subject_ask(root, &(struct mover_request){.op = MOVER_CANCEL, .id = id}, NULL, &f) : 0;
+
+	/* What it has in hand is put down first. */
+	if (rc == 0 && cancel)
+		rc = bucket_job_await(root, id, &j, &f);
+	buf_free(&j.path);
+	return rc < 0 ? cli_fail(CLI_FAILED, "%s", f.text) : bucket_job_show(root, id, wait, json);
+}
+
+static int act(const struct subject *root, uint64_t id, bool cancel, bool wait, bool json)
+{
+	const char *point = root->mount.point;
+	struct job_record j;
+	struct fault f;
+	int rc = job_fetch(point, id, &j, &f);
+
+	if (rc == 0 && job_of_bucket(j.kind))
+		return act_on_bucket_job(root, id, cancel, wait, json);
+	if (rc < 0 || (cancel && job_cancel(point, id, &f) < 0))
+		return cli_fail(CLI_FAILED, "%s", f.text);
+	return job_show(point, id, wait, json);
 }
 
 static int run(const char *action, char **operands, int count, bool json)
@@ -63,6 +97,7 @@ static int run(const char *action, char **operands, int count, bool json)
 	bool listing = strcmp(action, "list") == 0, cancelling = strcmp(action, "cancel") == 0;
 	const char *path = NULL;
 	struct mountinfo mount;
+	struct subject root;
 	struct fault f;
 	int64_t id = 0;
 
@@ -77,11 +112,13 @@ static int run(const char *action, char **operands, int count, bool json)
 	}
 	if (!listing && !id)
 		return cli_fail(CLI_USAGE, "give a job's number; sheen job list shows them");
-	if (overview_find_mount(path, &mount, &f) < 0 ||
-	    (cancelling && job_cancel(mount.point, (uint64_t)id, &f) < 0))
+	if (overview_find_mount(path, &mount, &f) < 0 || subject_open_any(mount.point, &root, &f) < 0)
 		return cli_fail(CLI_FAILED, "%s", f.text);
-	return listing ? list(mount.point, json)
-		       : job_show(mount.point, (uint64_t)id, strcmp(action, "wait") == 0, json);
+	int status = listing ? list(&root, json)
+			     : act(&root, (uint64_t)id, cancelling, strcmp(action, "wait") == 0, json);
+
+	subject_close(&root);
+	return status;
 }
 
 int cmd_job(int argc, char **argv)

@@ -20,6 +20,9 @@ static const char help[] =
 	"  pool_list     show the pools, or one pool's targets\n"
 	"  df            show the space on each target\n"
 	"  ladvise       bring files' data to this node, or let it go\n"
+	"  hsm_state, hsm_action, hsm_archive, hsm_restore, hsm_release, hsm_remove, hsm_cancel,\n"
+	"  hsm_set, hsm_clear\n"
+	"                show and move files' data between the targets and a linked bucket\n"
 	"\n"
 	"Each subcommand takes --help.\n"
 	"\n"
@@ -40,6 +43,15 @@ static const struct {
 	{"mkdir", "lfs mkdir", lfs_setdirstripe},
 	{"setdirstripe", "lfs setdirstripe", lfs_setdirstripe},
 	{"getdirstripe", "lfs getdirstripe", lfs_getdirstripe},
+	{"hsm_state", "lfs hsm_state", lfs_hsm},
+	{"hsm_action", "lfs hsm_action", lfs_hsm},
+	{"hsm_archive", "lfs hsm_archive", lfs_hsm},
+	{"hsm_restore", "lfs hsm_restore", lfs_hsm},
+	{"hsm_release", "lfs hsm_release", lfs_hsm},
+	{"hsm_remove", "lfs hsm_remove", lfs_hsm},
+	{"hsm_cancel", "lfs hsm_cancel", lfs_hsm},
+	{"hsm_set", "lfs hsm_set", lfs_hsm},
+	{"hsm_clear", "lfs hsm_clear", lfs_hsm},
 };
 
 int cmd_lfs(int argc, char **argv)
@@ -66,6 +78,6 @@ int cmd_lfs(int argc, char **argv)
 	return cli_fail(
 		LFS_UNKNOWN_COMMAND,
 		"'%s' is unknown or not supported; Sheen has setstripe, getstripe, mirror, migrate, mkdir, "
-		"setdirstripe, getdirstripe, pool_list, df and ladvise",
+		"setdirstripe, getdirstripe, pool_list, df, ladvise and hsm_*",
 		argv[1]);
 }

@@ -18,5 +18,7 @@ int lfs_getdirstripe(int argc, char **argv);
 int lfs_migrate_metadata(int argc, char **argv, const char *help);
 /* argv[0] is pool_new, pool_add, pool_remove, pool_destroy or pool_list. */
 int lfs_pool(int argc, char **argv);
+/* argv[0] is one of the words that begin with hsm_. */
+int lfs_hsm(int argc, char **argv);
 int lfs_df(int argc, char **argv);
 int lfs_ladvise(int argc, char **argv);

@@ -16,8 +16,9 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "\n"
 			   "  up       start a file system in the background, and mount it\n"
 			   "  down     flush, unmount and stop what up started\n"
-			   "  serve    run a server in the foreground\n"
-			   "  mount    mount a file system\n"
+			   "  destroy  delete a file system, unless something in it is unexported\n"
+"  serve    run a server in the foreground\n"
+			   "  mount    mount a file system, or a bucket\n"
 			   "  status   report on a mount and its servers\n"
 			   "  locks    show who holds the locks and leases on a file\n"
 			   "  evict    list the clients, or end one's session\n"
@@ -25,11 +26,17 @@ static const char help[] = "Usage: sheen COMMAND [ARGUMENTS]\n"
 			   "  target   add, list, drain and remove storage targets\n"
 			   "  scrub    find rotten data, and mend it from its mirrors\n"
 			   "  rebalance  even out how full the targets are\n"
-			   "  job      list, show, wait for and cancel long work\n"
+			   "  link     link a directory to an S3 bucket or an Azure container\n"
+"  import   bring a linked directory's names up to date\n"
+"  prefetch  load its data\n"
+"  export   send its changes to the bucket\n"
+"  release  free the data that the bucket has\n"
+"  unexported  list what no bucket has\n"
+"  job      list, show, wait for and cancel long work\n"
 			   "  backup   write the metadata to a file, and keep the data that it names\n"
 			   "  restore  load such a file, or move it to another engine\n"
 			   "  bench    tell whether a file system can feed your GPUs\n"
-			   "  lfs      setstripe, getstripe, mirror, migrate, df and ladvise, as in Lustre\n"
+			   "  lfs      setstripe, getstripe, mirror, migrate, df, ladvise and hsm_*, as in Lustre\n"
 			   "  lctl     show and change a mount's tunables, and pools, as in Lustre\n"
 			   "\n"
 			   "Each command takes --help. sheen --version prints the version.\n"
@@ -43,6 +50,7 @@ static const struct {
 } commands[] = {
 	{"up", "sheen up", cmd_up},
 	{"down", "sheen down", cmd_down},
+	{"destroy", "sheen destroy", cmd_destroy},
 	{"serve", "sheen serve", cmd_serve},
 	{"mount", "sheen mount", cmd_mount},
 	{"status", "sheen status", cmd_status},
@@ -53,6 +61,12 @@ static const struct {
 	{"scrub", "sheen scrub", cmd_scrub},
 	{"rebalance", "sheen rebalance", cmd_rebalance},
 	{"job", "sheen job", cmd_job},
+	{"link", "sheen link", cmd_link},
+	{"import", "sheen import", cmd_import},
+	{"prefetch", "sheen prefetch", cmd_prefetch},
+	{"export", "sheen export", cmd_export},
+	{"release", "sheen release", cmd_release},
+	{"unexported", "sheen unexported", cmd_unexported},
 	{"backup", "sheen backup", cmd_backup},
 	{"restore", "sheen restore", cmd_restore},
 	{"bench", "sheen bench", cmd_bench},

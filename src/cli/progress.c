@@ -1,5 +1,7 @@
 #include "cli/progress.h"
 
+#include "base/sys.h"
+
 #include <stdio.h>
 #include <unistd.h>
 
@@ -18,6 +20,14 @@ void progress_show(const char *what, uint64_t done, uint64_t total, const char *
 	if (isatty(STDERR_FILENO))
 		fprintf(stderr, CLEAR_LINE "%s [%-*.*s] %3u%% %.36s", what, WIDTH,
 			(int)(percent * WIDTH / 100), "#########################", percent, note);
+}
+
+void progress_sweep(const char *what, const char *note)
+{
+	int at = (int)(clock_now() / (100 * MILLISECOND) % WIDTH);
+
+	if (isatty(STDERR_FILENO))
+		fprintf(stderr, CLEAR_LINE "%s [%*s#%*s] %.41s", what, at, "", WIDTH - 1 - at, "", note);
 }
 
 void progress_clear(void)

@@ -5,5 +5,7 @@
 
 /* note may be empty. */
 void progress_show(const char *what, uint64_t done, uint64_t total, const char *note);
+/* For work whose end is not known. */
+void progress_sweep(const char *what, const char *note);
 void progress_clear(void);
 unsigned progress_percent(uint64_t done, uint64_t total);

@@ -8,9 +8,9 @@
 #define REPLACEMENT "\xef\xbf\xbd"
 
 /* The length of the character at text, as Jansson judges it, or 0. */
-static size_t character_length(const char *text)
+static size_t character_length(const char *text, size_t left)
 {
-	for (size_t len = 1; len <= strnlen(text, 4); len++) {
+	for (size_t len = 1; *text && len <= MIN(left, 4); len++) {
 		json_t *valid = json_stringn(text, len);
 
 		if (valid) {
@@ -21,15 +21,16 @@ static size_t character_length(const char *text)
 	return 0;
 }
 
-json_t *report_text(const char *text)
+json_t *report_bytes(struct slice bytes)
 {
-	json_t *j = json_string(text);
+	const char *text = bytes.len ? (const char *)bytes.data : "", *end = text + bytes.len;
+	json_t *j = memchr(text, 0, bytes.len) ? NULL : json_stringn(text, bytes.len);
 	struct buf mended = {0};
 
 	if (j)
 		return j;
-	while (*text) {
-		size_t len = character_length(text);
+	while (text < end) {
+		size_t len = character_length(text, (size_t)(end - text));
 
 		buf_append(&mended, len ? text : REPLACEMENT, len ? len : strlen(REPLACEMENT));
 		text += MAX(len, 1);
@@ -39,26 +40,39 @@ json_t *report_text(const char *text)
 	return j;
 }
 
-json_t *report_bytes(struct slice text)
+json_t *report_text(const char *text)
 {
-	struct buf copy = {0};
+	return report_bytes(slice_of(text));
+}
 
-	buf_append(&copy, text.data, text.len);
-	buf_append(&copy, "", 1);
-	json_t *j = report_text((const char *)copy.data);
+/* Terminals obey U+0080 to U+009F too. */
+static bool is_in_wide_control(struct slice text, size_t at)
+{
+	size_t first = text.data[at] == 0xc2 || at == 0 ? at : at - 1;
 
-	buf_free(&copy);
-	return j;
+	return first + 1 < text.len && text.data[first] == 0xc2 && (text.data[first + 1] & 0xe0) == 0x80;
+}
+
+static void print_escaped(struct slice text, bool backslashes)
+{
+	for (size_t i = 0; i < text.len; i++) {
+		uint8_t c = text.data[i];
+
+		if (c < ' ' || c == 0x7f || (backslashes && c == '\\') || is_in_wide_control(text, i))
+			printf("\\x%02x", c);
+		else
+			putchar(c);
+	}
 }
 
 void report_print_name(struct slice name)
 {
-	for (size_t i = 0; i < name.len; i++) {
-		if (name.data[i] < ' ' || name.data[i] == 0x7f || name.data[i] == '\\')
-			printf("\\x%02x", name.data[i]);
-		else
-			putchar(name.data[i]);
-	}
+	print_escaped(name, true);
+}
+
+void report_print_sentence(struct slice text)
+{
+	print_escaped(text, false);
 }
 
 json_t *report_count(uint64_t n)

@@ -5,11 +5,13 @@
 
 #include <jansson.h>
 
-/* Any bytes: each that is no part of valid UTF-8 becomes U+FFFD. */
+/* Any bytes: a NUL, and each that is no part of valid UTF-8, becomes U+FFFD. */
 json_t *report_text(const char *text);
-json_t *report_bytes(struct slice text);
+json_t *report_bytes(struct slice bytes);
 /* Prints a name on standard output, with control characters and backslashes escaped. */
 void report_print_name(struct slice name);
+/* The same, for text that may have escapes already, and so keeps its backslashes. */
+void report_print_sentence(struct slice text);
 /* JSON's integers are signed, so this stops at the largest. */
 json_t *report_count(uint64_t n);
 bool report_all_answered(const struct client_space *space);

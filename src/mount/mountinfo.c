@@ -42,6 +42,7 @@ bool mountinfo_parse(char *line, struct mountinfo *out)
 	out->id = strtoull(field[ID], NULL, 10);
 	out->read_only = strncmp(field[FLAGS], "ro", 2) == 0;
 	return unescape(field[DEVICE], out->device, sizeof(out->device)) &&
+	       unescape(field[ROOT], out->root, sizeof(out->root)) &&
 	       unescape(field[POINT], out->point, sizeof(out->point)) &&
 	       unescape(strsep(&line, " "), out->type, sizeof(out->type)) &&
 	       unescape(strsep(&line, " "), out->source, sizeof(out->source));
@@ -90,4 +91,41 @@ int mountinfo_of(const char *path, struct mountinfo *out)
 bool mountinfo_is_sheen(const struct mountinfo *m)
 {
 	return strcmp(m->type, MOUNT_TYPE) == 0;
+}
+
+static struct slice without_first_slash(struct slice path)
+{
+	return path.len && path.data[0] == '/' ? (struct slice){path.data + 1, path.len - 1} : path;
+}
+
+/* Makes *path relative to dir, if it is that or lies below it. */
+static bool descend(struct slice *path, const char *dir)
+{
+	struct slice d = without_first_slash(slice_of(dir));
+
+	if (!d.len)
+		return true;
+	if (path->len < d.len || memcmp(path->data, d.data, d.len) != 0 ||
+	    (path->len > d.len && path->data[d.len] != '/'))
+		return false;
+	*path = without_first_slash((struct slice){path->data + d.len, path->len - d.len});
+	return true;
+}
+
+void mountinfo_localize(const struct mountinfo *m, struct slice path, struct buf *out)
+{
+	const char *colon = strstr(m->source, ":/"), *name = colon ? colon + 2 : "";
+	size_t name_len = strcspn(name, "/");
+	struct slice rest = path = without_first_slash(path);
+
+	if (descend(&rest, name + name_len) && descend(&rest, m->root)) {
+		buf_append(out, m->point, strlen(m->point));
+		if (rest.len && strcmp(m->point, "/") != 0)
+			buf_append(out, "/", 1);
+		buf_append(out, rest.data, rest.len);
+	} else {
+		buf_append(out, name, name_len);
+		buf_append(out, ":/", 2);
+		buf_append(out, path.data, path.len);
+	}
 }

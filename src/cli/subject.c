@@ -1,0 +1,106 @@
+#include "cli/subject.h"
+
+#include "base/sys.h"
+#include "cli/overview.h"
+#include "cli/vigil.h"
+#include "client/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SERVER_PATIENCE (60 * SECOND)
+
+int subject_open(const char *path, struct subject *s, struct fault *f)
+{
+	struct stat st;
+	int rc = vigil_find_mount(path, &s->mount, f);
+
+	s->client = NULL;
+	if (rc < 0)
+		return rc;
+	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
+		return fault_set(f, -EINVAL, "not a regular file or a directory; name its directory");
+	s->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	return s->fd < 0 ? fault_set(f, -errno, "%m") : 0;
+}
+
+int subject_open_any(const char *path, struct subject *s, struct fault *f)
+{
+	struct mountinfo mount;
+	int rc = path ? 0 : overview_find_mount(NULL, &mount, f);
+
+	if (rc == 0 && (rc = subject_open(path ?: mount.point, s, f)) < 0)
+		fault_set(f, rc, "%s: %s", path ?: mount.point, f->text);
+	return rc;
+}
+
+int subject_reach(const struct address *server, const struct key *admin, const char *subdir,
+		  struct subject *s, struct fault *f)
+{
+	struct client_config config = {.servers = {*server},
+				       .server_count = 1,
+				       .key = *admin,
+				       .subdir = subdir,
+				       .timeout = SERVER_PATIENCE,
+				       .label = "(command)"};
+
+	*s = (struct subject){.fd = -1};
+	return client_open(&config, &s->client, f);
+}
+
+void subject_close(struct subject *s)
+{
+	if (s->client)
+		(void)client_close(s->client); /* it has written nothing */
+	else
+		close(s->fd);
+}
+
+int subject_ask(const struct subject *s, const struct mover_request *request, struct buf *page,
+		struct fault *f)
+{
+	if (!s->client)
+		return control_mover(s->fd, request, page, f);
+
+	struct mover_request own = *request;
+	struct buf unwanted = {0};
+	struct fault why = {""};
+
+	own.ino = client_root(s->client);
+	own.asker = (struct asker){geteuid(), getegid(), .privileged = true};
+	page = page ?: &unwanted;
+	page->len = 0;
+	int rc = client_ask_mover(s->client, &own, page, &why);
+
+	buf_free(&unwanted);
+	return rc < 0 ? fault_set(f, rc, "%s", why.text[0] ? why.text : strerror(-rc)) : 0;
+}
+
+int subject_garbled(struct fault *f)
+{
+	return fault_set(f, -EBADMSG, "the server's answer makes no sense; use its version");
+}
+
+int subject_ask_job(const struct subject *s, const struct mover_request *request, uint64_t *id,
+		    struct fault *f)
+{
+	struct buf page = {0};
+	int rc = subject_ask(s, request, &page, f);
+	struct wire w = wire_reader(buf_slice(&page));
+
+	wire_u64(&w, id);
+	buf_free(&page);
+	return rc == 0 && wire_end(&w) < 0 ? subject_garbled(f) : rc;
+}
+
+void subject_localize(const struct subject *s, struct slice path, struct buf *out)
+{
+	out->len = 0;
+	if (s->client)
+		buf_append(out, path.data, path.len);
+	else
+		mountinfo_localize(&s->mount, path, out);
+}
