@@ -48,6 +48,7 @@ libraries = [
   dependency('libisal'),
   dependency('libxxhash', version: '>= 0.8'),
   dependency('lmdb'),
+  dependency('yaml-0.1'),
   # Loaded when they are needed: see src/engine/pg_library.h and src/bucket/libraries.h.
   dependency('expat', include_type: 'system').partial_dependency(compile_args: true, includes: true),
   dependency('libcurl', version: '>= 7.68', include_type: 'system').partial_dependency(compile_args: true, includes: true),

@@ -77,7 +77,8 @@ int bucket_job_verdict(const struct bucket_job *job, struct fault *f)
 
 	if (j->record.progress.state == JOB_CANCELLED)
 		return fault_set(f, -ECANCELED, "job %" PRIu64 " was cancelled", id);
-	if (j->why.text[0] || (j->record.progress.state != JOB_DONE && !j->tally.conflicts && !j->tally.failed))
+	if (j->why.text[0] ||
+	    (j->record.progress.state != JOB_DONE && !j->tally.conflicts && !j->tally.failed))
 		return fault_set(f, -EIO, "job %" PRIu64 " failed: %s", id, note_of(j));
 	if (j->tally.failed)
 		return fault_set(f, -EIO,
@@ -109,7 +110,8 @@ json_t *bucket_job_report(const struct bucket_job *job)
 	json_object_set_new(report, "percent", json_integer(percent_of(j)));
 	json_object_set_new(report, "bytes", report_count(j->tally.bytes));
 	json_object_set_new(report, "note", note_of(j)[0] ? report_text(note_of(j)) : json_null());
-	json_object_set_new(report, "path", job->path.len ? report_bytes(buf_slice(&job->path)) : json_null());
+	json_object_set_new(report, "path",
+			    job->path.len ? report_bytes(buf_slice(&job->path)) : json_null());
 	json_object_set_new(report, "tally", tally_report(&j->tally));
 	return report;
 }
@@ -222,6 +224,7 @@ int bucket_job_command(struct job_command *c, int argc, char **argv)
 		json |= option == CLI_JSON;
 	}
 	if (argc - optind != 1)
-		return cli_fail(CLI_USAGE, "give one path in a linked directory; sheen link list shows those");
+		return cli_fail(CLI_USAGE,
+				"give one path in a linked directory; sheen link list shows those");
 	return launch(argv[optind], &c->order, wait, json);
 }

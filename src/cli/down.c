@@ -1,16 +1,10 @@
-#include "base/sys.h"
 #include "cli/cli.h"
-#include "cli/own_mounts.h"
 #include "cli/server.h"
-#include "mount/attach.h"
+#include "cli/teardown.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
-
-/* A process that has just been killed holds its files a moment longer. */
-#define BUSY_PATIENCE (250 * MILLISECOND)
 
 static const char help[] =
 	"Usage: sheen down [--dir DIR]\n"
@@ -23,64 +17,8 @@ static const char help[] =
 	"Example:\n"
 	"  sheen down --dir /nvme/sheen\n";
 
-struct down {
-	struct statedir dir;
-	struct buf live, dead; /* mount points */
-	struct fault lost;     /* empty unless a flush failed */
-};
-
-static int busy(const char *point, struct fault *f)
-{
-	return fault_set(f, -EBUSY, "%s is busy; end what is using it (fuser -vm lists that), and try again",
-			 point);
-}
-
-static bool is_other_view(const struct mountinfo *m, void *context)
-{
-	const struct mountinfo *ours = context;
-
-	return strcmp(m->device, ours->device) == 0 && strcmp(m->point, ours->point) != 0;
-}
-
-static int check_idle(struct mountinfo *m, struct fault *f)
-{
-	int64_t deadline = clock_now() + BUSY_PATIENCE;
-	struct mountinfo other;
-
-	if (mountinfo_search(is_other_view, m, &other) > 0)
-		return fault_set(f, -EBUSY, "%s is busy, being bound on %s too; unmount that, and try again",
-				 m->point, other.point);
-	while (attach_busy(m->point)) {
-		if (clock_now() >= deadline)
-			return busy(m->point, f);
-		clock_sleep(10 * MILLISECOND);
-	}
-	return 0;
-}
-
-static int find_mounts(struct down *d, struct fault *f)
-{
-	struct buf remembered = {0};
-	struct mountpoint there;
-	struct key admin;
-	int rc = statedir_load_mounts(&d->dir, &remembered, f);
-
-	if (rc == 0 && remembered.len > 0)
-		rc = key_load(statedir_file(&d->dir, STATEDIR_ADMIN_KEY).path, &admin, f);
-	for (const char *p = NULL; rc == 0 && (p = own_mounts_next(&remembered, p));) {
-		if (mountpoint_examine(p, &there, NULL) < 0 || !own_mounts_match(&d->dir, &there, &admin))
-			continue;
-		own_mounts_add(there.state == MOUNTPOINT_LIVE ? &d->live : &d->dead, p);
-		if (there.state == MOUNTPOINT_LIVE &&
-		    (rc = own_mounts_check_version(&d->dir, &there, f)) == 0)
-			rc = check_idle(&there.mount, f);
-	}
-	buf_free(&remembered);
-	return rc;
-}
-
 /* A mount's process may hold data even after its unmount, and needs a server to take it. */
-static int revive_server(const struct down *d, struct fault *f)
+static int revive_server(const struct teardown *d, struct fault *f)
 {
 	struct settings settings;
 	struct fault why;
@@ -98,49 +36,19 @@ static int revive_server(const struct down *d, struct fault *f)
 	return 0;
 }
 
-static int unmount_live(struct down *d, const char *point, struct fault *f)
-{
-	struct fault why;
-	int rc = control_sync(point, &why);
-	int64_t deadline = clock_now() + BUSY_PATIENCE;
-
-	if (rc < 0)
-		fault_set(&d->lost, rc, "some of what was written to %s was lost (%s); see %s", point,
-			  why.text, statedir_file(&d->dir, STATEDIR_MOUNT_LOG).path);
-	while ((rc = attach_unmount(point, false, f)) == -EBUSY) {
-		if (clock_now() >= deadline)
-			return busy(point, f);
-		clock_sleep(50 * MILLISECOND);
-	}
-	return rc;
-}
-
-static int unmount_all(struct down *d, struct fault *f)
-{
-	int rc = 0;
-
-	for (const char *p = NULL; rc == 0 && (p = own_mounts_next(&d->live, p));)
-		if ((rc = unmount_live(d, p, f)) == 0)
-			printf("Unmounted %s\n", p);
-	for (const char *p = NULL; rc == 0 && (p = own_mounts_next(&d->dead, p));)
-		if ((rc = attach_unmount(p, true, f)) == 0)
-			printf("Unmounted %s, whose process had died\n", p);
-	return rc < 0 ? rc : own_mounts_await_end(&d->dir, f);
-}
-
-static int bring_down(struct down *d, struct fault *f)
+static int bring_down(struct teardown *d, struct fault *f)
 {
 	int rc;
 
-	if ((rc = find_mounts(d, f)) < 0 || (rc = revive_server(d, f)) < 0 || (rc = unmount_all(d, f)) < 0 ||
-	    (rc = server_stop(&d->dir, f)) < 0)
+	if ((rc = teardown_find_mounts(d, f)) < 0 || (rc = revive_server(d, f)) < 0 ||
+	    (rc = teardown_unmount(d, f)) < 0 || (rc = server_stop(&d->dir, f)) < 0)
 		return rc;
 	printf("%s; the data stays in %s\n", rc ? "Stopped the server" : "No server was running",
 	       d->dir.path);
 	return 0;
 }
 
-static int run(struct down *d, const char *dir, struct fault *f)
+static int run(struct teardown *d, const char *dir, struct fault *f)
 {
 	struct settings settings;
 	int rc;
@@ -164,7 +72,7 @@ int cmd_down(int argc, char **argv)
 {
 	static const struct option words[] = {
 		{"dir", required_argument, NULL, 'd'}, {"help", no_argument, NULL, 'h'}, {0}};
-	struct down d = {0};
+	struct teardown d = {0};
 	const char *dir = NULL;
 	struct fault f;
 	int option;
@@ -179,7 +87,6 @@ int cmd_down(int argc, char **argv)
 
 	int status = run(&d, dir, &f) < 0 ? cli_fail(CLI_FAILED, "%s", f.text) : 0;
 
-	buf_free(&d.live);
-	buf_free(&d.dead);
+	teardown_free(&d);
 	return d.lost.text[0] ? cli_fail(CLI_FAILED, "%s", d.lost.text) : status;
 }

@@ -123,6 +123,22 @@ void engines_uncreate(const struct statedir *d)
 	e->ops->close(e);
 }
 
+int engines_drop(const struct settings *s, const struct key *admin, struct fault *f)
+{
+	struct superblock sb;
+	struct engine *e;
+	int rc = engine_postgres_open(s->engine, false, &e, f);
+
+	if (rc < 0)
+		return rc == -ENOENT ? 0 : rc;
+	if ((rc = rows_load_superblock(e, &sb)) < 0)
+		fault_set(f, rc, "cannot read the superblock: %s", strerror(-rc));
+	else if (memcmp(sb.fs_id, admin->fs_id, FS_ID_SIZE) == 0)
+		rc = engine_postgres_drop(e, f);
+	e->ops->close(e);
+	return rc == -ENOENT ? 0 : rc;
+}
+
 void engines_load_url(const struct statedir *d, struct settings *s)
 {
 	struct buf text = {0};

@@ -12,6 +12,8 @@ int engines_create(const struct statedir *d, const struct settings *s, const str
 /* Takes back what that did to PostgreSQL for an incomplete directory, if it can, and if there are no files.
  */
 void engines_uncreate(const struct statedir *d);
+/* Drops PostgreSQL's table, if it is there and holds that key's file system. */
+int engines_drop(const struct settings *s, const struct key *admin, struct fault *f);
 
 /* Leaves it empty if it cannot be read. */
 void engines_load_url(const struct statedir *d, struct settings *s);

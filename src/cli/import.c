@@ -47,9 +47,10 @@ static int take_conflict(struct job_order *order, struct fault *f)
 		if (!strcasecmp(optarg, modes[order->conflicts].word) ||
 		    !strcasecmp(optarg, modes[order->conflicts].in_azure))
 			return 0;
-	return fault_set(f, -EINVAL,
-			 "--conflict cannot be '%.100s'; give fail, skip, overwrite-dirty or overwrite-always",
-			 optarg);
+	return fault_set(
+		f, -EINVAL,
+		"--conflict cannot be '%.100s'; give fail, skip, overwrite-dirty or overwrite-always",
+		optarg);
 }
 
 static int take_prefix(struct import *i, struct fault *f)

@@ -69,7 +69,8 @@ static int act_on_bucket_job(const struct subject *root, uint64_t id, bool cance
 {
 	struct bucket_job j = {0};
 	struct fault f;
-	int rc = cancel ? subject_ask(root, &(struct mover_request){.op = MOVER_CANCEL, .id = id}, NULL, &f) : 0;
+	int rc = cancel ? subject_ask(root, &(struct mover_request){.op = MOVER_CANCEL, .id = id}, NULL, &f)
+			: 0;
 
 	/* What it has in hand is put down first. */
 	if (rc == 0 && cancel)

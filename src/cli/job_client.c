@@ -89,9 +89,11 @@ json_t *job_report(const struct job_record *j)
 	return json_pack("{so ss ss sb so so sI so si so so so so so so}", "id", report_count(j->id), "kind",
 			 job_kind_name(j->kind), "state", job_state_name(p->state), "unasked", j->unasked,
 			 "target", is_of_target(j) ? report_count(j->subject) : json_null(), "inode",
-			 job_of_inode(j->kind) || job_of_bucket(j->kind) ? report_count(j->subject) : json_null(), "started",
-			 (json_int_t)j->started, "ended", j->ended ? json_integer(j->ended) : json_null(),
-			 "percent", (int)percent_of(j), "segments", report_count(job_of_bucket(j->kind) ? 0 : p->items), "bytes",
+			 job_of_inode(j->kind) || job_of_bucket(j->kind) ? report_count(j->subject)
+									 : json_null(),
+			 "started", (json_int_t)j->started, "ended",
+			 j->ended ? json_integer(j->ended) : json_null(), "percent", (int)percent_of(j),
+			 "segments", report_count(job_of_bucket(j->kind) ? 0 : p->items), "bytes",
 			 report_count(p->bytes), "copies_made", report_count(p->mended), "segments_missed",
 			 report_count(p->missed), "files_hurt", report_count(j->casualties), "note",
 			 p->note[0] ? report_text(p->note) : json_null());

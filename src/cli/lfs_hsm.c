@@ -41,15 +41,19 @@ static const struct {
 	char letter;
 	const char *word;
 } flags[] = {
-	{HSM_RELEASED, 0, "released"},	       {HSM_EXISTS, 'e', "exists"},
-	{HSM_DIRTY, 'd', "dirty"},	       {HSM_ARCHIVED, 'A', "archived"},
-	{HSM_NORELEASE, 'r', "never_release"}, {HSM_NOARCHIVE, 'a', "never_archive"},
+	{HSM_RELEASED, 0, "released"},
+	{HSM_EXISTS, 'e', "exists"},
+	{HSM_DIRTY, 'd', "dirty"},
+	{HSM_ARCHIVED, 'A', "archived"},
+	{HSM_NORELEASE, 'r', "never_release"},
+	{HSM_NOARCHIVE, 'a', "never_archive"},
 	{HSM_LOST, 'l', "lost_from_hsm"},
 };
 
 static const char *const action_names[HSM_ACTIONS] = {
-	[HSM_LOOK] = "NOOP",	 [HSM_ARCHIVE] = "ARCHIVE", [HSM_RESTORE] = "RESTORE", [HSM_RELEASE] = "RELEASE",
-	[HSM_REMOVE] = "REMOVE", [HSM_CANCEL] = "CANCEL",   [HSM_SET] = "NOOP",
+	[HSM_LOOK] = "NOOP",	   [HSM_ARCHIVE] = "ARCHIVE", [HSM_RESTORE] = "RESTORE",
+	[HSM_RELEASE] = "RELEASE", [HSM_REMOVE] = "REMOVE",   [HSM_CANCEL] = "CANCEL",
+	[HSM_SET] = "NOOP",
 };
 
 static const struct option looking_words[] = {{"help", no_argument, NULL, 'h'}, {0}};

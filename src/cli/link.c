@@ -181,7 +181,8 @@ static int show(const char *path, bool detailed, bool json)
 
 	subject_close(&s);
 	if (rc == 0 && detailed)
-		rc = fault_set(&f, -ENOENT, "no bucket is linked above, at or below it; see sheen link --help");
+		rc = fault_set(&f, -ENOENT,
+			       "no bucket is linked above, at or below it; see sheen link --help");
 	return rc < 0 ? cli_fail(CLI_FAILED, "%s: %s", path ?: s.mount.point, f.text) : 0;
 }
 
@@ -199,9 +200,11 @@ int cmd_link(int argc, char **argv)
 	bool removing = !strcmp(first, "remove"), detailed = !strcmp(first, "status");
 
 	if (!removing && !detailed && strcmp(first, "list") != 0)
-		return count == 2 ? make(first, path, &flags)
-				  : cli_fail(CLI_USAGE,
-					     "give a URL and a path, or list, status or remove; see sheen link --help");
+		return count == 2
+			       ? make(first, path, &flags)
+			       : cli_fail(
+					 CLI_USAGE,
+					 "give a URL and a path, or list, status or remove; see sheen link --help");
 	if (flags.for_making)
 		return cli_fail(CLI_USAGE, "--%s is for making a link, not for %s; leave it out",
 				flags.for_making, first);

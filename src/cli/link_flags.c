@@ -62,8 +62,8 @@ int link_parse_duration(const char *flag, const char *text, uint32_t least, uint
 	if (!units_parse_period(text, &span) || span % SECOND || span < least * SECOND ||
 	    span / SECOND > UINT32_MAX)
 		return fault_set(f, -EINVAL,
-				 "%s cannot be '%.100s'; give whole seconds%s, as in 90s, 30m, 12h or 7d", flag,
-				 text, least ? " from 1" : "");
+				 "%s cannot be '%.100s'; give whole seconds%s, as in 90s, 30m, 12h or 7d",
+				 flag, text, least ? " from 1" : "");
 	*out = (uint32_t)(span / SECOND);
 	return 0;
 }
@@ -177,7 +177,8 @@ static int apply(int option, struct link_flags *flags, struct fault *f)
 		return take_address("--log-to", bucket_url_parse(optarg, &url, NULL) == 0,
 				    "s3://BUCKET[/PREFIX] or az://CONTAINER[/PREFIX]", s->log_url, f);
 	case EVENTS:
-		return take_address("--events", !strncmp(optarg, "https://", 8) || !strncmp(optarg, "http://", 7),
+		return take_address("--events",
+				    !strncmp(optarg, "https://", 8) || !strncmp(optarg, "http://", 7),
 				    "the https:// URL of an SQS queue", s->queue, f);
 	case WEBHOOK:
 		return take_address("--webhook", is_host_and_port(optarg),
@@ -198,13 +199,14 @@ static int apply(int option, struct link_flags *flags, struct fault *f)
 
 static int check(const struct link_settings *s, struct fault *f)
 {
-	const char *idle = s->queue[0]	    ? "--events"
-			   : s->webhook[0]  ? "--webhook"
+	const char *idle = s->queue[0]	     ? "--events"
+			   : s->webhook[0]   ? "--webhook"
 			   : s->import_every ? "--import-every"
 					     : NULL;
 
 	if (s->read_only && s->auto_export)
-		return fault_set(f, -EINVAL, "a --read-only link has nothing for --auto-export; leave one out");
+		return fault_set(f, -EINVAL,
+				 "a --read-only link has nothing for --auto-export; leave one out");
 	if (idle && !s->auto_import)
 		return fault_set(f, -EINVAL, "%s does nothing without --auto-import; give that too", idle);
 	if (s->settle && !s->auto_export)

@@ -1,6 +1,7 @@
 /* sheen mount, and mount.sheen, which mount(8) runs as: SOURCE DIR [-sfnv] [-N NAMESPACE] [-o OPTIONS] [-t
  * TYPE] */
 #include "mount/mount.h"
+#include "cli/bucket_mount.h"
 #include "cli/cli.h"
 #include "cli/own_mounts.h"
 #include "mount/child.h"
@@ -17,12 +18,14 @@
 #include <unistd.h>
 
 enum { HELPER_USAGE = 1, HELPER_FAILED = 32 };
-enum { FOREGROUND = CLI_FIRST_OWN_OPTION };
+enum { FOREGROUND = CLI_FIRST_OWN_OPTION, CONFIG_FILE, TMP_PATH, CONTAINER, READ_ONLY, INSTANCE_IDENTITY };
 
 static const char help[] =
 	"Usage: sheen mount [-f] [-v] [-o OPTIONS] HOST[@tcp][:HOST...]:/FS[/SUBDIR] MOUNTPOINT\n"
 	"       mount -t sheen [-o OPTIONS] HOST[@tcp][:HOST...]:/FS[/SUBDIR] MOUNTPOINT\n"
 	"       sheen mount -o remount[,OPTIONS] MOUNTPOINT\n"
+	"       sheen mount [-f] [-v] [-o OPTIONS] [BUCKET FLAGS] s3://BUCKET[/PREFIX] MOUNTPOINT\n"
+	"       sheen mount [-f] [-v] [-o OPTIONS] [BUCKET FLAGS] [az://CONTAINER[/PREFIX]] MOUNTPOINT\n"
 	"\n"
 	"Mounts a file system, and returns once the mount works. umount ends it. HOST is a name, an IPv4\n"
 	"address, or an IPv6 address in brackets.\n"
@@ -33,6 +36,16 @@ static const char help[] =
 	"  -f, --foreground  stay in the foreground, and log to standard error\n"
 	"                    (to mount.sheen, -f means fake; it takes -n and -s too, as mount(8) does)\n"
 	"  -v, --verbose     say what was mounted\n"
+	"\n"
+	"A bucket is mounted with no servers to set up. Changes are sent as they settle, and the rest\n"
+	"after umount, which does not wait for that; -f does. The credentials come from the environment.\n"
+	"\n"
+	"  --config-file FILE     BlobFuse2's YAML, which may name the container and the credentials\n"
+	"  --container-name NAME  in place of the file's container\n"
+	"  --tmp-path DIR         for data on this node (/var/lib/sheen-buckets for root, else\n"
+	"                         ~/.local/share/sheen-buckets)\n"
+	"  --read-only            as -o ro\n"
+	"  --instance-identity    use this machine's own cloud identity\n"
 	"\n"
 	"OPTIONS, separated by commas:\n"
 	"  keyfile=FILE                the key (/etc/sheen/FS.key)\n"
@@ -47,21 +60,47 @@ static const char help[] =
 	"  nouser_xattr, noacl         no user.* attributes; no ACLs (user_xattr and acl are the defaults)\n"
 	"  flock, localflock, noflock  file locks span all clients (the default), this mount, or fail\n"
 	"  suid, dev, noexec           as for any file system; the defaults are nosuid, nodev and exec\n"
-	"  allow_other                 open an ordinary user's mount to other users\n"
+	"  allow_other                 open an ordinary user's mount, or a bucket's, to other users\n"
+	"  owner_only                  close root's mount to other users\n"
 	"  noatime                     always so: Sheen never updates access times on reads\n"
 	"\n"
 	"Example:\n"
 	"  sheen mount -o keyfile=client.key 10.0.0.1@tcp:/sheen /mnt/sheen\n"
-	"  sheen mount -o cache_dir=/nvme/sheen,cache_size=500G 10.0.0.1@tcp:/sheen /mnt/sheen\n";
+	"  sheen mount -o cache_dir=/nvme/sheen,cache_size=500G 10.0.0.1@tcp:/sheen /mnt/sheen\n"
+	"  sheen mount s3://datasets/imagenet /mnt/imagenet --read-only --tmp-path /nvme/cache\n";
 
 struct arguments {
 	bool helper, help, sloppy, fake, verbose, foreground, remount;
 	struct buf options; /* every -o, joined */
+	struct bucket_mount_flags bucket;
+	const char *for_bucket; /* the last flag that only a bucket's mount takes, or NULL */
+	bool of_bucket;
 };
+
+static int take_bucket_flag(int option, struct bucket_mount_flags *b, struct fault *f)
+{
+	/* BlobFuse2's users write --read-only=true. */
+	if (option == READ_ONLY && optarg && strcasecmp(optarg, "true") != 0 &&
+	    strcasecmp(optarg, "false") != 0)
+		return fault_set(f, -EINVAL, "--read-only cannot be '%.100s'; give true, false or no value",
+				 optarg);
+	if (option == READ_ONLY)
+		b->read_only = !optarg || strcasecmp(optarg, "true") == 0;
+	b->config_file = option == CONFIG_FILE ? optarg : b->config_file;
+	b->tmp_path = option == TMP_PATH ? optarg : b->tmp_path;
+	b->container = option == CONTAINER ? optarg : b->container;
+	b->instance_identity |= option == INSTANCE_IDENTITY;
+	return 0;
+}
 
 static int parse_flags(int argc, char **argv, struct arguments *a, struct fault *f)
 {
 	static const struct option words[] = {
+		{"config-file", required_argument, NULL, CONFIG_FILE},
+		{"tmp-path", required_argument, NULL, TMP_PATH},
+		{"container-name", required_argument, NULL, CONTAINER},
+		{"read-only", optional_argument, NULL, READ_ONLY},
+		{"instance-identity", no_argument, NULL, INSTANCE_IDENTITY},
 		{"options", required_argument, NULL, 'o'},
 		{"foreground", no_argument, NULL, FOREGROUND},
 		{"verbose", no_argument, NULL, 'v'},
@@ -71,8 +110,10 @@ static int parse_flags(int argc, char **argv, struct arguments *a, struct fault 
 	int option;
 
 	while ((option = cli_option(argc, argv, a->helper ? ":o:fvhsnt:" : ":o:fvh", words, f)) != -1) {
-		if (option == '?')
+		if (option == '?' || take_bucket_flag(option, &a->bucket, f) < 0)
 			return -EINVAL;
+		if (option >= CONFIG_FILE)
+			a->for_bucket = words[option - CONFIG_FILE].name;
 		if (option == 't' && strcmp(optarg, MOUNT_SUBTYPE) != 0 && strcmp(optarg, MOUNT_TYPE) != 0)
 			return fault_set(f, -EINVAL, "cannot mount the type '%s'; use -t sheen", optarg);
 		if (option == 'o') {
@@ -98,6 +139,13 @@ static int parse(int argc, char **argv, struct arguments *a, struct mount_reques
 	if (rc < 0 || a->help)
 		return rc;
 	a->remount = mount_options_ask_remount((const char *)a->options.data);
+	a->bucket.url = argc - optind == 2 && bucket_mount_is_url(argv[optind]) ? argv[optind] : NULL;
+	a->of_bucket =
+		!a->remount &&
+		(a->bucket.url || (argc - optind == 1 && (a->bucket.config_file || a->bucket.container)));
+	if (a->for_bucket && !a->of_bucket)
+		return fault_set(f, -EINVAL, "--%s is for mounting a bucket; give its URL and a mount point",
+				 a->for_bucket);
 	if (a->remount && (argc - optind < 1 || argc - optind > 2 || a->foreground))
 		return fault_set(f, -EINVAL, "remount takes a mount point, and does not take -f");
 	if (a->remount)
@@ -108,6 +156,11 @@ static int parse(int argc, char **argv, struct arguments *a, struct mount_reques
 		return fault_set(
 			f, -EINVAL,
 			"a disk cache needs both options, as in cache_dir=/nvme/sheen,cache_size=500G");
+	a->bucket.foreground = a->foreground;
+	a->bucket.fake = a->fake;
+	a->bucket.verbose = a->verbose;
+	if (a->of_bucket)
+		return 0;
 	if (argc - optind != 2)
 		return fault_set(f, -EINVAL,
 				 "give a source and a mount point, as in HOST@tcp:/FS /mnt/sheen");
@@ -209,8 +262,9 @@ static int run(int argc, char **argv, bool helper)
 		status = cli_fail(helper ? HELPER_USAGE : CLI_USAGE, "%s", f.text);
 	else if (a.help)
 		status = cli_help(help);
-	else if (a.remount ? remount(&a, argv[argc - 1], &f) < 0
-			   : prepare(argv[optind + 1], &r, &f) < 0 || launch(&a, &r, &f) < 0)
+	else if (a.remount     ? remount(&a, argv[argc - 1], &f) < 0
+		 : a.of_bucket ? bucket_mount(&a.bucket, &r.options, argv[argc - 1], &f) < 0
+			       : prepare(argv[optind + 1], &r, &f) < 0 || launch(&a, &r, &f) < 0)
 		status = cli_fail(helper ? HELPER_FAILED : CLI_FAILED, "%s", f.text);
 	buf_free(&a.options);
 	return status;

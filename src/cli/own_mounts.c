@@ -2,7 +2,6 @@
 
 #include "base/sys.h"
 #include "mount/daemon.h"
-#include "mount/mount.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -71,23 +70,30 @@ static int run_mount(void *arg, struct fault *f)
 	return lock < 0 ? lock : mount_run(&m->request, f);
 }
 
-int own_mounts_start(const struct statedir *d, const struct settings *s, const char *point, struct fault *f)
+int own_mounts_launch(const struct statedir *d, const struct settings *s, const char *subdir,
+		      const struct mount_request *request, struct fault *f)
 {
 	struct address server = settings_local_address(s);
-	struct own_mount m = {.dir = d};
-	char source[ADDRESS_TEXT_SIZE + FS_NAME_SIZE];
+	struct own_mount m = {d, *request};
+	char source[ADDRESS_TEXT_SIZE + FS_NAME_SIZE + NAME_MAX];
 	int rc;
 
-	snprintf(source, sizeof(source), strchr(server.host, ':') ? "[%s]:/%s" : "%s:/%s", server.host,
-		 s->name);
-	snprintf(m.request.point, sizeof(m.request.point), "%s", point);
-	mount_options_init(&m.request.options);
-	memcpy(m.request.options.log, statedir_file(d, STATEDIR_MOUNT_LOG).path,
-	       sizeof(m.request.options.log));
+	snprintf(source, sizeof(source), strchr(server.host, ':') ? "[%s]:/%s/%s" : "%s:/%s/%s", server.host,
+		 s->name, subdir);
 	if ((rc = source_parse(source, server.port, &m.request.source, f)) < 0 ||
 	    (rc = key_load(statedir_file(d, STATEDIR_ADMIN_KEY).path, &m.request.key, f)) < 0)
 		return rc;
 	return daemon_start(run_mount, &m, f);
+}
+
+int own_mounts_start(const struct statedir *d, const struct settings *s, const char *point, struct fault *f)
+{
+	struct mount_request r = {0};
+
+	snprintf(r.point, sizeof(r.point), "%s", point);
+	mount_options_init(&r.options);
+	memcpy(r.options.log, statedir_file(d, STATEDIR_MOUNT_LOG).path, sizeof(r.options.log));
+	return own_mounts_launch(d, s, "", &r, f);
 }
 
 int own_mounts_await_session(const char *point, struct fault *f)

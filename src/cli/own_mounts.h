@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/statedir.h"
+#include "mount/mount.h"
 #include "mount/mountpoint.h"
 
 /* Walks a list from statedir_load_mounts: pass NULL for the first point. NULL after the last. */
@@ -15,6 +16,9 @@ bool own_mounts_match(const struct statedir *d, const struct mountpoint *p, cons
 int own_mounts_check_version(const struct statedir *d, const struct mountpoint *p, struct fault *f);
 /* Mounts d's server on point in the background, holding d's lock for mounts. Forks. */
 int own_mounts_start(const struct statedir *d, const struct settings *s, const char *point, struct fault *f);
+/* The same, for a subdirectory, with the request's point and options. */
+int own_mounts_launch(const struct statedir *d, const struct settings *s, const char *subdir,
+		      const struct mount_request *request, struct fault *f);
 /* Waits until a live mount has a session again. */
 int own_mounts_await_session(const char *point, struct fault *f);
 /* Waits until the processes of all d's mounts have ended, which is after they have stored everything. */

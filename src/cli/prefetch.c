@@ -19,5 +19,6 @@ static int take(struct job_command *c, int option, struct fault *f)
 
 int cmd_prefetch(int argc, char **argv)
 {
-	return bucket_job_command(&(struct job_command){help, words, take, {.kind = JOB_PREFETCH}}, argc, argv);
+	return bucket_job_command(&(struct job_command){help, words, take, {.kind = JOB_PREFETCH}}, argc,
+				  argv);
 }

@@ -27,5 +27,6 @@ static int take(struct job_command *c, int option, struct fault *f)
 
 int cmd_release(int argc, char **argv)
 {
-	return bucket_job_command(&(struct job_command){help, words, take, {.kind = JOB_RELEASE}}, argc, argv);
+	return bucket_job_command(&(struct job_command){help, words, take, {.kind = JOB_RELEASE}}, argc,
+				  argv);
 }

@@ -37,8 +37,7 @@ int remarks_of_job(const struct subject *s, uint64_t id, remark_taker *take, voi
 	return rc < 0 ? rc : 0;
 }
 
-int remarks_of_survey(const struct subject *s, bool whole, remark_taker *take, void *context,
-		      struct fault *f)
+int remarks_of_survey(const struct subject *s, bool whole, remark_taker *take, void *context, struct fault *f)
 {
 	struct mover_request request = {
 		.op = MOVER_SURVEY, .id = random_u64() | 1, .name = slice_of(whole ? "/" : "")};

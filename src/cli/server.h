@@ -20,5 +20,7 @@ int server_ensure(const struct statedir *d, const struct server_flags *flags, st
 		  struct fault *f);
 /* Stops the holder of d's lock, and waits for it to end. 1 if there was one, else 0. */
 int server_stop(const struct statedir *d, struct fault *f);
+/* Sends SIGTERM to holder, if it still holds that lock of d's. Returns a descriptor of the process. */
+int server_signal_holder(const struct statedir *d, const char *lock, pid_t holder);
 /* A killed server drops its lock a moment before its port and its targets. Waits that moment out. */
 void server_await_predecessor(const struct statedir *d);

@@ -104,6 +104,22 @@ int server_ensure(const struct statedir *d, const struct server_flags *flags, st
 	return rc < 0 ? rc : 1;
 }
 
+int server_signal_holder(const struct statedir *d, const char *lock, pid_t holder)
+{
+	int fd = process_open(holder), rc = 0;
+
+	if (fd < 0)
+		return fd;
+	/* Asking again proves that the descriptor is the holder's. */
+	if (statedir_holder(d, lock) != holder)
+		rc = -ESRCH;
+	else if (syscall(SYS_pidfd_send_signal, fd, SIGTERM, NULL, 0) < 0)
+		rc = -errno;
+	if (rc < 0)
+		close(fd);
+	return rc < 0 ? rc : fd;
+}
+
 int server_stop(const struct statedir *d, struct fault *f)
 {
 	pid_t holder = statedir_holder(d, STATEDIR_SERVER_LOCK);
@@ -111,14 +127,9 @@ int server_stop(const struct statedir *d, struct fault *f)
 	if (holder <= 0)
 		return holder == 0 ? 0 : statedir_served(d, holder, f);
 
-	int fd = process_open(holder);
+	int fd = server_signal_holder(d, STATEDIR_SERVER_LOCK, holder);
 	int rc = fd < 0 ? fd : 0;
 
-	/* Asking again proves that the descriptor is the holder's. */
-	if (rc == 0 && statedir_holder(d, STATEDIR_SERVER_LOCK) != holder)
-		rc = -ESRCH;
-	if (rc == 0 && syscall(SYS_pidfd_send_signal, fd, SIGTERM, NULL, 0) < 0)
-		rc = -errno;
 	if (rc == -ESRCH)
 		rc = 0;
 	else if (rc < 0)

@@ -16,8 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SETTINGS "server.json"
-#define MOUNTS "mounts"
 #define DRAFT ".new" /* what file_replace may leave */
 #define FIRST_CLIENT_KEY 1
 
@@ -71,7 +69,7 @@ static int failure(const struct statedir *d, const char *verb, const char *name,
 static int has_contents(const struct statedir *d)
 {
 	static const char *const harmless[] = {".", "..", "lost+found", STATEDIR_SERVER_LOCK,
-					       (SETTINGS DRAFT)};
+					       (STATEDIR_SETTINGS DRAFT)};
 	DIR *dir = opendir(d->path);
 	const struct dirent *entry;
 	bool found = false;
@@ -101,12 +99,15 @@ int statedir_examine(const struct statedir *d, struct settings *out, struct faul
 				 d->path);
 	if (rc <= 0)
 		return rc < 0 ? failure(d, "read", "", rc, f) : 0;
-	rc = file_load(AT_FDCWD, statedir_file(d, SETTINGS).path, 64 * KIB, &text);
+	rc = file_load(AT_FDCWD, statedir_file(d, STATEDIR_SETTINGS).path, 64 * KIB, &text);
 	if (rc == 0)
 		rc = settings_decode(buf_slice(&text), out);
 	if (rc == 0 && settings_shared(out))
 		engines_load_url(d, out);
 	buf_free(&text);
+	if (rc == -ENOENT && access(statedir_file(d, STATEDIR_DOOMED).path, F_OK) == 0)
+		return fault_set(f, -EOWNERDEAD, "%s is half destroyed; run sheen destroy on it again",
+				 d->path);
 	if (rc == -ENOENT || rc == -ENOMSG || rc == -EFBIG)
 		return fault_set(f, -ENOTEMPTY,
 				 "%s is not empty and is not Sheen's; give --dir a new or empty directory",
@@ -117,9 +118,10 @@ int statedir_examine(const struct statedir *d, struct settings *out, struct faul
 				 d->path);
 	if (rc == -EBADMSG)
 		return fault_set(f, rc,
-				 "%s/" SETTINGS " is damaged or not Sheen's; repair it, or use another --dir",
+				 "%s/" STATEDIR_SETTINGS
+				 " is damaged or not Sheen's; repair it, or use another --dir",
 				 d->path);
-	return rc < 0 ? failure(d, "read", SETTINGS, rc, f) : 0;
+	return rc < 0 ? failure(d, "read", STATEDIR_SETTINGS, rc, f) : 0;
 }
 
 static int save(const struct statedir *d, const char *name, struct slice contents, struct fault *f)
@@ -135,7 +137,7 @@ int statedir_save(const struct statedir *d, const struct settings *s, struct fau
 
 	settings_encode(s, &text);
 
-	int rc = save(d, SETTINGS, buf_slice(&text), f);
+	int rc = save(d, STATEDIR_SETTINGS, buf_slice(&text), f);
 
 	buf_free(&text);
 	return rc;
@@ -147,7 +149,7 @@ static int remove_one(const char *path, const struct stat *st, int type, struct 
 	return remove(path);
 }
 
-static int remove_tree(const char *path)
+int statedir_remove_tree(const char *path)
 {
 	return nftw(path, remove_one, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) == 0 || errno == ENOENT ? 0
 												   : -errno;
@@ -155,7 +157,7 @@ static int remove_tree(const char *path)
 
 int statedir_remove(const struct statedir *d, const char *name)
 {
-	return remove_tree(statedir_file(d, name).path);
+	return statedir_remove_tree(statedir_file(d, name).path);
 }
 
 /* Only for a directory marked incomplete. Removes our files by name, and touches nothing else. */
@@ -168,8 +170,8 @@ static int clear(const struct statedir *d, struct fault *f)
 		(STATEDIR_CLIENT_KEY DRAFT),
 		STATEDIR_PID,
 		(STATEDIR_PID DRAFT),
-		MOUNTS,
-		(MOUNTS DRAFT),
+		STATEDIR_MOUNTS,
+		(STATEDIR_MOUNTS DRAFT),
 		STATEDIR_SERVER_LOG,
 		STATEDIR_MOUNT_LOG,
 		STATEDIR_MDT,
@@ -180,9 +182,9 @@ static int clear(const struct statedir *d, struct fault *f)
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < COUNT_OF(names); i++)
-		rc = remove_tree(statedir_file(d, names[i]).path);
+		rc = statedir_remove_tree(statedir_file(d, names[i]).path);
 	for (uint32_t i = 0; rc == 0 && i < SETTINGS_TARGETS_MAX; i++)
-		rc = remove_tree(statedir_target(d, i).path);
+		rc = statedir_remove_tree(statedir_target(d, i).path);
 	return rc < 0 ? failure(d, "clear the half-made", "", rc, f) : 0;
 }
 
@@ -230,7 +232,7 @@ void statedir_uncreate(const struct statedir *d, const struct settings *s)
 	if (unused)
 		engines_uncreate(d);
 	if (unused && clear(d, NULL) == 0 && file_sync_dir(AT_FDCWD, d->path) == 0) {
-		unlink(statedir_file(d, SETTINGS).path);
+		unlink(statedir_file(d, STATEDIR_SETTINGS).path);
 		unlink(statedir_file(d, STATEDIR_SERVER_LOCK).path);
 	}
 }
@@ -296,12 +298,12 @@ int statedir_take_turn(const struct statedir *d, struct fault *f)
 
 int statedir_load_mounts(const struct statedir *d, struct buf *out, struct fault *f)
 {
-	int rc = file_load(AT_FDCWD, statedir_file(d, MOUNTS).path, MIB, out);
+	int rc = file_load(AT_FDCWD, statedir_file(d, STATEDIR_MOUNTS).path, MIB, out);
 
-	return rc < 0 && rc != -ENOENT ? failure(d, "read", MOUNTS, rc, f) : 0;
+	return rc < 0 && rc != -ENOENT ? failure(d, "read", STATEDIR_MOUNTS, rc, f) : 0;
 }
 
 int statedir_save_mounts(const struct statedir *d, struct slice points, struct fault *f)
 {
-	return save(d, MOUNTS, points, f);
+	return save(d, STATEDIR_MOUNTS, points, f);
 }

@@ -14,6 +14,9 @@
 
 #include <sys/types.h>
 
+#define STATEDIR_SETTINGS "server.json"
+#define STATEDIR_DOOMED "server.destroyed" /* its name once a deletion has begun */
+#define STATEDIR_MOUNTS "mounts"
 #define STATEDIR_ADMIN_KEY "admin.key"
 #define STATEDIR_CLIENT_KEY "client.key"
 #define STATEDIR_PID "server.pid"
@@ -52,6 +55,8 @@ int statedir_save(const struct statedir *d, const struct settings *s, struct fau
 int statedir_create(const struct statedir *d, struct settings *s, const struct key *admin, struct fault *f);
 /* Removes one file or tree in d. A missing one is no error. */
 int statedir_remove(const struct statedir *d, const char *name);
+/* The same, anywhere. It follows no final link, and enters no other mount. */
+int statedir_remove_tree(const char *path);
 /* Takes back a creation that nobody has used, the lock files included. */
 void statedir_uncreate(const struct statedir *d, const struct settings *s);
 

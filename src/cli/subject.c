@@ -3,7 +3,7 @@
 #include "base/sys.h"
 #include "cli/overview.h"
 #include "cli/vigil.h"
-#include "client/files.h"
+#include "client/bare.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +12,22 @@
 #include <unistd.h>
 
 #define SERVER_PATIENCE (60 * SECOND)
+
+/* Set on the command's thread alone: the client's own threads never give up. */
+static _Thread_local int64_t give_up_at;
+
+static enum interruption interrupted(void *unused)
+{
+	(void)unused;
+	return give_up_at && clock_now() > give_up_at ? CALLER_DYING : NOT_INTERRUPTED;
+}
+
+static int explain(int rc, const struct fault *why, struct fault *f)
+{
+	if (rc == -EINTR)
+		return fault_set(f, -ETIMEDOUT, "the server has not answered for a minute; see its log");
+	return rc < 0 ? fault_set(f, rc, "%s", why->text[0] ? why->text : strerror(-rc)) : 0;
+}
 
 int subject_open(const char *path, struct subject *s, struct fault *f)
 {
@@ -44,11 +60,15 @@ int subject_reach(const struct address *server, const struct key *admin, const c
 				       .server_count = 1,
 				       .key = *admin,
 				       .subdir = subdir,
-				       .timeout = SERVER_PATIENCE,
 				       .label = "(command)"};
 
-	*s = (struct subject){.fd = -1};
-	return client_open(&config, &s->client, f);
+	*s = (struct subject){.fd = -1, .front = client_bare_front(NULL, interrupted)};
+	give_up_at = 0;
+	int rc = client_open(&config, &s->client, f);
+
+	if (rc == 0)
+		client_set_front(s->client, &s->front);
+	return rc;
 }
 
 void subject_close(struct subject *s)
@@ -73,10 +93,19 @@ int subject_ask(const struct subject *s, const struct mover_request *request, st
 	own.asker = (struct asker){geteuid(), getegid(), .privileged = true};
 	page = page ?: &unwanted;
 	page->len = 0;
+	give_up_at = clock_now() + SERVER_PATIENCE;
 	int rc = client_ask_mover(s->client, &own, page, &why);
 
 	buf_free(&unwanted);
-	return rc < 0 ? fault_set(f, rc, "%s", why.text[0] ? why.text : strerror(-rc)) : 0;
+	return explain(rc, &why, f);
+}
+
+int subject_ask_admin(const struct subject *s, const struct admin_request *request, struct buf *page,
+		      struct fault *f)
+{
+	page->len = 0;
+	give_up_at = clock_now() + SERVER_PATIENCE;
+	return explain(client_admin(s->client, request, page), &(struct fault){""}, f);
 }
 
 int subject_garbled(struct fault *f)

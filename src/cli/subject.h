@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "client/files.h"
 #include "mount/control_call.h"
 
 /* It is open in a mount, or else it is the root of this process's own client. */
@@ -12,13 +13,14 @@ struct subject {
 	int fd;
 	struct mountinfo mount;
 	struct client *client; /* NULL in a mount */
+	struct client_front front;
 };
 
 /* A regular file or directory in a mount. On 0 the caller must close s. */
 int subject_open(const char *path, struct subject *s, struct fault *f);
 /* For NULL, the mount that overview_find_mount chooses. The cause of a failure names path. */
 int subject_open_any(const char *path, struct subject *s, struct fault *f);
-/* Reaches subdir with no mount, as the administrator. Calls fail once the server has been away for a minute.
+/* Reaches subdir with no mount, as the administrator. A call fails after a minute with no answer.
  * There are threads until s is closed. */
 int subject_reach(const struct address *server, const struct key *admin, const char *subdir,
 		  struct subject *s, struct fault *f);
@@ -30,6 +32,9 @@ int subject_ask(const struct subject *s, const struct mover_request *request, st
 /* The same, where the answer is a job's number. */
 int subject_ask_job(const struct subject *s, const struct mover_request *request, uint64_t *id,
 		    struct fault *f);
+/* Likewise, with the metadata server's. Only for a subject that was reached. */
+int subject_ask_admin(const struct subject *s, const struct admin_request *request, struct buf *page,
+		      struct fault *f);
 /* Says that an answer makes no sense, and returns -EBADMSG. */
 int subject_garbled(struct fault *f);
 

@@ -336,6 +336,21 @@ int engine_postgres_empty(struct engine *e)
 	return rc;
 }
 
+int engine_postgres_drop(struct engine *e, struct fault *f)
+{
+	struct pg_conn *c;
+	int rc = pg_take(postgres_of(e)->pool, &c);
+
+	if (rc < 0)
+		return fault_set(f, rc, "PostgreSQL hung up; see its log");
+	rc = pg_run_script(c, "DROP PROCEDURE IF EXISTS sheen_commit_1; DROP TABLE IF EXISTS sheen_rows",
+			   NULL);
+	if (rc < 0)
+		fault_set(f, rc, "cannot drop the table sheen_rows: %.600s", pg_failure(c));
+	pg_give_back(c);
+	return rc;
+}
+
 int engine_postgres_replace(struct engine *e, int (*fill)(void *context, struct engine *e, struct fault *f),
 			    void *context, struct fault *f)
 {

@@ -14,6 +14,8 @@ int postgres_check_url(const char *url, struct fault *f);
 int engine_postgres_open(const char *url, bool create, struct engine **out, struct fault *f);
 /* Erases every row, durably. */
 int engine_postgres_empty(struct engine *e);
+/* Drops Sheen's table and procedure, durably. Only close may follow. */
+int engine_postgres_drop(struct engine *e, struct fault *f);
 /*
  * Replaces every row, all or nothing, and locks others out meanwhile. fill sees the rows as they were, has
  * them erased with engine_postgres_empty, and commits batches that only put. Those count once this returns

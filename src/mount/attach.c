@@ -39,6 +39,9 @@ int attach_check(const struct mount_options *o, struct fault *f)
 	if (fd < 0)
 		return fd;
 	close(fd);
+	if (o->allow_other && o->owner_only)
+		return fault_set(f, -EINVAL,
+				 "allow_other and owner_only contradict each other; leave one out");
 	if (geteuid() == 0)
 		return 0;
 	if (o->suid || o->dev)
@@ -57,8 +60,8 @@ static int mount_as_root(const char *source, const char *point, const struct mou
 
 	if (fd < 0)
 		return fd;
-	snprintf(data, sizeof(data), "fd=%d,rootmode=%o,user_id=%u,group_id=%u,allow_other," KERNEL_OPTIONS,
-		 fd, S_IFDIR, geteuid(), getegid());
+	snprintf(data, sizeof(data), "fd=%d,rootmode=%o,user_id=%u,group_id=%u,%s" KERNEL_OPTIONS, fd,
+		 S_IFDIR, geteuid(), getegid(), o->owner_only ? "" : "allow_other,");
 	if (mount(source, point, MOUNT_TYPE, flags, data) == 0)
 		return fd;
 

@@ -20,6 +20,7 @@ static const struct {
 	{"dev", "nodev", SWITCH(dev)},
 	{"noexec", "exec", SWITCH(noexec)},
 	{"allow_other", NULL, SWITCH(allow_other)},
+	{"owner_only", NULL, SWITCH(owner_only)},
 	{"user_xattr", "nouser_xattr", SWITCH(user_xattr)},
 	{"acl", "noacl", SWITCH(acl)},
 };

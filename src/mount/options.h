@@ -6,7 +6,7 @@
 #include <limits.h>
 
 struct mount_options {
-	bool read_only, suid, dev, noexec, allow_other, user_xattr, acl;
+	bool read_only, suid, dev, noexec, allow_other, owner_only, user_xattr, acl;
 	enum mount_locks locks;
 	uint16_t port;
 	unsigned timeout;					    /* in seconds; 0 for none */
