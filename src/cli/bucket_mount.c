@@ -6,9 +6,9 @@
 #include "bucket/spelling.h"
 #include "cli/blobfuse.h"
 #include "cli/cli.h"
-#include "cli/keeper.h"
 #include "cli/link_flags.h"
 #include "cli/relay.h"
+#include "cli/warden.h"
 #include "mount/daemon.h"
 #include "mount/path.h"
 
@@ -72,7 +72,7 @@ static uint32_t seconds(int64_t configured)
 	return configured < 0 ? 0 : (uint32_t)MAX(configured, 1);
 }
 
-static void plan_link(const struct blobfuse *config, bool read_only, struct keeper_plan *p)
+static void plan_link(const struct blobfuse *config, bool read_only, struct warden_plan *p)
 {
 	int64_t uid = blobfuse_number(config, "libfuse.uid"), gid = blobfuse_number(config, "libfuse.gid");
 	int64_t mark = blobfuse_number(config, "file_cache.high-threshold");
@@ -96,7 +96,7 @@ static void plan_link(const struct blobfuse *config, bool read_only, struct keep
 }
 
 static int choose_home(const struct bucket_mount_flags *flags, const struct blobfuse *config,
-		       struct keeper_plan *p, struct fault *f)
+		       struct warden_plan *p, struct fault *f)
 {
 	static const char *const keys[] = {"file_cache.path", "block_cache.path", "xload.path"};
 	char path[PATH_MAX + 8] = "";
@@ -118,7 +118,7 @@ static int choose_home(const struct bucket_mount_flags *flags, const struct blob
 	return 0;
 }
 
-static int plan_mount(const struct blobfuse *config, const char *point, struct keeper_plan *p,
+static int plan_mount(const struct blobfuse *config, const char *point, struct warden_plan *p,
 		      struct fault *f)
 {
 	struct mount_options *o = &p->mount.options;
@@ -142,7 +142,7 @@ static int plan_mount(const struct blobfuse *config, const char *point, struct k
 }
 
 /* Kept state must never be resumed against another store's bucket of the same name, or without its export. */
-static int name_state(const struct bucket_url *url, struct keeper_plan *p, struct fault *f)
+static int name_state(const struct bucket_url *url, struct warden_plan *p, struct fault *f)
 {
 	struct fields settings = {0};
 	struct buf identity = {0};
@@ -159,7 +159,7 @@ static int name_state(const struct bucket_url *url, struct keeper_plan *p, struc
 }
 
 static int plan(const struct bucket_mount_flags *flags, struct blobfuse *config, const char *point,
-		struct keeper_plan *p, struct fault *f)
+		struct warden_plan *p, struct fault *f)
 {
 	struct bucket_url url;
 	int rc;
@@ -176,7 +176,7 @@ static int plan(const struct bucket_mount_flags *flags, struct blobfuse *config,
 	return rc < 0 ? rc : name_state(&url, p, f);
 }
 
-static int launch(const struct bucket_mount_flags *flags, struct keeper_plan *p, struct fault *f)
+static int launch(const struct bucket_mount_flags *flags, struct warden_plan *p, struct fault *f)
 {
 	if (!flags->fake)
 		relay_await(p->bucket);
@@ -185,8 +185,8 @@ static int launch(const struct bucket_mount_flags *flags, struct keeper_plan *p,
 	if (rc < 0)
 		return rc;
 	if (!flags->fake && p->foreground)
-		return keeper_run(p, f);
-	if (!flags->fake && (rc = daemon_start(keeper_run, p, f)) < 0)
+		return warden_run(p, f);
+	if (!flags->fake && (rc = daemon_start(warden_run, p, f)) < 0)
 		return rc;
 	if (!flags->fake)
 		cli_warn(f);
@@ -198,7 +198,7 @@ static int launch(const struct bucket_mount_flags *flags, struct keeper_plan *p,
 int bucket_mount(const struct bucket_mount_flags *flags, const struct mount_options *options,
 		 const char *point, struct fault *f)
 {
-	struct keeper_plan p = {.mount.options = *options};
+	struct warden_plan p = {.mount.options = *options};
 	struct blobfuse config = {0};
 	int rc = flags->config_file ? blobfuse_load(flags->config_file, &config, f) : 0;
 

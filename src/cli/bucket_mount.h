@@ -1,4 +1,4 @@
-/* bucket_mount.h: sheen mount with a bucket's URL: from its flags and BlobFuse2's file to a keeper's plan. */
+/* bucket_mount.h: sheen mount with a bucket's URL: from its flags and BlobFuse2's file to a warden's plan. */
 #pragma once
 
 #include "mount/options.h"

@@ -17,7 +17,7 @@
 static socklen_t name_place(uint64_t bucket, unsigned place, struct sockaddr_un *out)
 {
 	*out = (struct sockaddr_un){.sun_family = AF_UNIX};
-	int len = snprintf(out->sun_path + 1, sizeof(out->sun_path) - 1, "sheen-keeper-%u-%016" PRIx64 "-%u",
+	int len = snprintf(out->sun_path + 1, sizeof(out->sun_path) - 1, "sheen-warden-%u-%016" PRIx64 "-%u",
 			   geteuid(), bucket, place);
 
 	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)len);

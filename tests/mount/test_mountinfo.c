@@ -45,12 +45,37 @@ static void a_path_leads_to_its_mount(void **state)
 	assert_int_equal(mountinfo_of("/proc/self/missing", &m), -ENOENT);
 }
 
+static void expect_shown(const struct mountinfo *m, const char *path, const char *expected)
+{
+	struct buf shown = {0};
+
+	mountinfo_localize(m, slice_of(path), &shown);
+	buf_append(&shown, "", 1);
+	assert_string_equal((const char *)shown.data, expected);
+	buf_free(&shown);
+}
+
+static void a_path_from_the_root_is_shown_in_the_mount(void **state)
+{
+	struct mountinfo whole = {.point = "/mnt", .source = "h@tcp:/fs", .root = "/"};
+	struct mountinfo bound = {.point = "/mnt", .source = "[::1]@tcp:/fs/a", .root = "/b"};
+
+	(void)state;
+	expect_shown(&whole, "/", "/mnt");
+	expect_shown(&whole, "/a/b", "/mnt/a/b");
+	expect_shown(&bound, "/a/b", "/mnt");
+	expect_shown(&bound, "/a/b/c", "/mnt/c");
+	expect_shown(&bound, "/a/bc", "fs:/a/bc");
+	expect_shown(&bound, "/a", "fs:/a");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_is_read_past_its_tags_and_escapes),
 		cmocka_unit_test(a_line_that_stops_before_its_source_is_refused),
 		cmocka_unit_test(a_path_leads_to_its_mount),
+		cmocka_unit_test(a_path_from_the_root_is_shown_in_the_mount),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

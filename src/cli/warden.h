@@ -1,5 +1,5 @@
 /*
- * keeper.h: the process behind a bucket's mount. It starts a private file system, links the bucket and mounts
+ * warden.h: the process behind a bucket's mount. It starts a private file system, links the bucket and mounts
  * that directory. Once the mount has ended it exports everything, and only then deletes the file system.
  */
 #pragma once
@@ -7,7 +7,7 @@
 #include "format/link.h"
 #include "mount/mount.h"
 
-struct keeper_plan {
+struct warden_plan {
 	struct link_settings link;
 	struct buf access;
 	struct mount_request mount; /* only its options and point are set */
@@ -18,5 +18,5 @@ struct keeper_plan {
 	bool preload, foreground;
 };
 
-/* A daemon_main, whose argument is a keeper_plan. A start that fails leaves nothing new. Forks. */
-int keeper_run(void *plan, struct fault *f);
+/* A daemon_main, whose argument is a warden_plan. A start that fails leaves nothing new. Forks. */
+int warden_run(void *plan, struct fault *f);
