@@ -85,7 +85,7 @@ int bucket_job_verdict(const struct bucket_job *job, struct fault *f)
 				 "job %" PRIu64 " failed on %" PRIu64
 				 " of its files; mend what its report names, and run it again",
 				 id, j->tally.failed);
-	if (j->tally.conflicts && j->record.progress.state != JOB_DONE)
+	if (j->tally.conflicts)
 		return fault_set(f, -EEXIST,
 				 "job %" PRIu64 " failed with %" PRIu64
 				 " in conflict; sheen export --force keeps what is here, and sheen import "

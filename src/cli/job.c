@@ -65,20 +65,6 @@ static int list(const struct subject *root, bool json)
 	return rc < 0 ? cli_fail(CLI_FAILED, "%s", f.text) : 0;
 }
 
-static int act_on_bucket_job(const struct subject *root, uint64_t id, bool cancel, bool wait, bool json)
-{
-	struct bucket_job j = {0};
-	struct fault f;
-	int rc = cancel ? subject_ask(root, &(struct mover_request){.op = MOVER_CANCEL, .id = id}, NULL, &f)
-			: 0;
-
-	/* What it has in hand is put down first. */
-	if (rc == 0 && cancel)
-		rc = bucket_job_await(root, id, &j, &f);
-	buf_free(&j.path);
-	return rc < 0 ? cli_fail(CLI_FAILED, "%s", f.text) : bucket_job_show(root, id, wait, json);
-}
-
 static int act(const struct subject *root, uint64_t id, bool cancel, bool wait, bool json)
 {
 	const char *point = root->mount.point;
@@ -86,11 +72,14 @@ static int act(const struct subject *root, uint64_t id, bool cancel, bool wait, 
 	struct fault f;
 	int rc = job_fetch(point, id, &j, &f);
 
-	if (rc == 0 && job_of_bucket(j.kind))
-		return act_on_bucket_job(root, id, cancel, wait, json);
-	if (rc < 0 || (cancel && job_cancel(point, id, &f) < 0))
+	if (rc == 0 && cancel && job_of_bucket(j.kind))
+		rc = subject_ask(root, &(struct mover_request){.op = MOVER_CANCEL, .id = id}, NULL, &f);
+	else if (rc == 0 && cancel)
+		rc = job_cancel(point, id, &f);
+	if (rc < 0)
 		return cli_fail(CLI_FAILED, "%s", f.text);
-	return job_show(point, id, wait, json);
+	return job_of_bucket(j.kind) ? bucket_job_show(root, id, wait, json)
+				     : job_show(point, id, wait, json);
 }
 
 static int run(const char *action, char **operands, int count, bool json)

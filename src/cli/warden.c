@@ -283,7 +283,8 @@ static int export_all(const struct subject *s, struct fault *f)
 		rc = bucket_job_verdict(&job, f);
 	buf_free(&job.path);
 	/* An export is done even if it has skipped what no object can stand for. */
-	if (rc == 0 && (rc = remarks_of_survey(s, false, log_remark, &left, f)) == 0 && left)
+	if (rc == 0 && job.status.tally.skipped &&
+	    (rc = remarks_of_survey(s, false, log_remark, &left, f)) == 0 && left)
 		return fault_set(f, -EIO, "the bucket cannot take some files as they are");
 	return rc;
 }
