@@ -74,13 +74,14 @@ static const struct {
 	{"block_cache.", " block-size-mb mem-size-mb prefetch parallelism prefetch-on-open consistency"
 			 " cleanup-on-start "},
 	{"stream.", " block-size-mb buffer-size-mb max-buffers file-caching "},
-	{"xload.", " block-size-mb mode export-progress validate-md5 cleanup-on-start workers pool-size "},
+	{"xload.",
+	 " block-size-mb mode export-progress validate-md5 cleanup-on-start workers pool-size consistency "},
 	{"entry_cache.", " timeout-sec "},
 	{"attr_cache.", " no-cache-on-list cache-on-list no-symlinks max-size-mb max-files "},
 	{"azstorage.",
 	 " block-size-mb max-concurrency block-list-on-mount-sec max-retries max-retry-timeout-sec"
 	 " retry-backoff-sec max-retry-delay-sec fail-unsupported-op update-md5 validate-md5"
-	 " virtual-directory max-results-for-list disable-compression telemetry sdk-trace "},
+	 " virtual-directory max-results-for-list disable-compression telemetry sdk-trace ignore-access-modify tier "},
 	{"mountall.", " container-allowlist container-denylist "},
 	{"health_monitor.",
 	 " enable-monitoring stats-poll-interval-sec process-monitor-interval-sec output-path"
@@ -98,7 +99,7 @@ static const struct {
 	{" azstorage.resid azstorage.objid ", " ", "name the identity with appid"},
 	{" azstorage.workload-identity-token azstorage.user-assertion ", " ", "give oauth-token-path"},
 	{" azstorage.auth-resource ", " ", "tokens are for https://storage.azure.com"},
-	{" azstorage.tier ", " none ", "blobs get the account's default tier"},
+	{" azstorage.tier ", " none hot ", "blobs get the account's default tier"},
 	{" azstorage.http-proxy azstorage.https-proxy ", " ",
 	 "set http_proxy or https_proxy in the environment"},
 	{" azstorage.cpk-enabled azstorage.cpk-encryption-key azstorage.cpk-encryption-key-sha256 ", no,
@@ -174,17 +175,20 @@ static int take(void *blobfuse, const char *key, const char *value, bool listed,
 		if (!strcmp(key, effective[i].key))
 			return take_effective(blobfuse, &effective[i], value, listed, f);
 	for (size_t i = 0; i < COUNT_OF(refused); i++)
-		if (among(key, refused[i].keys))
-			return among(value, refused[i].harmless)
-				       ? 0
-				       : fault_set(f, -EINVAL, "%s is not supported; %s", key,
-						   refused[i].way_out);
+		if (among(key, refused[i].keys) && !among(value, refused[i].harmless))
+			return fault_set(f, -EINVAL, "%s is not supported; %s", key, refused[i].way_out);
 	for (size_t i = 0; i < COUNT_OF(idle); i++) {
+		if (has_prefix(idle[i].section, key) && !strcmp(idle[i].section + strlen(key), "."))
+			return fault_set(f, -EINVAL, "%s is a section; indent KEY: VALUE lines under it",
+					 key);
 		if (has_prefix(key, idle[i].section) && among(key + strlen(idle[i].section), idle[i].keys)) {
 			note_idle(blobfuse, key);
 			return 0;
 		}
 	}
+	for (size_t i = 0; i < COUNT_OF(refused); i++)
+		if (among(key, refused[i].keys))
+			return 0; /* it is turned off */
 	return fault_set(f, -EINVAL, "the key %s is unknown; check its spelling and its indentation", key);
 }
 
@@ -231,7 +235,10 @@ int blobfuse_load(const char *path, struct blobfuse *out, struct fault *f)
 	if (rc < 0)
 		fault_set(f, rc, "cannot read %s: %s", path, strerror(-rc));
 	else if ((rc = blobfuse_parse(buf_slice(&text), out, f)) < 0)
-		fault_set(f, rc, "%s, %s", path, f->text);
+		fault_set(f, rc, "%s, %s%s", path, f->text,
+			  memmem(text.data, text.len, "\xc2\xa0", 2)
+				  ? "; it has no-break spaces, which YAML does not count as spaces"
+				  : "");
 	else if ((rc = apply_environment(out, f)) == 0 && blobfuse_flag(out, "azstorage.use-http"))
 		apply_plain_http(out);
 	if (text.data)

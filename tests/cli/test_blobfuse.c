@@ -39,10 +39,11 @@ static void yaml_may_be_written_in_any_style(void **state)
 static void keys_with_no_effect_are_named_once(void **state)
 {
 	struct blobfuse b = parsed("logging: {level: log_debug}\nmountall: {container-denylist: [a, b]}\n"
-				   "azstorage: {tier: none, cpk-enabled: false}\n");
+				   "azstorage: {tier: hot, cpk-enabled: false}\n");
 
 	(void)state;
-	assert_string_equal((const char *)b.idle.data, "logging.level, mountall.container-denylist");
+	assert_string_equal((const char *)b.idle.data,
+			    "logging.level, mountall.container-denylist, azstorage.tier");
 	blobfuse_free(&b);
 }
 
@@ -54,7 +55,7 @@ static void a_refusal_names_the_line_and_no_secret(void **state)
 		{"azstorage:\n  mode: azcli\n",
 		 "line 2: azstorage.mode supports only these: key sas spn msi"},
 		{"azstorage:\n  acount-key: SECRET\n", "line 2: the key azstorage.acount-key is unknown"},
-		{"azstorage:\n  account-key:SECRET\n", "line 2: the key azstorage is unknown"},
+		{"azstorage:\n  account-key:SECRET\n", "line 2: azstorage is a section"},
 		{"azstorage: {account-key:SECRET==}\n", "line 1: that is not a key"},
 		{"azstorage:\n\taccount-key: SECRET\n", "line 2: "},
 		{"azstorage:\n  sas: SECRET\n  sas: SECRET\n", "line 3: azstorage.sas is given twice"},
