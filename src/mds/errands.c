@@ -25,7 +25,7 @@ static int give_inos(struct mdt *m, struct request *r, const struct errand *e, s
 static int put(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)r, (void)items;
-	return notes_put(m, e->items);
+	return note_rows_put(m, e->items);
 }
 
 static int tell_news(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
@@ -101,17 +101,17 @@ static int keep_job(struct mdt *m, struct request *r, const struct errand *e, st
 		n.second = job.id;
 	}
 	r->reply.cookie = job.id;
-	rc = rc < 0 ? rc : in.bad ? -EINVAL : notes_put(m, buf_slice(&notes));
+	rc = rc < 0 ? rc : in.bad ? -EINVAL : note_rows_put(m, buf_slice(&notes));
 	buf_free(&notes);
 	return rc;
 }
 
 static errand_handler *const handlers[ERRAND_OPS] = {
-	[ERRAND_INOS] = give_inos,   [ERRAND_GET] = errand_get,		[ERRAND_SCAN] = errand_scan,
-	[ERRAND_PUT] = put,	     [ERRAND_STAT] = errand_stat,	[ERRAND_LOOK] = errand_look,
-	[ERRAND_LIST] = errand_list, [ERRAND_NAMES] = errand_names,	[ERRAND_COLD] = errand_cold,
-	[ERRAND_SYNC] = errand_sync, [ERRAND_QUIET] = errand_quiet,	[ERRAND_GRAFT] = errand_graft,
-	[ERRAND_MARK] = errand_mark, [ERRAND_RELEASE] = errand_release, [ERRAND_NEWS] = tell_news,
+	[ERRAND_INOS] = give_inos,   [ERRAND_GET] = answer_get,		[ERRAND_SCAN] = answer_scan,
+	[ERRAND_PUT] = put,	     [ERRAND_STAT] = answer_stat,	[ERRAND_LOOK] = answer_look,
+	[ERRAND_LIST] = answer_list, [ERRAND_NAMES] = answer_names,	[ERRAND_COLD] = answer_cold,
+	[ERRAND_SYNC] = answer_sync, [ERRAND_QUIET] = answer_quiet,	[ERRAND_GRAFT] = answer_graft,
+	[ERRAND_MARK] = answer_mark, [ERRAND_RELEASE] = answer_release, [ERRAND_NEWS] = tell_news,
 	[ERRAND_SPACE] = tell_space, [ERRAND_WRITTEN] = tell_written,	[ERRAND_ADMIT] = admit,
 	[ERRAND_JOBS] = list_jobs,   [ERRAND_START] = keep_job,		[ERRAND_SAVE] = keep_job,
 };

@@ -96,7 +96,7 @@ static bool graft_valid(const struct graft *g)
 		      : g->old != 0;
 }
 
-int errand_graft(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_graft(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct inode_record dir;
 	struct wire in = wire_reader(e->items);
@@ -116,7 +116,7 @@ int errand_graft(struct mdt *m, struct request *r, const struct errand *e, struc
 		if (rc == 0 && verdict == 0 && g.made.attr.ino)
 			rc = bring(m, r, e->ino, &g, &verdict);
 		if (rc == 0 && verdict == 0)
-			rc = notes_put(m, g.notes);
+			rc = note_rows_put(m, g.notes);
 		wire_i32(items, &verdict);
 	}
 	return barriers_pending(r) ? PARKED : rc;
@@ -130,7 +130,7 @@ static int clear_inode(struct mdt *m, struct request *r, const struct attr *a)
 	return barriers_pending(r) ? PARKED : 0;
 }
 
-int errand_mark(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_mark(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct wire in = wire_reader(e->items);
 	struct marking k = {0};
@@ -160,10 +160,10 @@ int errand_mark(struct mdt *m, struct request *r, const struct errand *e, struct
 						    .mtime = k.mtime},
 				stamp_now());
 	rc = inode_row_replace(m, &before, &inode);
-	return rc < 0 ? rc : notes_put(m, (struct slice){in.pos, in.left});
+	return rc < 0 ? rc : note_rows_put(m, (struct slice){in.pos, in.left});
 }
 
-int errand_release(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_release(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct wire in = wire_reader(e->items);
 	struct releasing k = {0};
@@ -195,7 +195,7 @@ int errand_release(struct mdt *m, struct request *r, const struct errand *e, str
 	return rc < 0 ? rc : inode_row_replace(m, &before, &inode);
 }
 
-int errand_quiet(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_quiet(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct inode_record inode;
 	int rc = namespace_load(m, r, e->ino, &inode);
@@ -211,7 +211,7 @@ int errand_quiet(struct mdt *m, struct request *r, const struct errand *e, struc
 	return sighting_add(m, e->ino, (struct slice){0}, items);
 }
 
-int errand_sync(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_sync(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)e, (void)items;
 	store_add_needs(m->store, m->wanted); /* the other MDTs see only what is committed */

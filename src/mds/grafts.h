@@ -6,4 +6,4 @@
 
 /* r is the errand's own request, and items its reply's. */
 typedef int errand_handler(struct mdt *m, struct request *r, const struct errand *e, struct wire *items);
-errand_handler errand_graft, errand_mark, errand_release, errand_quiet, errand_sync;
+errand_handler answer_graft, answer_mark, answer_release, answer_quiet, answer_sync;

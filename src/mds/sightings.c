@@ -22,7 +22,7 @@ static struct row_key note_key(const struct note *n)
 			   : row_key2(TABLE_NOTE, n->first, n->second);
 }
 
-int notes_put(struct mdt *m, struct slice notes)
+int note_rows_put(struct mdt *m, struct slice notes)
 {
 	for (struct wire in = wire_reader(notes); wire_more(&in);) {
 		struct note n = {0};
@@ -38,7 +38,7 @@ int notes_put(struct mdt *m, struct slice notes)
 	return 0;
 }
 
-int errand_get(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_get(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)r;
 	for (struct wire in = wire_reader(e->items); wire_more(&in);) {
@@ -57,7 +57,7 @@ int errand_get(struct mdt *m, struct request *r, const struct errand *e, struct 
 	return 0;
 }
 
-int errand_scan(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_scan(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct wire in = wire_reader(e->items);
 	struct note after = {0};
@@ -97,13 +97,13 @@ int sighting_add(struct mdt *m, uint64_t ino, struct slice name, struct wire *it
 	return rc == -ENOENT ? 0 : rc;
 }
 
-int errand_stat(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_stat(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)r;
 	return e->ino ? sighting_add(m, e->ino, (struct slice){0}, items) : -ENOENT;
 }
 
-int errand_look(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_look(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct inode_record dir;
 	int rc = inode_row_get_dir(m, e->ino, &dir);
@@ -122,7 +122,7 @@ int errand_look(struct mdt *m, struct request *r, const struct errand *e, struct
 	return rc;
 }
 
-int errand_list(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_list(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct row_key from = row_key2(TABLE_ENTRY, e->ino, e->start);
 	int64_t deadline = clock_now() + PAGE_TIME;
@@ -148,7 +148,7 @@ int errand_list(struct mdt *m, struct request *r, const struct errand *e, struct
 	return rc == -ENOENT ? 0 : rc;
 }
 
-int errand_names(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_names(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct slice key;
 	struct record row;
@@ -163,7 +163,7 @@ int errand_names(struct mdt *m, struct request *r, const struct errand *e, struc
 	return rc == -ENOENT ? 0 : rc;
 }
 
-int errand_cold(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
+int answer_cold(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	struct sighting s = {0};
 	struct piece p;

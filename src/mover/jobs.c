@@ -272,7 +272,7 @@ void jobs_free(struct mover *m)
 		free_job(j);
 }
 
-int jobs_start(struct mover *m, uint64_t subject, const struct job_note *note, uint64_t *id, struct fault *f)
+int jobs_add(struct mover *m, uint64_t subject, const struct job_note *note, uint64_t *id, struct fault *f)
 {
 	struct buf notes = {0};
 	struct answer a = {0};
@@ -304,7 +304,7 @@ int jobs_answer_start(struct mover *m, const struct mover_request *r, struct wir
 	int rc = order_check(m, r, f);
 
 	if (rc == 0)
-		rc = jobs_start(m, r->ino, &(struct job_note){.order = r->order, .asker = r->asker}, &id, f);
+		rc = jobs_add(m, r->ino, &(struct job_note){.order = r->order, .asker = r->asker}, &id, f);
 	wire_u64(page, &id);
 	return rc;
 }

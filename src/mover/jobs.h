@@ -9,7 +9,7 @@ void jobs_tend(struct mover *m, struct answer *rows);
 void jobs_free(struct mover *m);
 
 /* Stores a new one, which the main thread will begin. */
-int jobs_start(struct mover *m, uint64_t subject, const struct job_note *note, uint64_t *id, struct fault *f);
+int jobs_add(struct mover *m, uint64_t subject, const struct job_note *note, uint64_t *id, struct fault *f);
 /* Stores the remarks that t has made so far, if it is a job's. */
 int jobs_save_remarks(struct task *t);
 /* Waits a little, until the import has been through its first directory. */

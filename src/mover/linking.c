@@ -160,7 +160,7 @@ int linking_complete(struct mover *m, struct link *l, struct fault *f)
 	if (rc == 0 && record.adopted)
 		rc = errand_mark(m, record.root, (struct marking){.set = link_flags(l) | ATTR_LINK_ROOT},
 				 (struct slice){0});
-	if (rc < 0 || (rc = jobs_start(m, record.root, &first, &record.job, f)) < 0)
+	if (rc < 0 || (rc = jobs_add(m, record.root, &first, &record.job, f)) < 0)
 		return rc;
 	l->first_job = record.job;
 	return store(m, &record, false);

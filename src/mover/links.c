@@ -157,7 +157,7 @@ int links_load(struct mover *m)
 	return notes_scan(m, link_key(0), true, load_link, m);
 }
 
-void links_free(struct mover *m)
+void links_drop(struct mover *m)
 {
 	for (struct link *l; (l = LIST_POP(&m->links, struct link, in_mover));)
 		link_free(l);

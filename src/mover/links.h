@@ -17,7 +17,7 @@ uint32_t link_flags(const struct link *l);
 
 /* At the beginning and the end of a term. */
 int links_load(struct mover *m);
-void links_free(struct mover *m);
+void links_drop(struct mover *m);
 /* One that is known to nobody yet. Copies record. */
 struct link *link_new(struct mover *m, const struct link_record *record);
 void link_free(struct link *l);

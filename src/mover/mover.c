@@ -76,7 +76,7 @@ static void end_term(struct mover *m)
 	surveys_tend(m, true);
 	jobs_free(m);
 	requests_free(m);
-	links_free(m);
+	links_drop(m);
 	if (m->loader) {
 		loader_free(m->loader);
 		watcher_free(m->watcher);

@@ -1,0 +1,27 @@
+# shellcheck shell=bash disable=SC2034 # the tests use the variables
+# For tests of linked directories. L and LB are one link, to the prefix p, on two mounts.
+
+L=$A/data
+LB=$B/data
+
+link() { sheen link "$BUCKET_URL/p" "$L" "$@" >/dev/null; }
+# put KEY TEXT [NAME=VALUE...], below the prefix; and likewise
+put() { printf %s "$2" | object_put "p/$1" "${@:3}"; }
+get() { object_get "p/$1"; }
+keys() { object_list p/ | sed 's|^p/||' | paste -sd' '; }
+has_keys() { [[ $(keys) == "$1" ]]; }
+has_text() { [[ $(cat "$1" 2>/dev/null) == "$2" ]]; }
+object_is() { [[ $(get "$1" 2>/dev/null) == "$2" ]]; }
+
+# job COMMAND ARGUMENT...: runs it to its end, and leaves its JSON in JOB.
+job() { JOB=$(sheen "$@" --wait --json) || fail "sheen $* failed: $JOB"; }
+failing_job() { ! JOB=$(sheen "$@" --wait --json 2>/dev/null) || fail "sheen $* succeeded: $JOB"; }
+# remarked KIND: the paths, from L, that the last job's report has of that kind.
+remarked() { jq -r --arg kind "$1" --arg top "$L/" '[.report[] | select(.kind == $kind) | .path | ltrimstr($top)] | sort | join(" ")' <<<"$JOB"; }
+
+is_cold() { [[ $(lfs hsm_state "$1") == *released* ]]; }
+is_loaded() { ! is_cold "$1"; }
+all_exported() { sheen unexported "${1:-$L}" &>/dev/null; }
+tree_of() { (cd "$1" && find . -mindepth 1 \( -type d -printf '%p %y %m %U:%G\n' \) -o -printf '%p %y %m %U:%G %s %T@ %l\n' | sort); }
+# Reads round every cache that a mount's kernel has.
+direct() { dd if="$1" iflag=direct bs=1M status=none; }
