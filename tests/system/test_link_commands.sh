@@ -252,7 +252,7 @@ test_destroy_deletes_only_what_is_sheens_and_can_be_repeated() {
 	absent "$FS/ost0"
 	fails_with 'half destroyed' up
 	sheen destroy --dir "$FS"
-	equal "$(find other disk "$FS" -mindepth 1 | xargs)" "other/notes disk/notes $FS/notes"
+	equal "$(find other disk "$FS" -mindepth 1 | paste -sd" ")" "other/notes disk/notes $FS/notes"
 	sheen destroy --dir "$T/store" --force
 	absent "$T/store"
 }
