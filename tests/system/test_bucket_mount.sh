@@ -143,3 +143,25 @@ test_blobfuse2s_file_is_enough() { # heavy
 	equal "$(object_get sub/third)$(ls "$CACHE")" third
 	if grep -qF -- "${key#*=}" "$LOG" said; then fail 'the key is in the log'; fi
 }
+
+as_user() { nobody env HOME="$T/home" XDG_DATA_HOME= XDG_STATE_HOME= "$@"; }
+
+test_an_ordinary_user_needs_no_flags() { # heavy
+	need_root
+	need_store minio
+	echo old | object_put old
+	cp "$BIN/sheen" .
+	mkdir -p dev home/m
+	chown -R 65534:65534 home
+	mount -t tmpfs dev dev
+	mknod -m 666 dev/fuse c 10 229
+	mount --bind dev/fuse /dev/fuse # in this test's namespace only
+	as_user ./sheen mount "$BUCKET_URL" home/m
+	as_user cp home/m/old home/m/new
+	matches "$(ls home/.local/share/sheen-buckets)" '^sheen-bucket-'
+	as_user fusermount3 -u home/m
+	LOG=$(echo home/.local/state/sheen/*.log)
+	await 60 gone "$(warden_pid "$T/home/m")"
+	equal "$(object_get new)$(ls home/.local/share/sheen-buckets)" old
+	umount -l /dev/fuse dev
+}
