@@ -281,5 +281,5 @@ const char *aws_domain(const char *region)
 
 bool aws_region_valid(const char *region)
 {
-	return region && strlen(region) < 64 && is_word(region, "-_");
+	return region && strlen(region) < REGION_SIZE && is_word(region, "-_");
 }

@@ -7,6 +7,7 @@
 #include "bucket/bucket.h"
 #include "bucket/fields.h"
 
+#define REGION_SIZE 64
 #define CREDENTIAL_ID_SIZE 256
 #define CREDENTIAL_TOKEN_SIZE 16384
 

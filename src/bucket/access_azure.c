@@ -249,7 +249,13 @@ static int check_secrecy(const struct search *s)
 
 int access_find_azure(const struct search *s)
 {
+	static const char *const lacking[] = {"AZURE_STORAGE_CPK_ENCRYPTION_KEY",
+					      "AZURE_STORAGE_AUTH_RESOURCE"};
 	struct finding x = {.s = s};
+
+	for (size_t i = 0; i < COUNT_OF(lacking); i++)
+		if (search_variable(s, lacking[i]))
+			return fault_set(s->f, -EINVAL, "Sheen does not implement %s; unset it", lacking[i]);
 	int rc = read_connection_string(&x) ?: find_place(&x) ?: find_credentials(&x);
 
 	fields_free(&x.connection);

@@ -93,43 +93,6 @@ static int azure_finish(struct upload *u, const struct patience *p, struct fault
 	return rc;
 }
 
-struct copying {
-	const char *id;
-	char progress[64];
-};
-
-static int after_copy_status(struct errand *e, struct fault *f)
-{
-	const struct fields *h = &e->call.reply;
-	const char *progress = fields_get(h, "x-ms-copy-progress") ?: "";
-	struct copying *c = e->context;
-
-	if (!fields_has(h, "x-ms-copy-id", c->id))
-		return fault_set(f, -ESTALE, "the object has changed");
-	if (fields_has(h, "x-ms-copy-status", "success"))
-		return 0;
-	if (!fields_has(h, "x-ms-copy-status", "pending"))
-		return fault_set(
-			f, -EIO,
-			"the store gave the copy up (%.100s), and left an empty blob; write it again",
-			fields_get(h, "x-ms-copy-status-description") ?: "it gives no reason");
-	if (strncmp(progress, c->progress, sizeof(c->progress) - 1)) {
-		snprintf(c->progress, sizeof(c->progress), "%s", progress);
-		e->effort.deadline = clock_after(e->effort.patience->span);
-	}
-	return fault_set(f, -EAGAIN, "the store is still copying");
-}
-
-int azure_await_copy(const struct writing *x, const struct errand *started, struct fault *f)
-{
-	struct errand e = errand_new(x->b, "copy to", "HEAD", x->key.text, started->effort.patience);
-	struct copying c = {.id = fields_get(&started->call.reply, "x-ms-copy-id") ?: ""};
-
-	e.after = after_copy_status;
-	e.context = &c;
-	return errand_finish(&e, f);
-}
-
 static int azure_copy(struct writing *x, const char *from, const char *version, const struct patience *p,
 		      struct fault *f)
 {

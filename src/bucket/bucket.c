@@ -103,7 +103,7 @@ int bucket_url_parse(const char *text, struct bucket_url *out, struct fault *f)
 	if (*prefix == '/' || strstr(prefix, "//") || has_dot_part(prefix) || !is_utf8(prefix))
 		return fault_set(f, -EINVAL,
 				 "the URL's prefix must be UTF-8, with no empty, '.' or '..' part");
-	const char *why = out->kind == BUCKET_AZURE ? azure_objection(out->prefix, false) : NULL;
+	const char *why = out->kind == BUCKET_AZURE ? azure_objection(out->prefix, true) : NULL;
 	return why ? fault_set(f, -EINVAL, "%s; use another prefix", why) : 0;
 }
 

@@ -19,7 +19,7 @@
 struct attempt {
 	struct errand *e;
 	struct credential credential;
-	char region[64];
+	char region[REGION_SIZE];
 	bool asking_why; /* a HEAD's refusal has no body, so this one is sent as a GET */
 	unsigned redirects, renewals;
 	int64_t retry_after;
@@ -48,32 +48,29 @@ struct errand errand_new(struct bucket *b, const char *doing, const char *method
 		.b = b, .doing = doing, .method = method, .key = key, .effort = effort_begin(p)};
 }
 
-/* "sqs.REGION.amazonaws.com", perhaps after the name of a private endpoint. */
-static void take_queue_region(struct attempt *a)
+size_t errand_url(const struct errand *e, const char *key, char region[REGION_SIZE], struct buf *url)
 {
-	const char *sqs = strstr(a->e->queue->host, "sqs.");
+	struct bucket *b = e->b;
+	const struct http_address *at = e->queue ?: &b->endpoint;
+	const char *sqs = e->queue ? strstr(at->host, "sqs.") : NULL;
+	bool in_host = b->virtual_host && !e->queue;
 
+	lock_take(&b->lock);
+	memcpy(region, b->region, REGION_SIZE);
+	lock_drop(&b->lock);
+	/* "sqs.REGION.amazonaws.com", perhaps after the name of a private endpoint. */
 	if (sqs && strstr(sqs + 4, ".amazonaws.com"))
-		snprintf(a->region, sizeof(a->region), "%.*s", (int)strcspn(sqs + 4, "."), sqs + 4);
-}
-
-/* Returns where the path begins in url. */
-static size_t spell_url(const struct attempt *a, const char *key, struct buf *url)
-{
-	const struct bucket *b = a->e->b;
-	const struct http_address *at = a->e->queue ?: &b->endpoint;
-	bool in_host = b->virtual_host && !a->e->queue;
-
+		snprintf(region, REGION_SIZE, "%.*s", (int)strcspn(sqs + 4, "."), sqs + 4);
 	spell(url, "%s://%s%s", at->secure ? "https" : "http", in_host ? b->url.name : "",
 	      in_host ? "." : "");
 	if (at->host[0])
 		spell(url, "%s", at->host);
 	else
-		spell(url, "s3.%s.%s", a->region, aws_domain(a->region));
+		spell(url, "s3.%s.%s", region, aws_domain(region));
 	size_t path = url->len;
-	if (!a->e->queue)
+	if (!e->queue)
 		spell(url, "%s%s%s", at->path, in_host ? "" : "/", in_host ? "" : b->url.name);
-	if (key || in_host || a->e->queue)
+	if (key || in_host || e->queue)
 		spell(url, "/");
 	spell_escaped(url, key ?: "", true);
 	return path;
@@ -103,8 +100,9 @@ static void authorize_azure(const struct attempt *a, const struct signable *s)
 	sign_azure_date(s);
 	if (e->copy_source) {
 		struct buf source = {0};
+		char region[REGION_SIZE];
 
-		spell_url(a, e->copy_source, &source);
+		errand_url(e, e->copy_source, region, &source);
 		if (c->scheme == SCHEME_SAS)
 			spell(&source, "?%s", c->token);
 		fields_set(s->headers, "x-ms-copy-source", "%s", spelt(&source));
@@ -121,13 +119,7 @@ static int send_once(struct attempt *a)
 	struct errand *e = a->e;
 	struct fields headers = {0};
 	struct buf url = {0};
-
-	lock_take(&e->b->lock);
-	memcpy(a->region, e->b->region, sizeof(a->region));
-	lock_drop(&e->b->lock);
-	if (e->queue)
-		take_queue_region(a);
-	size_t path = spell_url(a, e->key, &url), host = strcspn(spelt(&url), "/") + 2;
+	size_t path = errand_url(e, e->key, a->region, &url), host = strcspn(spelt(&url), "/") + 2;
 	struct signable s = {a->asking_why ? "GET" : e->method, spelt(&url) + path, &e->query, &headers,
 			     clock_wall() / SECOND};
 
@@ -156,15 +148,13 @@ static int send_once(struct attempt *a)
 	return rc;
 }
 
-/* An error of the gateway in front of a store says nothing of the store. */
+/* A gateway in front of the store may make up a reply, so one without a name undoes nothing. */
 static void learn(struct errand *e)
 {
 	const char *server = fields_get(&e->call.reply, "server") ?: "";
 
 	if (e->queue || (e->call.status / 100 != 2 && e->call.status != 404))
 		return;
-	if (e->call.status != 404)
-		e->b->seen = clock_now();
 	if (!strcmp(server, "AmazonS3"))
 		e->b->maker = MAKER_AMAZON;
 	else if (has_prefix(server, "MinIO"))
@@ -172,7 +162,7 @@ static void learn(struct errand *e)
 	else if (has_prefix(server, "Windows-Azure-Blob"))
 		e->b->maker = MAKER_MICROSOFT;
 	else
-		e->b->maker = MAKER_OTHER;
+		atomic_compare_exchange_strong(&e->b->maker, &(enum maker){MAKER_UNKNOWN}, MAKER_OTHER);
 }
 
 static bool quotes_secret(const struct attempt *a, const char *message)
@@ -275,6 +265,8 @@ static int answered(struct attempt *a)
 		rc = fault_set(&a->why, -EAGAIN, "the store's reply is broken");
 	else if (e->after)
 		rc = e->after(e, &a->why);
+	if (rc == 0 && !e->queue)
+		e->b->seen = clock_now();
 	return rc == -EAGAIN && strstr(spelt(&e->call.text), "<Error>") ? refused(a) : rc;
 }
 

@@ -34,6 +34,9 @@ struct errand {
 
 struct errand errand_new(struct bucket *b, const char *doing, const char *method, const char *key,
 			 const struct patience *p);
+/* Appends the URL that e would use for key, with no query, and gives the region to sign for. Returns where
+ * its path begins. */
+size_t errand_url(const struct errand *e, const char *key, char region[REGION_SIZE], struct buf *url);
 /* Returns as bucket.h says. */
 int errand_run(struct errand *e, struct fault *f);
 void errand_free(struct errand *e);

@@ -125,10 +125,36 @@ static bool is_archived(const struct fields *h)
 	       fields_get(h, "x-amz-archive-status") || tier_is_archive(fields_get(h, "x-ms-access-tier"));
 }
 
+struct looking {
+	struct object *out;
+	const char *mark; /* of a copy that is awaited, or NULL */
+	char progress[64];
+};
+
+static int check_copy(struct errand *e, struct fault *f)
+{
+	const struct fields *h = &e->call.reply;
+	const char *status = fields_get(h, "x-ms-copy-status"),
+		   *progress = fields_get(h, "x-ms-copy-progress") ?: "";
+	struct looking *x = e->context;
+
+	if (!status || !strcmp(status, "success"))
+		return 0;
+	if (strcmp(status, "pending"))
+		return fault_set(f, -EIO,
+				 "the store gave up copying to it, and left an empty blob; write it again");
+	if (strncmp(progress, x->progress, sizeof(x->progress) - 1)) {
+		snprintf(x->progress, sizeof(x->progress), "%s", progress);
+		e->effort.deadline = clock_after(e->effort.patience->span);
+	}
+	return fault_set(f, -EAGAIN, "the store is still copying to it");
+}
+
 static int after_head(struct errand *e, struct fault *f)
 {
 	const struct fields *h = &e->call.reply;
-	struct object *o = e->context;
+	const struct looking *x = e->context;
+	struct object *o = x->out;
 
 	*o = (struct object){.described = true, .archived = is_archived(h)};
 	if (!unspell_etag(fields_get(h, "etag"), o->version, sizeof(o->version)) ||
@@ -136,17 +162,24 @@ static int after_head(struct errand *e, struct fault *f)
 		return fault_set(f, -EAGAIN, "the store's reply has no ETag or no length");
 	unspell_time(fields_get(h, "last-modified"), &o->modified.sec);
 	metadata_read(e->b->url.kind, h, slice_of(e->key), o->size, &o->attrs);
-	return 0;
+	return x->mark && !strcmp(x->mark, o->attrs.mark) ? check_copy(e, f) : 0;
+}
+
+int object_await(struct bucket *b, const char *key, const char *mark, const struct patience *p,
+		 struct object *out, struct fault *f)
+{
+	struct errand e = errand_new(b, "look up", "HEAD", key, p);
+	struct looking x = {.out = out, .mark = mark};
+
+	e.after = after_head;
+	e.context = &x;
+	return errand_finish(&e, f);
 }
 
 int object_describe(struct bucket *b, const char *key, const struct patience *p, struct object *out,
 		    struct fault *f)
 {
-	struct errand e = errand_new(b, "look up", "HEAD", key, p);
-
-	e.after = after_head;
-	e.context = out;
-	return errand_finish(&e, f);
+	return object_await(b, key, NULL, p, out, f);
 }
 
 int bucket_head(struct bucket *b, struct slice key, const struct patience *p, struct object *out,
@@ -258,5 +291,12 @@ int bucket_get(struct bucket *b, struct slice key, const char *version, uint64_t
 	e.call.context = e.context = &g;
 	e.before = before_range;
 	e.after = after_range;
-	return errand_finish(&e, f);
+	rc = errand_finish(&e, f);
+
+	/* Azure tests the condition before it looks for the blob. */
+	struct object there;
+	if (rc == -ESTALE && b->url.kind == BUCKET_AZURE &&
+	    object_describe(b, whole.text, p, &there, NULL) == -ENOENT)
+		return bucket_fault(b, f, -ENOENT, "read", whole.text, "the object has been deleted");
+	return rc;
 }

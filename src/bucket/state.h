@@ -19,12 +19,12 @@ struct bucket {
 	struct keyring *keyring;
 
 	struct lock lock;
-	char region[64]; /* under lock */
+	char region[REGION_SIZE]; /* under lock */
 
 	/* Learnt from replies. */
 	_Atomic enum maker maker;
 	_Atomic int64_t seen; /* when the bucket last showed that it exists */
-	atomic_bool checks_crc, hierarchical;
+	atomic_bool checks_crc, hierarchical, bare_etags;
 };
 
 /* A key with the URL's prefix before it. */
@@ -39,6 +39,10 @@ int key_resolve(const struct bucket *b, struct slice key, bool writing, struct w
 /* As bucket_head, leaving out->key empty. */
 int object_describe(struct bucket *b, const char *key, const struct patience *p, struct object *out,
 		    struct fault *f);
+
+/* The same, but if Azure is copying to it under this mark, waits until that has ended well. */
+int object_await(struct bucket *b, const char *key, const char *mark, const struct patience *p,
+		 struct object *out, struct fault *f);
 
 struct errand;
 
@@ -97,6 +101,3 @@ extern const struct dialect s3_dialect, azure_dialect;
 /* An upload that the store has not yet been told of. x->size must not be too large. */
 struct upload *upload_new(const struct writing *x, size_t part_size);
 uint64_t upload_part_length(const struct upload *u, unsigned index);
-
-/* Waits until the copy that e has started is complete. */
-int azure_await_copy(const struct writing *x, const struct errand *e, struct fault *f);

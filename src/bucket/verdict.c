@@ -114,6 +114,9 @@ void verdict_read(int status, const struct fields *headers, struct slice body, b
 	read_body(headers, body, out);
 	if (http_transient(status) || !judge_code(out))
 		judge_status(status, out);
+	if (status == 400 &&
+	    strstr(out->message, "contentMD5 doesn't match")) /* Azurite has no code for it */
+		out->rc = -EAGAIN;
 	/* Only a plain 404 says that something is not there. */
 	if ((out->rc == -ENOENT && (status != 404 || !of_key)) || (out->rc == -ENXIO && status < 400))
 		out->rc = -EAGAIN;

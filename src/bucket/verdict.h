@@ -1,15 +1,14 @@
 /* verdict.h: what a store's refusal means. */
 #pragma once
 
-#include "base/log.h"
-#include "bucket/fields.h"
+#include "bucket/access.h"
 
 struct verdict {
 	int rc;		   /* as in bucket.h, or -EAGAIN */
 	bool unexplained;  /* it has no code, though its status could mean several things */
 	bool unrecognised; /* the store does not know the credential, as against not permitting the request */
-	char code[64], region[64]; /* either may be empty */
-	char message[200];	   /* the store's own words, which may quote the request */
+	char code[64], region[REGION_SIZE]; /* either may be empty */
+	char message[200];		    /* the store's own words, which may quote the request */
 	const char *advice;
 };
 

@@ -125,7 +125,7 @@ static int find_outcome(struct writing *x, int refusal, const struct patience *p
 {
 	struct fault why;
 	struct object there;
-	int rc = object_describe(x->b, x->key.text, p, &there, &why);
+	int rc = object_await(x->b, x->key.text, x->attrs.mark, p, &there, &why);
 
 	if (rc < 0 && rc != -ENOENT)
 		return rc == -EACCES && refusal ? refusal : fault_set(f, rc, "%s", why.text);
@@ -150,11 +150,20 @@ int writing_commit(struct writing *x, enum writing_step step, struct errand *e, 
 		e->before = before_commit;
 		e->context = &c;
 		if (x->replaces[0])
-			fields_set(&e->headers, "if-match", "\"%s\"", x->replaces);
+			fields_set(&e->headers, "if-match", x->b->bare_etags ? "%s" : "\"%s\"", x->replaces);
 		else
 			fields_set(&e->headers, "if-none-match", "*");
 	}
 	int rc = errand_run(e, f);
+	/* Old versions of radosgw take the quotes for part of the ETag. */
+	if (rc == -ESTALE && e->call.status == 412 && x->b->url.kind == BUCKET_S3 &&
+	    x->b->maker == MAKER_OTHER && x->replaces[0] &&
+	    !fields_has(&e->headers, "if-match", x->replaces)) {
+		fields_set(&e->headers, "if-match", "%s", x->replaces);
+		rc = errand_run(e, f);
+		if (rc == 0)
+			x->b->bare_etags = true;
+	}
 	snprintf(path, sizeof(path), "%s/ETag", e->answer ?: "");
 	if (rc == 0 && fields_get(&e->call.reply, "x-amz-checksum-crc32c") && step == STEP_PUT)
 		x->b->checks_crc = true;
@@ -163,8 +172,7 @@ int writing_commit(struct writing *x, enum writing_step step, struct errand *e, 
 			 version, sizeof(version)))
 		memcpy(x->w->version, version, sizeof(version));
 	else if (rc == 0 || rc == -ESTALE || rc == -ENOENT || (rc == -EIO && step == STEP_COMPLETE))
-		rc = (rc == 0 && e->copy_source ? azure_await_copy(x, e, f) : 0)
-			     ?: find_outcome(x, rc, e->effort.patience, f);
+		rc = find_outcome(x, rc, e->effort.patience, f);
 	e->context = NULL;
 	errand_free(e);
 	return rc;

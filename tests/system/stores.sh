@@ -85,8 +85,8 @@ steer_proxy() {
 }
 
 # proxy_fault KIND [count=N] [every=N] [after=N] [on=get,head,list,put,post,delete] [match=REGEX]
-# Spoils the requests that suit `on`, and whose unescaped path and query match: after the first few, the next and
-# then every Nth, count times or until proxy_heal. Faults add up, and the first that suits a request has it.
+# Spoils the requests that suit `on`, and whose unescaped path and query match: once `after` of them have passed,
+# every Nth of each method, count times or until proxy_heal. Faults add up, and the first that suits a request has it.
 #
 #   throttle, error, gateway   503, 500, or a 502 in HTML      error200   a 200 that holds an error
 #   deny, archived             the store's refusal             empty      a page with no keys, but a token

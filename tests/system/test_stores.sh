@@ -26,7 +26,7 @@ check_round_trip() {
 		equal "$(bucket list f | jq -r "select(.described) | $SUMMARY")" "file $WANTED m-1.a"
 	fi
 	bucket get file "$version" | cmp - data
-	bucket get file "$version" 1000 5 | cmp - <(tail -c +1001 data | head -c 5)
+	bucket get file "$version" 1000 5 | cmp - <(head -c 1005 data | tail -c 5)
 	fails_with EINVAL bucket get file "$version" 307199 2
 	fails_with EINVAL bucket get file "$version" 307200 2
 
@@ -149,7 +149,7 @@ check_faults() {
 		between "$(proxy_count faults)" 4 99
 		proxy_heal
 	done
-	equal "$(object_list f/ | grep -vc many)" 0 || :
+	equal "$(object_list f/ | wc -l)" 7
 
 	proxy_fault empty every=2
 	equal "$(listed many/ 3)" "$(echo many/00000{0..6})"
@@ -189,6 +189,16 @@ check_faults() {
 	bypass_proxy
 }
 
+check_tls_and_events() {
+	start_proxy tls
+	fails_with 'EIO.*AWS_CA_BUNDLE' bucket head big
+	AWS_CA_BUNDLE=$PROXY_CA bucket get trip/link '' | cmp - target
+	queue_event 'in/a b+'
+	queue_event out/c
+	equal "$(AWS_CA_BUNDLE=$PROXY_CA PREFIX=in bucket events "$QUEUE_URL") $(proxy_count queued)" "a b+ 1"
+	bypass_proxy
+}
+
 check_everything() {
 	need_store "$1"
 	check_round_trip
@@ -201,6 +211,7 @@ check_everything() {
 
 test_minio() { # heavy
 	check_everything minio
+	check_tls_and_events
 	AWS_SECRET_ACCESS_KEY=wrong fails_with 'EACCES.*SignatureDoesNotMatch' bucket head big
 	AWS_ACCESS_KEY_ID='' AWS_SECRET_ACCESS_KEY='' fails_with 'EACCES.*no credentials were found' bucket list ''
 }
@@ -222,3 +233,19 @@ test_azurite() { # heavy
 }
 
 soak_radosgw() { check_everything radosgw; }
+
+soak_a_crowd_keeps_its_connections_and_rides_out_a_restart() {
+	need_store minio
+	echo data | object_put k
+	start_proxy
+	proxy_delay 30
+	bucket crowd k 256 8
+	between "$(proxy_count connections)" 2 256
+	bypass_proxy
+	stop_store
+	PATIENCE=1 fails_with 'ETIMEDOUT.*connect' bucket head k
+	bucket get k '' >got &
+	restart_store
+	wait $!
+	equal "$(<got)" data
+}

@@ -101,7 +101,7 @@ class Proxy:
 
     def steer(self, command, words, body):
         if command == 'fault' and words.get('kind') in FAULTS:
-            self.rules.append({'seen': 0, 'left': int(words.get('count', -1)), **words})
+            self.rules.append({'seen': collections.Counter(), 'left': int(words.get('count', -1)), **words})
         elif command == 'heal':
             self.rules = []
             self.released.set()
@@ -129,9 +129,10 @@ class Proxy:
                 continue
             if rule['kind'] == 'empty' and request.kind != 'list':
                 continue
-            rule['seen'] += 1
-            place = rule['seen'] - 1 - int(rule.get('after', 0))
-            if place >= 0 and place % int(rule.get('every', 1)) == 0:
+            # Each kind has its own turns, or every PUT that follows a HEAD could meet the fault.
+            rule['seen'].update(['all', request.kind])
+            due = (rule['seen'][request.kind] - 1) % int(rule.get('every', 1)) == 0
+            if due and rule['seen']['all'] > int(rule.get('after', 0)):
                 rule['left'] -= 1
                 self.counts['faults'] += 1
                 self.counts[rule['kind']] += 1
