@@ -191,7 +191,7 @@ check_faults() {
 
 check_tls_and_events() {
 	start_proxy tls
-	fails_with 'EIO.*AWS_CA_BUNDLE' bucket head big
+	fails_with 'EIO.*AWS_CA_BUNDLE' bucket head trip/file
 	AWS_CA_BUNDLE=$PROXY_CA bucket get trip/link '' | cmp - target
 	queue_event 'in/a b+'
 	queue_event out/c
@@ -199,32 +199,29 @@ check_tls_and_events() {
 	bypass_proxy
 }
 
-check_everything() {
+check_basics() {
 	need_store "$1"
 	check_round_trip
 	check_markers
 	check_conditions
-	check_parts
-	check_odd_keys
-	check_faults
 }
 
 test_minio() { # heavy
-	check_everything minio
+	check_basics minio
 	check_tls_and_events
-	AWS_SECRET_ACCESS_KEY=wrong fails_with 'EACCES.*SignatureDoesNotMatch' bucket head big
+	AWS_SECRET_ACCESS_KEY=wrong fails_with 'EACCES.*SignatureDoesNotMatch' bucket head trip/file
 	AWS_ACCESS_KEY_ID='' AWS_SECRET_ACCESS_KEY='' fails_with 'EACCES.*no credentials were found' bucket list ''
 }
 
 test_azurite() { # heavy
 	local sas
-	check_everything azurite
-	sdk archive big2
-	equal "$(field big2 .archived) $(bucket list big2 | jq .archived)" "true true"
-	fails_with ENOMEDIUM bucket get big2 '' 0 1
+	check_basics azurite
+	sdk archive trip/link
+	equal "$(field trip/link .archived) $(bucket list trip/link | jq .archived)" "true true"
+	fails_with ENOMEDIUM bucket get trip/link '' 0 1
 
 	export AZURE_STORAGE_BLOB_ENDPOINT=${AZURE_STORAGE_CONNECTION_STRING##*=} AZURE_STORAGE_CONNECTION_STRING=
-	AZURE_STORAGE_ACCOUNT=sheen AZURE_STORAGE_KEY=d3Jvbmc= fails_with EACCES bucket head big
+	AZURE_STORAGE_ACCOUNT=sheen AZURE_STORAGE_KEY=d3Jvbmc= fails_with EACCES bucket head trip/file
 	sas=$(sdk sas rwdl 600)
 	AZURE_STORAGE_SAS_TOKEN=?$sas bucket copy by-sas trip/file '' >/dev/null
 	equal "$(AZURE_STORAGE_SAS_TOKEN=$sas listed by-)" by-sas
@@ -232,7 +229,31 @@ test_azurite() { # heavy
 	[[ $SAID != *sig=* ]] || fail "the token is in: $SAID"
 }
 
-soak_radosgw() { check_everything radosgw; }
+test_faults_on_minio() { # heavy
+	need_store minio
+	check_faults
+}
+
+soak_faults_on_azurite() {
+	need_store azurite
+	check_faults
+}
+
+soak_parts_and_odd_keys() {
+	local store
+	for store in minio azurite; do
+		need_store $store
+		check_parts
+		check_odd_keys
+	done
+}
+
+soak_radosgw() {
+	check_basics radosgw
+	check_parts
+	check_odd_keys
+	check_faults
+}
 
 soak_a_crowd_keeps_its_connections_and_rides_out_a_restart() {
 	need_store minio
