@@ -2,7 +2,6 @@
 #include "bucket/errand.h"
 
 #include "base/mem.h"
-#include "bucket/metadata.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -31,7 +30,7 @@ static int azure_put(struct writing *x, struct slice body, const struct patience
 	if (set_body(&e, body, f) < 0)
 		return -EIO;
 	fields_set(&e.headers, "x-ms-blob-type", "BlockBlob");
-	metadata_write(BUCKET_AZURE, &x->attrs, &e.headers);
+	writing_describe(x, &e.headers);
 	return writing_commit(x, STEP_PUT, &e, f);
 }
 
@@ -85,7 +84,7 @@ static int azure_finish(struct upload *u, const struct patience *p, struct fault
 	if (rc == 0) {
 		fields_set(&e.query, "comp", "blocklist");
 		fields_set(&e.headers, "content-type", "application/xml");
-		metadata_write(BUCKET_AZURE, &u->writing.attrs, &e.headers);
+		writing_describe(&u->writing, &e.headers);
 		e.call.waits = ASSEMBLY_TIME;
 		rc = writing_commit(&u->writing, STEP_COMPLETE, &e, f);
 	}
@@ -96,20 +95,15 @@ static int azure_finish(struct upload *u, const struct patience *p, struct fault
 static int azure_copy(struct writing *x, const char *from, const char *version, const struct patience *p,
 		      struct fault *f)
 {
-	bool in_place = !strcmp(from, x->key.text);
-
-	if (in_place && x->conditional && strcmp(x->replaces, version))
-		return bucket_fault(x->b, f, -ESTALE, "write", from, "the object has changed");
 	struct errand e = errand_new(x->b, "copy to", "PUT", x->key.text, p);
-	if (in_place) {
-		x->conditional = true;
-		snprintf(x->replaces, sizeof(x->replaces), "%s", version);
+
+	if (!strcmp(from, x->key.text)) {
 		fields_set(&e.query, "comp", "metadata");
 	} else {
 		e.copy_source = from;
 		fields_set(&e.headers, "x-ms-source-if-match", "\"%s\"", version);
 	}
-	metadata_write(BUCKET_AZURE, &x->attrs, &e.headers);
+	writing_describe(x, &e.headers);
 	return writing_commit(x, STEP_COPY, &e, f);
 }
 

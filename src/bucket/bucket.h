@@ -124,7 +124,8 @@ struct object_write {
 
 int bucket_put(struct bucket *b, struct object_write *w, struct slice body, const struct patience *p,
 	       struct fault *f);
-/* Has the store copy that version of from, of any size, giving it w's attributes. from may be w's key. */
+/* Has the store copy that version of from, of any size, giving it w's attributes. from may be w's key.
+ * Its content type and other programs' metadata are kept. */
 int bucket_copy(struct bucket *b, struct object_write *w, struct slice from, const char *version,
 		uint64_t size, const struct patience *p, struct fault *f);
 /* -ESTALE if there is another version, as far as the store lets that be known; 0 if there is none. */

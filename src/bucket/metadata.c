@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "bucket/spelling.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 
 #define S3 "x-amz-meta-"
 #define AZURE "x-ms-meta-"
+#define OURS_MAX 400 /* bytes of names and values */
 #define YEAR_1 INT64_C(-62135596800)
 #define YEAR_9999_END INT64_C(253402300799)
 
@@ -88,6 +90,56 @@ void metadata_write(enum bucket_kind kind, const struct object_attrs *a, struct 
 		write_fsx(a, headers);
 	else
 		write_amlfs(a, headers);
+}
+
+static bool among(const char *names, const char *name)
+{
+	const char *at = names;
+
+	while ((at = strstr(at + 1, name)) && (at[-1] != ' ' || at[strlen(name)] != ' '))
+		;
+	return at;
+}
+
+static bool is_foreign(enum bucket_kind kind, const char *name)
+{
+	static const char s3_content[] =
+		" cache-control content-disposition content-encoding content-language "
+		"content-type x-amz-storage-class ";
+	static const char s3_ours[] =
+		" file-owner file-group file-permissions file-mtime file-atime sheen-mark "
+		"hdi_isfolder hdi-isfolder ";
+	static const char azure_ours[] =
+		" owner group posix_owner posix_group permissions modtime sheen_mtime "
+		"posix_atime hdi_isfolder is_symlink ftype sheen_mark user_agent ";
+	const char *prefix = kind == BUCKET_S3 ? S3 : AZURE;
+
+	if (!is_word(name, "-_."))
+		return false;
+	if (!has_prefix(name, prefix))
+		return kind == BUCKET_S3 && among(s3_content, name);
+	return name[strlen(prefix)] &&
+	       !among(kind == BUCKET_S3 ? s3_ours : azure_ours, name + strlen(prefix));
+}
+
+void metadata_foreign(enum bucket_kind kind, const struct fields *headers, struct fields *out)
+{
+	/* The stores allow 2 and 8 KiB of metadata, and ours must fit. */
+	size_t room = (kind == BUCKET_S3 ? 2 * KIB : 8 * KIB) - OURS_MAX;
+
+	for (size_t i = 0; i < headers->count; i++) {
+		const char *value = headers->items[i].value;
+		char *name = mem_strdup(headers->items[i].name);
+
+		for (char *c = name; *c; c++)
+			*c = (char)tolower((uint8_t)*c);
+		size_t size = strstr(name, "-meta-") ? strlen(name) + strlen(value) : 0;
+		if (is_foreign(kind, name) && *value && is_printable(value) && size <= room) {
+			fields_set(out, name, "%s", value);
+			room -= size;
+		}
+		free(name);
+	}
 }
 
 bool metadata_mark_valid(const char *mark)

@@ -129,6 +129,7 @@ struct looking {
 	struct object *out;
 	const char *mark; /* of a copy that is awaited, or NULL */
 	char progress[64];
+	struct fields *foreign;
 };
 
 static int check_copy(struct errand *e, struct fault *f)
@@ -162,14 +163,15 @@ static int after_head(struct errand *e, struct fault *f)
 		return fault_set(f, -EAGAIN, "the store's reply has no ETag or no length");
 	unspell_time(fields_get(h, "last-modified"), &o->modified.sec);
 	metadata_read(e->b->url.kind, h, slice_of(e->key), o->size, &o->attrs);
+	if (x->foreign)
+		metadata_foreign(e->b->url.kind, h, x->foreign);
 	return x->mark && !strcmp(x->mark, o->attrs.mark) ? check_copy(e, f) : 0;
 }
 
-int object_await(struct bucket *b, const char *key, const char *mark, const struct patience *p,
-		 struct object *out, struct fault *f)
+static int look(struct bucket *b, const char *key, struct looking x, const struct patience *p,
+		struct fault *f)
 {
 	struct errand e = errand_new(b, "look up", "HEAD", key, p);
-	struct looking x = {.out = out, .mark = mark};
 
 	e.after = after_head;
 	e.context = &x;
@@ -179,24 +181,40 @@ int object_await(struct bucket *b, const char *key, const char *mark, const stru
 int object_describe(struct bucket *b, const char *key, const struct patience *p, struct object *out,
 		    struct fault *f)
 {
-	return object_await(b, key, NULL, p, out, f);
+	return look(b, key, (struct looking){.out = out}, p, f);
+}
+
+int object_await(struct bucket *b, const char *key, const char *mark, const struct patience *p,
+		 struct object *out, struct fault *f)
+{
+	return look(b, key, (struct looking){.out = out, .mark = mark}, p, f);
+}
+
+int object_locate(struct bucket *b, struct whole_key *key, struct fields *foreign, const struct patience *p,
+		  struct object *out, struct fault *f)
+{
+	struct looking x = {.out = out, .foreign = foreign};
+	char *text = key->text;
+	int rc = look(b, text, x, p, f);
+
+	if (rc != -ENOENT || b->url.kind != BUCKET_AZURE || !has_suffix(text, "/") ||
+	    has_suffix(text, "./") || !text[1])
+		return rc;
+	text[strlen(text) - 1] = '\0';
+	rc = look(b, text, x, p, f);
+	if (rc == 0 && out->attrs.type != OBJECT_DIRECTORY)
+		return bucket_fault(b, f, -ENOENT, "look up", text, "it is not a directory");
+	return rc;
 }
 
 int bucket_head(struct bucket *b, struct slice key, const struct patience *p, struct object *out,
 		struct fault *f)
 {
 	struct whole_key whole;
-	int rc = key_resolve(b, key, false, &whole, f) ?: object_describe(b, whole.text, p, out, f);
+	int rc = key_resolve(b, key, false, &whole, f) ?: object_locate(b, &whole, NULL, p, out, f);
 
-	if (rc == -ENOENT && b->url.kind == BUCKET_AZURE && has_suffix(whole.text, "/") &&
-	    !has_suffix(whole.text, "./") && whole.text[1]) {
-		whole.text[strlen(whole.text) - 1] = '\0';
-		rc = object_describe(b, whole.text, p, out, f);
-		if (rc == 0 && out->attrs.type != OBJECT_DIRECTORY)
-			rc = bucket_fault(b, f, -ENOENT, "look up", whole.text, "it is not a directory");
-		key.len -= key.len > 0;
-	}
-	out->key = key;
+	if (rc == 0)
+		out->key = (struct slice){key.data, key.len ? strlen(whole.text) - strlen(b->url.prefix) : 0};
 	return rc;
 }
 

@@ -5,7 +5,6 @@
 #include "bucket/errand.h"
 
 #include "base/mem.h"
-#include "bucket/metadata.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -34,7 +33,7 @@ static int s3_put(struct writing *x, struct slice body, const struct patience *p
 	char crc[CRC32C_BASE64_SIZE];
 
 	e.body = body;
-	metadata_write(BUCKET_S3, &x->attrs, &e.headers);
+	writing_describe(x, &e.headers);
 	if (may_check_crc(x->b))
 		add_crc(&e, crc, x->b->checks_crc && body.len >= CRC_WORTHWHILE);
 	return writing_commit(x, STEP_PUT, &e, f);
@@ -57,7 +56,7 @@ static int create(struct upload *u, bool with_crc, const struct patience *p, str
 	struct errand e = errand_new(u->writing.b, "write", "POST", u->writing.key.text, p);
 
 	fields_set(&e.query, "uploads", "%s", "");
-	metadata_write(BUCKET_S3, &u->writing.attrs, &e.headers);
+	writing_describe(&u->writing, &e.headers);
 	if (with_crc)
 		fields_set(&e.headers, "x-amz-checksum-algorithm", "CRC32C");
 	e.answer = "InitiateMultipartUploadResult";
@@ -201,7 +200,7 @@ static int s3_copy(struct writing *x, const char *from, const char *version, con
 	struct errand e = errand_new(x->b, "copy to", "PUT", x->key.text, p);
 	set_source(&e, from, version, "CopyObjectResult");
 	fields_set(&e.headers, "x-amz-metadata-directive", "REPLACE");
-	metadata_write(BUCKET_S3, &x->attrs, &e.headers);
+	writing_describe(x, &e.headers);
 	return writing_commit(x, STEP_COPY, &e, f);
 }
 

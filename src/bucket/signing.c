@@ -76,7 +76,11 @@ static void hash_canonical(const struct signable *s, const char *payload_hash, s
 	for (size_t i = 0; i < s->headers->count; i++) {
 		const struct field *h = &s->headers->items[i];
 
-		spell(&text, "%s:%s\n", h->name, h->value);
+		spell(&text, "%s:", h->name);
+		for (const char *c = h->value; *c; c++)
+			if (c[0] != ' ' || c[1] != ' ') /* a run of spaces is signed as one */
+				buf_append(&text, c, 1);
+		spell(&text, "\n");
 		spell(names, "%s%s", i ? ";" : "", h->name);
 	}
 	spell(&text, "\n%s\n%s", spelt(names), payload_hash);

@@ -44,6 +44,11 @@ int object_describe(struct bucket *b, const char *key, const struct patience *p,
 int object_await(struct bucket *b, const char *key, const char *mark, const struct patience *p,
 		 struct object *out, struct fault *f);
 
+/* As object_describe, but on Azure changes "d/" to "d" if that is the directory's marker. Unless foreign is
+ * NULL, sets in it what metadata_foreign does. */
+int object_locate(struct bucket *b, struct whole_key *key, struct fields *foreign, const struct patience *p,
+		  struct object *out, struct fault *f);
+
 struct errand;
 
 /* One object on its way into the store. */
@@ -53,14 +58,15 @@ struct writing {
 	struct whole_key key;
 	uint64_t size;
 	struct object_attrs attrs;
+	const struct fields *foreign; /* what a copy keeps of its source's headers; otherwise NULL */
 	bool conditional;
 	char replaces[OBJECT_VERSION_SIZE];
 };
 
 int writing_begin(struct writing *x, struct bucket *b, struct object_write *w, uint64_t size,
 		  const struct patience *p, struct fault *f);
-/* Looks whether the condition holds: 0, -ESTALE, or another error. */
-int writing_check(const struct writing *x, const struct patience *p, struct fault *f);
+/* Sets the headers that give the object its metadata. */
+void writing_describe(const struct writing *x, struct fields *headers);
 
 enum writing_step { STEP_PUT, STEP_COMPLETE, STEP_COPY };
 

@@ -52,7 +52,14 @@ int writing_begin(struct writing *x, struct bucket *b, struct object_write *w, u
 	return slashed && b->url.kind == BUCKET_AZURE ? place_azure_directory(x, p, f) : 0;
 }
 
-int writing_check(const struct writing *x, const struct patience *p, struct fault *f)
+void writing_describe(const struct writing *x, struct fields *headers)
+{
+	if (x->foreign)
+		fields_set_all(headers, x->foreign);
+	metadata_write(x->b->url.kind, &x->attrs, headers);
+}
+
+static int check_condition(const struct writing *x, const struct patience *p, struct fault *f)
 {
 	struct object there;
 	int rc = object_describe(x->b, x->key.text, p, &there, f);
@@ -94,7 +101,7 @@ static int before_commit(struct errand *e, struct fault *f)
 	if (store_tests(c->x, c->step))
 		return 0;
 	e->droppable = fields_get(&e->headers, "if-match") || fields_get(&e->headers, "if-none-match");
-	return writing_check(c->x, e->effort.patience, f);
+	return check_condition(c->x, e->effort.patience, f);
 }
 
 static bool same_time(struct stamp a, struct stamp b)
@@ -186,9 +193,28 @@ int bucket_put(struct bucket *b, struct object_write *w, struct slice body, cons
 	return writing_begin(&x, b, w, body.len, p, f) ?: b->dialect->put(&x, body, p, f);
 }
 
+static int copy_found(struct writing *x, const char *from, const struct object *source,
+		      const struct patience *p, struct fault *f)
+{
+	struct bucket *b = x->b;
+
+	if (source->size != x->size)
+		return bucket_fault(b, f, -EINVAL, "copy", from, "it is not of the size that was given");
+	/* These name no source, so its version becomes their condition. */
+	if (!strcmp(from, x->key.text) && (x->size == 0 || b->url.kind == BUCKET_AZURE)) {
+		if (x->conditional && strcmp(x->replaces, source->version))
+			return stale(b, "write", from, "the object has changed", f);
+		x->conditional = true;
+		memcpy(x->replaces, source->version, sizeof(x->replaces));
+	}
+	return x->size ? b->dialect->copy(x, from, source->version, p, f)
+		       : b->dialect->put(x, (struct slice){0}, p, f);
+}
+
 int bucket_copy(struct bucket *b, struct object_write *w, struct slice from, const char *version,
 		uint64_t size, const struct patience *p, struct fault *f)
 {
+	struct fields foreign = {0};
 	struct whole_key source;
 	struct object there;
 	struct writing x;
@@ -196,20 +222,17 @@ int bucket_copy(struct bucket *b, struct object_write *w, struct slice from, con
 
 	if (rc < 0)
 		return rc;
+	x.foreign = &foreign;
 	/* Not every store tests a condition on the source. */
-	rc = bucket_head(b, from, p, &there, f);
+	rc = object_locate(b, &source, &foreign, p, &there, f);
 	if (rc == 0 && version && *version && strcmp(there.version, version))
 		rc = stale(b, "copy", source.text, "the object has changed", f);
-	if ((rc == -ESTALE || rc == -ENOENT) && find_outcome(&x, -ESTALE, p, NULL) == 0)
-		return 0;
-	if (rc < 0)
-		return rc;
-	if (there.size != size)
-		return bucket_fault(b, f, -EINVAL, "copy", source.text,
-				    "it is not of the size that was given");
-	if (size == 0)
-		return b->dialect->put(&x, (struct slice){0}, p, f);
-	return b->dialect->copy(&x, source.text, there.version, p, f);
+	if (rc == 0)
+		rc = copy_found(&x, source.text, &there, p, f);
+	else if (rc == -ESTALE || rc == -ENOENT)
+		rc = find_outcome(&x, rc, p, f);
+	fields_free(&foreign);
+	return rc;
 }
 
 /* Amazon tests If-Match on a delete, but the stores that imitate it do not. */
@@ -239,11 +262,10 @@ int bucket_delete(struct bucket *b, struct slice key, const char *version, const
 	if (version && *version && !unspell_etag(version, wanted, sizeof(wanted)))
 		return bucket_fault(b, f, -EINVAL, "delete", whole.text, "no object has such a version");
 	if (b->url.kind == BUCKET_AZURE && has_suffix(whole.text, "/")) {
-		if ((rc = object_describe(b, whole.text, p, &there, f)) == -ENOENT &&
-		    (rc = bucket_head(b, key, p, &there, f)) == 0)
-			whole.text[strlen(whole.text) - 1] = '\0';
-		if (rc < 0)
+		if ((rc = object_locate(b, &whole, NULL, p, &there, f)) < 0)
 			return rc == -ENOENT ? 0 : rc;
+		if (!wanted[0]) /* or a file could take the marker's place meanwhile */
+			memcpy(wanted, there.version, sizeof(wanted));
 	}
 	struct errand e = errand_new(b, "delete", "DELETE", whole.text, p);
 	if (wanted[0]) {

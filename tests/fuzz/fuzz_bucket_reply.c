@@ -57,6 +57,12 @@ static void try_headers(struct slice body)
 	for (enum bucket_kind kind = BUCKET_S3; kind <= BUCKET_AZURE; kind++) {
 		metadata_read(kind, &headers, body, 0, &a);
 		check_attrs(&a);
+
+		struct fields foreign = {0};
+		metadata_foreign(kind, &headers, &foreign);
+		metadata_read(kind, &foreign, slice_of("f"), 0, &a);
+		require(!a.has && !a.mark[0] && a.type == OBJECT_FILE);
+		fields_free(&foreign);
 	}
 	verdict_read(200, &headers, body, true, &v);
 	require(v.rc < 0 && v.rc != -ENOENT && v.rc != -ENXIO);

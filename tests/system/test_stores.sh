@@ -90,7 +90,12 @@ check_conditions() {
 	equal "$(object_get if/k) $(field k .version)" "one $second"
 	bucket delete k "$second"
 	bucket delete k "$second"
+	object_put if/c content-type=text/csv 'Note=a  b' <one
+	bucket copy c c '' uid=1 >/dev/null
+	bucket copy d c '' uid=2 >/dev/null
+	equal "$(object_head if/d | jq -r '.type + .metadata.note') $(field d .uid)" "text/csva  b 2"
 	bucket delete c
+	bucket delete d
 	equal "$(object_list if/)" ""
 	on_azure || equal "$(sdk uploads)" ""
 	fails_with ENOENT bucket head k
@@ -108,6 +113,8 @@ check_parts() {
 	ONE_COPY_MAX=$MIB bucket copy big2 big "$version" uid=3 replaces= >/dev/null
 	object_get big2 | cmp - big
 	equal "$(field big2 .uid)" 3
+	version=$(bucket copy big big "$version" replaces="$version" uid=4 mark=c)
+	equal "$(field big '"\(.uid) \(.version)"')" "4 $version"
 	bucket pull big pulled
 	cmp pulled big
 }
@@ -132,6 +139,13 @@ check_odd_keys() {
 	equal "$(bucket list '' 3 | jq -sc 'map(select(.common | not) | .key) | sort')" \
 		"$(jq -nc '$ARGS.positional | sort' --args copied "${stored[@]}")"
 	equal "$(listed 'p+q %')" 'p+q %2F'
+}
+
+# check_crowd KEY THREADS: a connection for each thread, and another only for a request that had to be repeated.
+check_crowd() {
+	proxy_reset
+	bucket crowd "$1" "$2" 3
+	between "$(proxy_count connections)" 1 $(($2 + $(proxy_count requests) - 1 - $2 * 3))
 }
 
 check_faults() {
@@ -183,9 +197,7 @@ check_faults() {
 
 	proxy_fault archived on=get count=1
 	fails_with 'ENOMEDIUM.*archived' bucket get parts ''
-	proxy_reset
-	bucket crowd many/000000 16 4
-	between "$(proxy_count connections)" 1 16
+	check_crowd many/000000 16
 	bypass_proxy
 }
 
@@ -260,8 +272,7 @@ soak_a_crowd_keeps_its_connections_and_rides_out_a_restart() {
 	echo data | object_put k
 	start_proxy
 	proxy_delay 30
-	bucket crowd k 256 8
-	between "$(proxy_count connections)" 2 256
+	check_crowd k 256
 	bypass_proxy
 	stop_store
 	PATIENCE=1 fails_with 'ETIMEDOUT.*connect' bucket head k

@@ -4,9 +4,9 @@
     sdk.py DIR COMMAND BUCKET [ARGUMENT...]
 
     create                          makes the bucket
-    put KEY [NAME=VALUE...]         from standard input, with this metadata
+    put KEY [NAME=VALUE...]         from standard input, with this metadata or content-type
     get KEY                         to standard output
-    head KEY                        JSON: size, etag, metadata
+    head KEY                        JSON: size, etag, type, metadata
     meta KEY NAME                   one value of its metadata; an empty line if there is none
     list [PREFIX]                   every key, sorted, one to a line
     delete KEY...
@@ -35,14 +35,15 @@ class S3:
         self.s3.create_bucket(Bucket=self.bucket)
 
     def write(self, key, data, metadata):
-        self.s3.put_object(Bucket=self.bucket, Key=key, Body=data, Metadata=metadata)
+        content = {'ContentType': metadata.pop('content-type')} if 'content-type' in metadata else {}
+        self.s3.put_object(Bucket=self.bucket, Key=key, Body=data, Metadata=metadata, **content)
 
     def read(self, key):
         return self.s3.get_object(Bucket=self.bucket, Key=key)['Body'].iter_chunks(1 << 20)
 
     def describe(self, key):
         found = self.s3.head_object(Bucket=self.bucket, Key=key)
-        return found['ContentLength'], found['ETag'], found['Metadata']
+        return found['ContentLength'], found['ETag'], found.get('ContentType'), found['Metadata']
 
     def keys(self, prefix):
         pages = self.s3.get_paginator('list_objects_v2').paginate(Bucket=self.bucket, Prefix=prefix)
@@ -74,14 +75,16 @@ class Azure:
         self.service.create_container(self.bucket)
 
     def write(self, key, data, metadata):
-        self.blob(key).upload_blob(data, metadata=metadata, overwrite=True)
+        from azure.storage.blob import ContentSettings
+        content = ContentSettings(content_type=metadata.pop('content-type', None))
+        self.blob(key).upload_blob(data, metadata=metadata, content_settings=content, overwrite=True)
 
     def read(self, key):
         return self.blob(key).download_blob().chunks()
 
     def describe(self, key):
         found = self.blob(key).get_blob_properties()
-        return found.size, found.etag, found.metadata
+        return found.size, found.etag, found.content_settings.content_type, found.metadata
 
     def keys(self, prefix):
         return [found.name for found in self.service.get_container_client(self.bucket).list_blobs(prefix or None)]
@@ -101,8 +104,9 @@ class Azure:
 
 
 def describe(store, key):
-    size, etag, metadata = store.describe(key)
-    return {'size': size, 'etag': etag.strip('"'), 'metadata': {k.lower(): v for k, v in metadata.items()}}
+    size, etag, content_type, metadata = store.describe(key)
+    return {'size': size, 'etag': etag.strip('"'), 'type': content_type,
+            'metadata': {name.lower(): value for name, value in metadata.items()}}
 
 
 def seed(store, prefix, count, size=None, per=None):
