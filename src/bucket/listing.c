@@ -29,7 +29,9 @@ bool tier_is_archive(const char *tier)
 
 static const char *below(const char *path, const char *parent)
 {
-	return has_prefix(path, parent) ? path + strlen(parent) : NULL;
+	size_t len = strlen(parent);
+
+	return strncmp(path, parent, len) ? NULL : path + len;
 }
 
 static void take_key(struct parse *p, const struct xml_element *e)

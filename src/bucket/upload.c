@@ -3,6 +3,7 @@
 
 #include "base/mem.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #define PART_LEAST (16 * MIB)
@@ -20,6 +21,7 @@ struct upload *upload_new(const struct writing *x, size_t part_size)
 {
 	struct upload *u = mem_zalloc(sizeof(*u));
 
+	assert(part_size > 0);
 	u->writing = *x;
 	u->part_size = part_size;
 	u->count = (unsigned)MAX(ROUND_UP(x->size, part_size) / part_size, 1);

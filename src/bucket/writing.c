@@ -77,7 +77,7 @@ static int check_condition(const struct writing *x, const struct patience *p, st
 /* Whether the store is known to test the condition itself. The others are sent it too, but asked first. */
 static bool store_tests(const struct writing *x, enum writing_step step)
 {
-	switch (x->b->maker) {
+	switch (atomic_load(&x->b->maker)) {
 	case MAKER_MICROSOFT:
 		return true;
 	case MAKER_AMAZON:

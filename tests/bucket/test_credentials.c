@@ -219,8 +219,9 @@ static void look_up(void *context)
 
 static void web_identity_is_exchanged_once_for_all_threads(void **state)
 {
-	struct thread *threads[32];
-	int results[COUNT_OF(threads)];
+	enum { CROWD = 32 };
+	struct thread *threads[CROWD];
+	int results[CROWD];
 
 	(void)state;
 	set("AWS_ROLE_ARN=arn:aws:iam::1:role/r");
@@ -228,18 +229,18 @@ static void web_identity_is_exchanged_once_for_all_threads(void **state)
 	once("POST / ", "503", NULL);
 	once("POST / ", "200", STS_KEYS("ONE"));
 	once("POST / ", "200", STS_KEYS("TWO"));
-	script("HEAD", FOUND, NULL, COUNT_OF(threads));
+	script("HEAD", FOUND, NULL, CROWD);
 	open_s3(false);
-	for (size_t i = 0; i < COUNT_OF(threads); i++)
+	for (size_t i = 0; i < CROWD; i++)
 		assert_int_equal(thread_start("head", look_up, &results[i], &threads[i]), 0);
-	for (size_t i = 0; i < COUNT_OF(threads); i++) {
+	for (size_t i = 0; i < CROWD; i++) {
 		thread_join(threads[i]);
 		assert_int_equal(results[i], 0);
 	}
 	assert_int_equal(
 		heard("RoleArn=arn%3Aaws%3Aiam%3A%3A1%3Arole%2Fr&RoleSessionName=sheen&WebIdentityToken=first%2B"),
 		2);
-	assert_int_equal(heard("Credential=ONE/"), COUNT_OF(threads));
+	assert_int_equal(heard("Credential=ONE/"), CROWD);
 
 	write_file("token", "second");
 	once("HEAD", "400", NULL);

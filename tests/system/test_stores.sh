@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153 # stores.sh sets STORE
 # Variants: normal asan tsan
 # src/bucket against real stores, with their vendors' SDKs as the other party.
 
@@ -235,7 +235,7 @@ test_azurite() { # heavy
 	export AZURE_STORAGE_BLOB_ENDPOINT=${AZURE_STORAGE_CONNECTION_STRING##*=} AZURE_STORAGE_CONNECTION_STRING=
 	AZURE_STORAGE_ACCOUNT=sheen AZURE_STORAGE_KEY=d3Jvbmc= fails_with EACCES bucket head trip/file
 	sas=$(sdk sas rwdl 600)
-	AZURE_STORAGE_SAS_TOKEN=?$sas bucket copy by-sas trip/file '' >/dev/null
+	AZURE_STORAGE_SAS_TOKEN="?$sas" bucket copy by-sas trip/file '' >/dev/null
 	equal "$(AZURE_STORAGE_SAS_TOKEN=$sas listed by-)" by-sas
 	AZURE_STORAGE_SAS_TOKEN=$(sdk sas rl -600) fails_with 'EACCES.*expired' bucket list ''
 	[[ $SAID != *sig=* ]] || fail "the token is in: $SAID"

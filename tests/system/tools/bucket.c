@@ -205,7 +205,7 @@ struct work {
 
 static void in_threads(unsigned count, void (*run)(void *), struct work *work)
 {
-	struct thread **threads = mem_zalloc(count * sizeof(*threads));
+	struct thread **threads = mem_zalloc(count * sizeof(void *));
 
 	for (unsigned i = 0; i < count; i++)
 		check(thread_start("worker", run, work, &threads[i]), NULL);
