@@ -2,7 +2,6 @@
 #include "bucket/errand.h"
 
 #include "base/mem.h"
-#include "bucket/metadata.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -31,7 +30,7 @@ static int azure_put(struct writing *x, struct slice body, const struct patience
 	if (set_body(&e, body, f) < 0)
 		return -EIO;
 	fields_set(&e.headers, "x-ms-blob-type", "BlockBlob");
-	metadata_write(BUCKET_AZURE, &x->attrs, &e.headers);
+	writing_describe(x, &e.headers);
 	return writing_commit(x, STEP_PUT, &e, f);
 }
 
@@ -85,7 +84,7 @@ static int azure_finish(struct upload *u, const struct patience *p, struct fault
 	if (rc == 0) {
 		fields_set(&e.query, "comp", "blocklist");
 		fields_set(&e.headers, "content-type", "application/xml");
-		metadata_write(BUCKET_AZURE, &u->writing.attrs, &e.headers);
+		writing_describe(&u->writing, &e.headers);
 		e.call.waits = ASSEMBLY_TIME;
 		rc = writing_commit(&u->writing, STEP_COMPLETE, &e, f);
 	}
@@ -93,60 +92,18 @@ static int azure_finish(struct upload *u, const struct patience *p, struct fault
 	return rc;
 }
 
-struct copying {
-	const char *id;
-	char progress[64];
-};
-
-static int after_copy_status(struct errand *e, struct fault *f)
-{
-	const struct fields *h = &e->call.reply;
-	const char *progress = fields_get(h, "x-ms-copy-progress") ?: "";
-	struct copying *c = e->context;
-
-	if (!fields_has(h, "x-ms-copy-id", c->id))
-		return fault_set(f, -ESTALE, "the object has changed");
-	if (fields_has(h, "x-ms-copy-status", "success"))
-		return 0;
-	if (!fields_has(h, "x-ms-copy-status", "pending"))
-		return fault_set(
-			f, -EIO,
-			"the store gave the copy up (%.100s), and left an empty blob; write it again",
-			fields_get(h, "x-ms-copy-status-description") ?: "it gives no reason");
-	if (strncmp(progress, c->progress, sizeof(c->progress) - 1)) {
-		snprintf(c->progress, sizeof(c->progress), "%s", progress);
-		e->effort.deadline = clock_after(e->effort.patience->span);
-	}
-	return fault_set(f, -EAGAIN, "the store is still copying");
-}
-
-int azure_await_copy(const struct writing *x, const struct errand *started, struct fault *f)
-{
-	struct errand e = errand_new(x->b, "copy to", "HEAD", x->key.text, started->effort.patience);
-	struct copying c = {.id = fields_get(&started->call.reply, "x-ms-copy-id") ?: ""};
-
-	e.after = after_copy_status;
-	e.context = &c;
-	return errand_finish(&e, f);
-}
-
 static int azure_copy(struct writing *x, const char *from, const char *version, const struct patience *p,
 		      struct fault *f)
 {
-	bool in_place = !strcmp(from, x->key.text);
-
-	if (in_place && x->conditional && strcmp(x->replaces, version))
-		return bucket_fault(x->b, f, -ESTALE, "write", from, "the object has changed");
 	struct errand e = errand_new(x->b, "copy to", "PUT", x->key.text, p);
-	if (in_place) {
-		x->conditional = true;
-		snprintf(x->replaces, sizeof(x->replaces), "%s", version);
+
+	if (!strcmp(from, x->key.text)) {
 		fields_set(&e.query, "comp", "metadata");
 	} else {
 		e.copy_source = from;
 		fields_set(&e.headers, "x-ms-source-if-match", "\"%s\"", version);
 	}
-	metadata_write(BUCKET_AZURE, &x->attrs, &e.headers);
+	writing_describe(x, &e.headers);
 	return writing_commit(x, STEP_COPY, &e, f);
 }
 

@@ -19,12 +19,12 @@ struct bucket {
 	struct keyring *keyring;
 
 	struct lock lock;
-	char region[64]; /* under lock */
+	char region[REGION_SIZE]; /* under lock */
 
 	/* Learnt from replies. */
 	_Atomic enum maker maker;
 	_Atomic int64_t seen; /* when the bucket last showed that it exists */
-	atomic_bool checks_crc, hierarchical;
+	atomic_bool checks_crc, hierarchical, bare_etags;
 };
 
 /* A key with the URL's prefix before it. */
@@ -40,6 +40,15 @@ int key_resolve(const struct bucket *b, struct slice key, bool writing, struct w
 int object_describe(struct bucket *b, const char *key, const struct patience *p, struct object *out,
 		    struct fault *f);
 
+/* The same, but if Azure is copying to it under this mark, waits until that has ended well. */
+int object_await(struct bucket *b, const char *key, const char *mark, const struct patience *p,
+		 struct object *out, struct fault *f);
+
+/* As object_describe, but on Azure changes "d/" to "d" if that is the directory's marker. Unless foreign is
+ * NULL, sets in it what metadata_foreign does. */
+int object_locate(struct bucket *b, struct whole_key *key, struct fields *foreign, const struct patience *p,
+		  struct object *out, struct fault *f);
+
 struct errand;
 
 /* One object on its way into the store. */
@@ -49,14 +58,15 @@ struct writing {
 	struct whole_key key;
 	uint64_t size;
 	struct object_attrs attrs;
+	const struct fields *foreign; /* what a copy keeps of its source's headers; otherwise NULL */
 	bool conditional;
 	char replaces[OBJECT_VERSION_SIZE];
 };
 
 int writing_begin(struct writing *x, struct bucket *b, struct object_write *w, uint64_t size,
 		  const struct patience *p, struct fault *f);
-/* Looks whether the condition holds: 0, -ESTALE, or another error. */
-int writing_check(const struct writing *x, const struct patience *p, struct fault *f);
+/* Sets the headers that give the object its metadata. */
+void writing_describe(const struct writing *x, struct fields *headers);
 
 enum writing_step { STEP_PUT, STEP_COMPLETE, STEP_COPY };
 
@@ -97,6 +107,3 @@ extern const struct dialect s3_dialect, azure_dialect;
 /* An upload that the store has not yet been told of. x->size must not be too large. */
 struct upload *upload_new(const struct writing *x, size_t part_size);
 uint64_t upload_part_length(const struct upload *u, unsigned index);
-
-/* Waits until the copy that e has started is complete. */
-int azure_await_copy(const struct writing *x, const struct errand *e, struct fault *f);

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2153 # stores.sh sets STORE
 # Variants: normal asan tsan
 # src/bucket against real stores, with their vendors' SDKs as the other party.
 
@@ -26,7 +26,7 @@ check_round_trip() {
 		equal "$(bucket list f | jq -r "select(.described) | $SUMMARY")" "file $WANTED m-1.a"
 	fi
 	bucket get file "$version" | cmp - data
-	bucket get file "$version" 1000 5 | cmp - <(tail -c +1001 data | head -c 5)
+	bucket get file "$version" 1000 5 | cmp - <(head -c 1005 data | tail -c 5)
 	fails_with EINVAL bucket get file "$version" 307199 2
 	fails_with EINVAL bucket get file "$version" 307200 2
 
@@ -90,7 +90,12 @@ check_conditions() {
 	equal "$(object_get if/k) $(field k .version)" "one $second"
 	bucket delete k "$second"
 	bucket delete k "$second"
+	object_put if/c content-type=text/csv 'Note=a  b' <one
+	bucket copy c c '' uid=1 >/dev/null
+	bucket copy d c '' uid=2 >/dev/null
+	equal "$(object_head if/d | jq -r '.type + .metadata.note') $(field d .uid)" "text/csva  b 2"
 	bucket delete c
+	bucket delete d
 	equal "$(object_list if/)" ""
 	on_azure || equal "$(sdk uploads)" ""
 	fails_with ENOENT bucket head k
@@ -108,6 +113,8 @@ check_parts() {
 	ONE_COPY_MAX=$MIB bucket copy big2 big "$version" uid=3 replaces= >/dev/null
 	object_get big2 | cmp - big
 	equal "$(field big2 .uid)" 3
+	version=$(bucket copy big big "$version" replaces="$version" uid=4 mark=c)
+	equal "$(field big '"\(.uid) \(.version)"')" "4 $version"
 	bucket pull big pulled
 	cmp pulled big
 }
@@ -134,6 +141,13 @@ check_odd_keys() {
 	equal "$(listed 'p+q %')" 'p+q %2F'
 }
 
+# check_crowd KEY THREADS: a connection for each thread, and another only for a request that had to be repeated.
+check_crowd() {
+	proxy_reset
+	bucket crowd "$1" "$2" 3
+	between "$(proxy_count connections)" 1 $(($2 + $(proxy_count requests) - 1 - $2 * 3))
+}
+
 check_faults() {
 	local kind version PREFIX=f
 	noise data 200K
@@ -149,7 +163,7 @@ check_faults() {
 		between "$(proxy_count faults)" 4 99
 		proxy_heal
 	done
-	equal "$(object_list f/ | grep -vc many)" 0 || :
+	equal "$(object_list f/ | wc -l)" 7
 
 	proxy_fault empty every=2
 	equal "$(listed many/ 3)" "$(echo many/00000{0..6})"
@@ -183,42 +197,87 @@ check_faults() {
 
 	proxy_fault archived on=get count=1
 	fails_with 'ENOMEDIUM.*archived' bucket get parts ''
-	proxy_reset
-	bucket crowd many/000000 16 4
-	between "$(proxy_count connections)" 1 16
+	check_crowd many/000000 16
 	bypass_proxy
 }
 
-check_everything() {
+check_tls_and_events() {
+	start_proxy tls
+	fails_with 'EIO.*AWS_CA_BUNDLE' bucket head trip/file
+	AWS_CA_BUNDLE=$PROXY_CA bucket get trip/link '' | cmp - target
+	queue_event 'in/a b+'
+	queue_event out/c
+	equal "$(AWS_CA_BUNDLE=$PROXY_CA PREFIX=in bucket events "$QUEUE_URL") $(proxy_count queued)" "a b+ 1"
+	bypass_proxy
+}
+
+check_basics() {
 	need_store "$1"
 	check_round_trip
 	check_markers
 	check_conditions
-	check_parts
-	check_odd_keys
-	check_faults
 }
 
 test_minio() { # heavy
-	check_everything minio
-	AWS_SECRET_ACCESS_KEY=wrong fails_with 'EACCES.*SignatureDoesNotMatch' bucket head big
+	check_basics minio
+	check_tls_and_events
+	AWS_SECRET_ACCESS_KEY=wrong fails_with 'EACCES.*SignatureDoesNotMatch' bucket head trip/file
 	AWS_ACCESS_KEY_ID='' AWS_SECRET_ACCESS_KEY='' fails_with 'EACCES.*no credentials were found' bucket list ''
 }
 
 test_azurite() { # heavy
 	local sas
-	check_everything azurite
-	sdk archive big2
-	equal "$(field big2 .archived) $(bucket list big2 | jq .archived)" "true true"
-	fails_with ENOMEDIUM bucket get big2 '' 0 1
+	check_basics azurite
+	sdk archive trip/link
+	equal "$(field trip/link .archived) $(bucket list trip/link | jq .archived)" "true true"
+	fails_with ENOMEDIUM bucket get trip/link '' 0 1
 
 	export AZURE_STORAGE_BLOB_ENDPOINT=${AZURE_STORAGE_CONNECTION_STRING##*=} AZURE_STORAGE_CONNECTION_STRING=
-	AZURE_STORAGE_ACCOUNT=sheen AZURE_STORAGE_KEY=d3Jvbmc= fails_with EACCES bucket head big
+	AZURE_STORAGE_ACCOUNT=sheen AZURE_STORAGE_KEY=d3Jvbmc= fails_with EACCES bucket head trip/file
 	sas=$(sdk sas rwdl 600)
-	AZURE_STORAGE_SAS_TOKEN=?$sas bucket copy by-sas trip/file '' >/dev/null
+	AZURE_STORAGE_SAS_TOKEN="?$sas" bucket copy by-sas trip/file '' >/dev/null
 	equal "$(AZURE_STORAGE_SAS_TOKEN=$sas listed by-)" by-sas
 	AZURE_STORAGE_SAS_TOKEN=$(sdk sas rl -600) fails_with 'EACCES.*expired' bucket list ''
 	[[ $SAID != *sig=* ]] || fail "the token is in: $SAID"
 }
 
-soak_radosgw() { check_everything radosgw; }
+test_faults_on_minio() { # heavy
+	need_store minio
+	check_faults
+}
+
+soak_faults_on_azurite() {
+	need_store azurite
+	check_faults
+}
+
+soak_parts_and_odd_keys() {
+	local store
+	for store in minio azurite; do
+		need_store $store
+		check_parts
+		check_odd_keys
+	done
+}
+
+soak_radosgw() {
+	check_basics radosgw
+	check_parts
+	check_odd_keys
+	check_faults
+}
+
+soak_a_crowd_keeps_its_connections_and_rides_out_a_restart() {
+	need_store minio
+	echo data | object_put k
+	start_proxy
+	proxy_delay 30
+	check_crowd k 256
+	bypass_proxy
+	stop_store
+	PATIENCE=1 fails_with 'ETIMEDOUT.*connect' bucket head k
+	bucket get k '' >got &
+	restart_store
+	wait $!
+	equal "$(<got)" data
+}
