@@ -49,6 +49,7 @@ void buffers_trim(struct buffers *b)
 {
 	pool_trim(b->small.pool);
 	pool_trim(b->writing.pool);
+	pipes_trim();
 }
 
 static struct buffer lend(struct buffer_class *class)

@@ -21,6 +21,14 @@ static ssize_t system_read(struct disk *d, int fd, void *into, size_t len, uint6
 	return file_pread_all(fd, into, len, offset);
 }
 
+static ssize_t system_splice(struct disk *d, int fd, int pipe_fd, size_t len, uint64_t offset)
+{
+	ssize_t n = splice(fd, &(off64_t){(off64_t)offset}, pipe_fd, NULL, len, SPLICE_F_NONBLOCK);
+
+	(void)d;
+	return n < 0 ? -errno : n;
+}
+
 static int system_write(struct disk *d, int fd, const void *data, size_t len, uint64_t offset)
 {
 	(void)d;
@@ -61,6 +69,7 @@ struct disk *disk_system(void)
 	static const struct disk_ops ops = {
 		.open = system_open,
 		.read = system_read,
+		.splice = system_splice,
 		.write = system_write,
 		.sync = system_sync,
 		.allocate = system_allocate,

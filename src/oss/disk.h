@@ -14,6 +14,8 @@ struct disk_ops {
 	int (*open)(struct disk *d, int dirfd, const char *path, int flags);
 	/* Returns the bytes read, which fall short only at the end of the file. */
 	ssize_t (*read)(struct disk *d, int fd, void *into, size_t len, uint64_t offset);
+	/* Optional. Puts the range's pages of the page cache in an empty pipe. Returns how many bytes. */
+	ssize_t (*splice)(struct disk *d, int fd, int pipe_fd, size_t len, uint64_t offset);
 	/* After a failure the range may be partly written. */
 	int (*write)(struct disk *d, int fd, const void *data, size_t len, uint64_t offset);
 	/* On 0, a file's finished writes and punches, or a directory's entries, survive power loss. */

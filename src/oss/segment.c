@@ -250,6 +250,26 @@ int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_
 	return rc;
 }
 
+bool segment_pipe(struct target *t, uint64_t segment, size_t len, uint64_t offset, struct pipe *out)
+{
+	if (!t->disk->ops->splice || len > PIPE_CAPACITY)
+		return false;
+	struct handle *h = handle_take(&t->handles, segment, false);
+
+	lock_take(&h->lock);
+	/* Pages that a socket holds cannot be dropped, so READ_FRESH needs O_DIRECT to get round them. */
+	bool cached = h->warm && h->direct_fd >= 0;
+
+	lock_drop(&h->lock);
+	bool borrowed = cached && pipe_borrow(out);
+	bool filled = borrowed && t->disk->ops->splice(t->disk, h->fd, out->in, len, offset) == (ssize_t)len;
+
+	handle_drop(&t->handles, h);
+	if (borrowed && !filled)
+		pipe_return(*out, false);
+	return filled;
+}
+
 void segment_warm(struct target *t, uint64_t segment, uint64_t offset, size_t len)
 {
 	struct handle *h = handle_take(&t->handles, segment, false);

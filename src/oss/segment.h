@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/pipes.h"
 #include "oss/target.h"
 #include "rpc/oss_messages.h"
 
@@ -21,6 +22,9 @@ int segment_write(struct target *t, const struct oss_write *m, const uint8_t *by
 /* Fills all of into. -ENOENT if there is no such segment, -EBADMSG if it is too short. */
 int segment_read(struct target *t, uint64_t segment, enum read_path path, uint8_t *into, size_t len,
 		 uint64_t offset);
+/* In place of a READ_BULK that would go through the page cache: borrows a pipe, and puts the range's pages
+ * in it. If it cannot, for whatever reason, there is no pipe, and segment_read has the answer. */
+bool segment_pipe(struct target *t, uint64_t segment, size_t len, uint64_t offset, struct pipe *out);
 /* Starts to bring a range that has been written into the page cache. */
 void segment_warm(struct target *t, uint64_t segment, uint64_t offset, size_t len);
 /* Durable on 0. now is the manager's clock, in seconds. */

@@ -144,8 +144,7 @@ static int load_part(struct target *t, const struct oss_read *m, uint32_t first,
 			    frame->offset + head_size + (size_t)first * FRAME_BLOCK);
 }
 
-static int send_part(struct caller *c, const struct frame_ref *frame, uint32_t first, uint32_t count,
-		     uint8_t *head)
+static void describe_part(struct caller *c, uint32_t first, uint32_t count, const uint8_t *head)
 {
 	uint32_t table_start = frame_head_needed(first);
 	struct oss_read_part part = {
@@ -155,8 +154,43 @@ static int send_part(struct caller *c, const struct frame_ref *frame, uint32_t f
 	struct wire w = wire_writer(&c->reply);
 
 	wire_oss_read_part(&w, &part);
+}
+
+static int send_part(struct caller *c, const struct frame_ref *frame, uint32_t first, uint32_t count,
+		     uint8_t *head)
+{
+	describe_part(c, first, count, head);
 	return send_reply(
 		c, 0, &(struct iovec){head + frame_head_size(frame->length), (size_t)count * FRAME_BLOCK});
+}
+
+/* Saves two copies of blocks that are in the page cache. Returns whether it answered, and then sets *rc. */
+static bool send_cached(struct caller *c, struct target *t, const struct oss_read *m, int *rc)
+{
+	const struct frame_ref *frame = &m->frame;
+	size_t len = (size_t)m->block_count * FRAME_BLOCK;
+	uint64_t at = frame->offset + frame_head_size(frame->length) + (uint64_t)m->first_block * FRAME_BLOCK;
+	uint8_t head[FRAME_HEAD_MAX];
+	struct pipe blocks;
+
+	if (m->from_disk || m->block_count <= BUFFER_SMALL_BLOCKS ||
+	    !segment_pipe(t, frame->segment, len, at, &blocks))
+		return false;
+	int status = segment_read(t, frame->segment, READ_CACHED, head,
+				  frame_head_needed(m->first_block + m->block_count), frame->offset);
+
+	if (status == 0)
+		status = frame_check(frame, head, 0, 0, NULL);
+	if (status == 0) {
+		describe_part(c, m->first_block, m->block_count, head);
+		*rc = rpc_send_piped(c->conn, &(struct rpc_header){.op = c->header.op, .id = c->header.id},
+				     buf_slice(&c->reply), blocks, len);
+		c->reply.len = 0;
+	} else {
+		*rc = send_reply(c, status, NULL);
+	}
+	pipe_return(blocks, status == 0 && *rc == 0);
+	return true;
 }
 
 static int serve_read(struct caller *c, struct wire *w)
@@ -170,7 +204,10 @@ static int serve_read(struct caller *c, struct wire *w)
 	int status = t ? check_grant(c, m.frame.segment, &m.grant, grant_covers(&m)) : -EHOSTUNREACH;
 	if (status < 0)
 		return send_reply(c, status, NULL);
+	int rc = 0;
 
+	if (send_cached(c, t, &m, &rc))
+		return rc;
 	bool large = m.settled && m.block_count >= LARGE_PIECE / 2 && m.block_count <= BUFFER_OWN_BLOCKS;
 
 	if (large && !c->own.bytes && ++c->large_reads >= OWN_BUFFER_AFTER)
@@ -178,7 +215,6 @@ static int serve_read(struct caller *c, struct wire *w)
 	c->header.lend = large && c->own.bytes;
 	struct buffer b = c->header.lend ? c->own : buffer_for_read(&c->oss->buffers, m.block_count);
 	uint32_t end = m.first_block + m.block_count;
-	int rc = 0;
 	for (uint32_t first = m.first_block; rc == 0 && status == 0 && first < end; first += b.blocks) {
 		uint32_t count = MIN(end - first, b.blocks);
 

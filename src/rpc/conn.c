@@ -28,7 +28,6 @@
 #define CALLS_PER_PATIENCE 4
 #define BULK_VECTORS_MAX 8
 #define LEND_MIN (256 * KIB)
-#define LEND_PIPE_SIZE ((int)MIB)
 #define INBOX_SIZE (16 * KIB)
 /* From this size on, a copy through the inbox costs more than the call that it may save. */
 #define DIRECT_MIN (INBOX_SIZE / 2)
@@ -44,7 +43,7 @@ struct rpc_conn {
 	/* The sender's. */
 	int send_error;
 	int64_t send_limit;
-	int pipe[2]; /* only while it lends */
+	int pipe_out; /* only while it splices */
 
 	/* The receiver's. */
 	int recv_error;
@@ -118,7 +117,7 @@ static ssize_t move_once(struct rpc_conn *c, enum direction way, struct msghdr *
 		return sendmsg(c->fd, message, flags);
 	if (way == RECEIVING)
 		return recv(c->fd, message->msg_iov->iov_base, message->msg_iov->iov_len, flags);
-	return splice(c->pipe[0], NULL, c->fd, NULL, message->msg_iov->iov_len, 0);
+	return splice(c->pipe_out, NULL, c->fd, NULL, message->msg_iov->iov_len, 0);
 }
 
 /* Moves at least one byte of message within wait, and returns how many. */
@@ -174,32 +173,54 @@ static int send_all(struct rpc_conn *c, struct iovec *vectors, size_t count, int
 	return 0;
 }
 
-/* Takes from rest what it has sent. Where the system has no pipe to spare, that is nothing. */
-static int send_lent(struct rpc_conn *c, struct iovec *rest)
+static int drain_pipe(struct rpc_conn *c, struct pipe p, size_t len)
 {
+	struct iovec left = {NULL, len};
 	sigset_t broken_pipe;
-	ssize_t n = 0;
 
-	if (pipe2(c->pipe, O_CLOEXEC) < 0)
-		return 0;
 	/* splice has no flag against the signal. */
 	sigemptyset(&broken_pipe);
 	sigaddset(&broken_pipe, SIGPIPE);
 	pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
-	bool roomy = fcntl(c->pipe[1], F_SETPIPE_SZ, LEND_PIPE_SIZE) >= 0;
+	c->pipe_out = p.out;
+	while (left.iov_len) {
+		ssize_t n = transfer(c, SPLICING, &(struct msghdr){.msg_iov = &left}, 0, c->patience);
 
-	for (ssize_t piped; roomy && n >= 0 && rest->iov_len &&
-			    (piped = vmsplice(c->pipe[1], rest, 1, SPLICE_F_NONBLOCK)) > 0;) {
-		struct iovec left = {NULL, (size_t)piped};
-
-		*rest = (struct iovec){(uint8_t *)rest->iov_base + piped, rest->iov_len - left.iov_len};
-		while (left.iov_len &&
-		       (n = transfer(c, SPLICING, &(struct msghdr){.msg_iov = &left}, 0, c->patience)) > 0)
-			left.iov_len -= (size_t)n;
+		if (n < 0)
+			return (int)n;
+		left.iov_len -= (size_t)n;
 	}
-	close(c->pipe[0]);
-	close(c->pipe[1]);
-	return (int)MIN(n, 0);
+	return 0;
+}
+
+/* Takes from rest what it has sent. Where the system has no pipe to spare, that is nothing. */
+static int send_lent(struct rpc_conn *c, struct iovec *rest)
+{
+	struct pipe p;
+	int rc = 0;
+
+	if (!pipe_borrow(&p))
+		return 0;
+	for (ssize_t piped;
+	     rc == 0 && rest->iov_len && (piped = vmsplice(p.in, rest, 1, SPLICE_F_NONBLOCK)) > 0;) {
+		*rest = (struct iovec){(uint8_t *)rest->iov_base + piped, rest->iov_len - (size_t)piped};
+		rc = drain_pipe(c, p, (size_t)piped);
+	}
+	pipe_return(p, rc == 0);
+	return rc;
+}
+
+static int encode_head(const struct rpc_header *h, struct slice body, size_t bulk_len, uint8_t *head)
+{
+	struct envelope e = {.header = *h};
+
+	if (body.len > RPC_BODY_MAX || bulk_len > RPC_BULK_MAX)
+		return -EMSGSIZE;
+	e.header.bulk_len = (uint32_t)bulk_len;
+	e.body_len = (uint32_t)body.len;
+	e.body_crc = hash_crc32c(0, body.data, body.len);
+	envelope_encode(&e, head);
+	return 0;
 }
 
 static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct slice body,
@@ -207,7 +228,6 @@ static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct s
 {
 	uint8_t head[ENVELOPE_SIZE];
 	struct iovec vectors[2 + BULK_VECTORS_MAX] = {{head, sizeof(head)}, {(void *)body.data, body.len}};
-	struct envelope e = {.header = *h};
 	size_t bulk_len = 0;
 
 	assert(bulk_count >= 0 && bulk_count <= BULK_VECTORS_MAX);
@@ -215,18 +235,15 @@ static int send_message(struct rpc_conn *c, const struct rpc_header *h, struct s
 		vectors[2 + i] = bulk[i];
 		bulk_len += bulk[i].iov_len;
 	}
-	if (body.len > RPC_BODY_MAX || bulk_len > RPC_BULK_MAX)
-		return -EMSGSIZE;
-	e.header.bulk_len = (uint32_t)bulk_len;
-	e.body_len = (uint32_t)body.len;
-	e.body_crc = hash_crc32c(0, body.data, body.len);
-	envelope_encode(&e, head);
+	int rc = encode_head(h, body, bulk_len, head);
+
+	if (rc < 0)
+		return rc;
 	struct iovec *last = &vectors[1 + bulk_count];
 
 	if (!h->lend || !bulk_count || last->iov_len < LEND_MIN)
 		return send_all(c, vectors, 2 + (size_t)bulk_count, h->more ? MSG_MORE : 0);
-	int rc = send_all(c, vectors, 1 + (size_t)bulk_count, MSG_MORE);
-
+	rc = send_all(c, vectors, 1 + (size_t)bulk_count, MSG_MORE);
 	if (rc == 0)
 		rc = send_lent(c, last);
 	return rc == 0 && last->iov_len ? send_all(c, last, 1, 0) : rc;
@@ -237,6 +254,21 @@ int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, 
 {
 	if (c->send_error == 0)
 		c->send_error = c->shut ? -ESHUTDOWN : send_message(c, h, body, bulk, bulk_count);
+	return c->send_error;
+}
+
+int rpc_send_piped(struct rpc_conn *c, const struct rpc_header *h, struct slice body, struct pipe bulk,
+		   size_t bulk_len)
+{
+	uint8_t head[ENVELOPE_SIZE];
+	struct iovec vectors[] = {{head, sizeof(head)}, {(void *)body.data, body.len}};
+
+	if (c->send_error == 0)
+		c->send_error = c->shut ? -ESHUTDOWN : encode_head(h, body, bulk_len, head);
+	if (c->send_error == 0)
+		c->send_error = send_all(c, vectors, COUNT_OF(vectors), MSG_MORE);
+	if (c->send_error == 0)
+		c->send_error = drain_pipe(c, bulk, bulk_len);
 	return c->send_error;
 }
 

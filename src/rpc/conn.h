@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/pipes.h"
 #include "rpc/key.h"
 
 #include <sys/uio.h>
@@ -50,6 +51,9 @@ void rpc_set_patience(struct rpc_conn *c, int64_t patience);
 /* Sends h (whose bulk_len is ignored), body, and up to 8 bulk vectors. */
 int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, const struct iovec *bulk,
 	     int bulk_count);
+/* The same, where the bulk is all that a pipe holds, and not nothing. On 0 the pipe is empty. */
+int rpc_send_piped(struct rpc_conn *c, const struct rpc_header *h, struct slice body, struct pipe bulk,
+		   size_t bulk_len);
 /* Waits up to wait (or NEVER) for a message to begin, and replaces body's contents. Exactly
  * h->bulk_len bytes must then be taken with rpc_recv_bulk. -ETIMEDOUT is a failure like any other. */
 int rpc_recv(struct rpc_conn *c, int64_t wait, struct rpc_header *h, struct buf *body);

@@ -138,6 +138,7 @@ bool targets_address(struct targets *t, uint32_t target, struct address *out)
 void targets_tidy(struct targets *t)
 {
 	links_tidy(t->links);
+	pipes_trim();
 	lock_take(&t->lock);
 	LIST_EACH(r, &t->servers, struct rails, member)
 		rails_tidy(r);

@@ -91,6 +91,32 @@ static void damage_spoils_only_the_reads_that_touch_it(void **state)
 	free(f);
 }
 
+static void blocks_sent_straight_from_the_page_cache_are_checked_like_others(void **state)
+{
+	struct storage_rig *r = rig_with_targets(state, 0);
+	struct test_frame *f = rig_frame(r, 1, 0, 100 * FRAME_BLOCK);
+	struct target_read all = rig_read_of(0, f), start = all;
+
+	start.block_count = 40;
+	assert_int_equal(rig_write(r, 0, f, true), 0);
+	assert_int_equal(rig_read(r, f, all), 0);
+	assert_int_equal(r->disk.splices, 1);
+
+	r->disk.read_error = -EIO;
+	assert_int_equal(rig_read(r, f, all), -EIO);
+	r->disk.read_error = 0;
+	flip_on_disk(rig_segment_file(r, 0, 1), 10); /* the header */
+	assert_int_equal(rig_read(r, f, all), -EBADMSG);
+	flip_on_disk(rig_segment_file(r, 0, 1), 10);
+	assert_int_equal(rig_read(r, f, start), 0);
+	flip_on_disk(rig_segment_file(r, 0, 1), 50 * FRAME_BLOCK);
+	assert_int_equal(rig_read(r, f, all), -EBADMSG);
+	assert_int_equal(truncate(rig_segment_file(r, 0, 1), 45 * FRAME_BLOCK + 1), 0);
+	assert_int_equal(rig_read(r, f, all), -EBADMSG);
+	assert_int_equal(rig_read(r, f, start), 0);
+	free(f);
+}
+
 static void a_frame_damaged_on_the_way_is_not_stored(void **state)
 {
 	struct storage_rig *r = rig_with_targets(state, 0);
@@ -215,6 +241,7 @@ int main(void)
 		STORAGE_TEST(what_was_never_written_is_an_error),
 		STORAGE_TEST(every_flipped_byte_on_disk_is_caught),
 		STORAGE_TEST(damage_spoils_only_the_reads_that_touch_it),
+		STORAGE_TEST(blocks_sent_straight_from_the_page_cache_are_checked_like_others),
 		STORAGE_TEST(a_frame_damaged_on_the_way_is_not_stored),
 		STORAGE_TEST(a_write_needs_a_live_writers_grant),
 		STORAGE_TEST(a_read_stays_within_its_grant),

@@ -252,6 +252,16 @@ int rpc_send(struct rpc_conn *c, const struct rpc_header *h, struct slice body, 
 	return 0;
 }
 
+int rpc_send_piped(struct rpc_conn *c, const struct rpc_header *h, struct slice body, struct pipe bulk,
+		   size_t bulk_len)
+{
+	struct iovec bytes = {mem_alloc(bulk_len), bulk_len};
+	int rc = readv(bulk.out, &bytes, 1) == (ssize_t)bulk_len ? rpc_send(c, h, body, &bytes, 1) : -EIO;
+
+	free(bytes.iov_base);
+	return rc;
+}
+
 static int await_message(struct rpc_conn *c, int64_t deadline)
 {
 	while (!c->shut) {

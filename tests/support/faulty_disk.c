@@ -84,6 +84,15 @@ static ssize_t faulty_read(struct disk *d, int fd, void *into, size_t len, uint6
 	return got;
 }
 
+/* Leaves the faults of reading to faulty_read. */
+static ssize_t faulty_splice(struct disk *d, int fd, int pipe_fd, size_t len, uint64_t offset)
+{
+	if (faulty(d)->read_error || faulty(d)->rot_cached_reads)
+		return -EIO;
+	faulty(d)->splices++;
+	return disk_system()->ops->splice(disk_system(), fd, pipe_fd, len, offset);
+}
+
 static int faulty_write(struct disk *d, int fd, const void *data, size_t len, uint64_t offset)
 {
 	int64_t deadline = clock_now() + HOLD_LIMIT;
@@ -144,6 +153,7 @@ void faulty_disk_init(struct faulty_disk *d)
 	static const struct disk_ops ops = {
 		.open = faulty_open,
 		.read = faulty_read,
+		.splice = faulty_splice,
 		.write = faulty_write,
 		.sync = faulty_sync,
 		.allocate = faulty_allocate,

@@ -17,7 +17,7 @@ struct faulty_disk {
 	atomic_int hold_writes_for;   /* each write waits until this many have begun */
 	atomic_bool hold_punches, punch_held;
 	_Atomic uint64_t size, available; /* what the file system reports, if size is not 0 */
-	atomic_int writes_begun, direct_reads, direct_writes;
+	atomic_int writes_begun, direct_reads, direct_writes, splices;
 
 	atomic_bool has_folder; /* the first file created is taken to be in a new folder */
 	struct lock lock;
