@@ -40,14 +40,13 @@ void pools_set_tight(bool tight)
 	memory_tight = tight;
 }
 
-static void *map_buffer(const struct pool *p)
+static uint8_t *map_memory(size_t size)
 {
-	size_t slack = p->mapped_size >= HUGE_PAGE ? HUGE_PAGE : 0;
-	uint8_t *area = mmap(NULL, p->mapped_size + slack, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
+	uint8_t *area = mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (area == MAP_FAILED) {
-		log_error("out of memory: cannot map %zu bytes: %s", p->mapped_size, strerror(errno));
+		log_error("out of memory: cannot map %zu bytes: %s", size, strerror(errno));
 		abort();
 	}
 	if (!slack)
@@ -55,8 +54,8 @@ static void *map_buffer(const struct pool *p)
 	size_t before = -(uintptr_t)area % HUGE_PAGE;
 	if (before)
 		munmap(area, before);
-	munmap(area + before + p->mapped_size, slack - before);
-	madvise(area + before, p->mapped_size, MADV_HUGEPAGE);
+	munmap(area + before + size, slack - before);
+	madvise(area + before, size, MADV_HUGEPAGE);
 	return area + before;
 }
 
@@ -91,6 +90,18 @@ void pool_free(struct pool *p)
 	free(p);
 }
 
+/* One is lent, and the other becomes a spare. */
+static void *map_pair(struct pool *p)
+{
+	uint8_t *pair = map_memory(HUGE_PAGE);
+
+	lock_take(&p->lock);
+	p->lent++;
+	lock_drop(&p->lock);
+	pool_put(p, pair + p->mapped_size);
+	return pair;
+}
+
 void *pool_get(struct pool *p)
 {
 	lock_take(&p->lock);
@@ -99,7 +110,8 @@ void *pool_get(struct pool *p)
 	lock_drop(&p->lock);
 
 	if (!buffer)
-		return map_buffer(p);
+		return 2 * p->mapped_size == HUGE_PAGE && !memory_tight ? map_pair(p)
+									: map_memory(p->mapped_size);
 	ASAN_UNPOISON_MEMORY_REGION(buffer, p->buffer_size);
 	return buffer;
 }

@@ -1,7 +1,7 @@
 /*
  * pool.h: page-aligned buffers of one size, reused because the first touch of memory is slow.
  * The most recently returned buffer is handed out first. Callers bound how many they hold.
- * Thread-safe.
+ * Buffers of 1 MiB, and of 2 MiB or more, are in huge pages where the system has them. Thread-safe.
  */
 #pragma once
 

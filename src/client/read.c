@@ -62,10 +62,10 @@ static struct part *add_part(struct reading *r, uint64_t length)
 
 static uint8_t *take_scratch(struct reading *r, struct part *p, size_t size)
 {
-	if (r->scratch_used + size > SLICE_BUFFER_SIZE)
+	if (r->scratch_used + size > SCRATCH_SIZE)
 		return p->allocated = mem_alloc(size);
 	if (!r->scratch)
-		r->scratch = pool_get(r->shard->buffers);
+		r->scratch = pool_get(r->shard->scratch);
 	r->scratch_used += size;
 	return r->scratch + r->scratch_used - size;
 }
@@ -286,7 +286,7 @@ static void clear(struct client *c, struct reading *r, bool was_read)
 		lock_drop(&c->lock);
 	}
 	if (r->scratch)
-		pool_put(r->shard->buffers, r->scratch);
+		pool_put(r->shard->scratch, r->scratch);
 	free(r->parts);
 	free(r->joined);
 	*r = (struct reading){

@@ -19,7 +19,8 @@ void shards_init(struct shards *s, unsigned cores)
 		cond_init(&shard->fetched);
 		for (int purpose = 0; purpose < SLICE_PURPOSES; purpose++)
 			list_init(&shard->oldest[purpose]);
-		shard->buffers = pool_new(SLICE_BUFFER_SIZE);
+		shard->buffers = pool_new(SLICE_SIZE);
+		shard->scratch = pool_new(SCRATCH_SIZE);
 		shard->fetchers = crew_new("read-ahead", s->fetchers_min);
 	}
 }
@@ -45,6 +46,7 @@ void shards_free(struct shards *s)
 	for (struct shard *shard = s->all; shard <= s->all + s->mask; shard++) {
 		table_free(&shard->slices);
 		pool_free(shard->buffers);
+		pool_free(shard->scratch);
 		cond_destroy(&shard->fetched);
 		lock_destroy(&shard->lock);
 	}
@@ -52,8 +54,10 @@ void shards_free(struct shards *s)
 
 void shards_trim(struct shards *s)
 {
-	for (unsigned i = 0; i <= s->mask; i++)
+	for (unsigned i = 0; i <= s->mask; i++) {
+		pool_trim(s->all[i].scratch);
 		pool_trim(s->all[i].buffers);
+	}
 }
 
 struct read_counts shards_counts(struct shards *s)

@@ -24,7 +24,8 @@ struct read_counts {
 struct shard {
 	struct lock lock;
 	struct cond fetched;
-	struct pool *buffers;
+	struct pool *buffers; /* of large slices */
+	struct pool *scratch; /* for reads, which may touch only a page of one */
 	struct crew *fetchers;
 	struct table slices;
 	struct list oldest[SLICE_PURPOSES];

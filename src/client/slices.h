@@ -11,7 +11,8 @@
 #include "rpc/targets.h"
 
 #define SLICE_BLOCKS 256
-#define SLICE_BUFFER_SIZE ((size_t)(SLICE_BLOCKS + 2) * FRAME_BLOCK)
+#define SLICE_SIZE ((size_t)SLICE_BLOCKS * FRAME_BLOCK) /* two share a huge page */
+#define SCRATCH_SIZE (SLICE_SIZE + 2 * FRAME_BLOCK)
 
 struct ahead {
 	struct table_link link;

@@ -30,6 +30,21 @@ static void buffers_are_aligned_and_reused_newest_first(void **state)
 	}
 }
 
+static void two_buffers_of_a_mebibyte_share_a_huge_page(void **state)
+{
+	struct pool *p = pool_new(MIB);
+	uint8_t *first = pool_get(p), *second = pool_get(p);
+
+	(void)state;
+	assert_int_equal((uintptr_t)first % (2 * MIB), 0);
+	assert_ptr_equal(second, first + MIB);
+	memset(second, 2, MIB);
+	pool_discard(p, memset(first, 1, MIB));
+	assert_int_equal(second[0], 2);
+	pool_put(p, second);
+	pool_free(p);
+}
+
 static void trim_unmaps_only_what_lay_unused(void **state)
 {
 	struct pool *p = pool_new(4096);
@@ -68,6 +83,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(buffers_are_aligned_and_reused_newest_first),
+		cmocka_unit_test(two_buffers_of_a_mebibyte_share_a_huge_page),
 		cmocka_unit_test(few_spares_are_kept_while_memory_is_tight),
 		cmocka_unit_test(trim_unmaps_only_what_lay_unused),
 	};
