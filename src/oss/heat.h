@@ -2,8 +2,9 @@
  * heat.h: which parts of a target's large pieces are often read in small bits. Thread-safe.
  *
  * Caching a block costs more than reading it, and most of a large data set's are not asked for twice. But
- * once small reads keep coming to one region, one read of all of it is cheaper than theirs. Only a few
- * regions are remembered, so reads scattered over much more than that cache next to nothing.
+ * once small reads keep coming to one region, one read of all of it is cheaper than theirs, and its
+ * neighbours follow at their first read. Only a few regions are remembered, so reads scattered over much more
+ * than that cache next to nothing.
  */
 #pragma once
 
