@@ -44,6 +44,7 @@ bool scout_file(struct client *c, struct slice_order *order, const struct inode 
 	lock_take(&shard->lock);
 	slices_order(order, file, 0, file->attr.size, false);
 	lock_drop(&shard->lock);
+	trails_note_fetch(c, file);
 	c->scout.credit -= (int64_t)(FILE_COST + file->attr.size);
 	return true;
 }

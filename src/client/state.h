@@ -213,6 +213,7 @@ struct scout {
 	int64_t visited;	/* when a program was last on a trail */
 	unsigned listings;	/* under way */
 	unsigned unvisited;	/* names fetched from directories that no program has yet come to */
+	unsigned doubt;		/* that programs read more than a few files of each directory */
 	bool running;
 };
 

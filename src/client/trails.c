@@ -18,6 +18,11 @@
 
 #define CREDIT_FOR_MISS 4
 #define CREDIT_FOR_HIT 8
+/* Files that are fetched from a directory which is being read raise doubt, and opens lower it. */
+#define DOUBT_PER_TRAIL 16U
+#define DOUBT_ALLOWED (8 * DOUBT_PER_TRAIL)
+#define DOUBT_MAX (2 * DOUBT_ALLOWED)
+#define DOUBTFUL_DIVISOR 4
 #define CREDIT_MAX ((int64_t)(64 * MIB))
 #define WAKE_EVERY ((int64_t)(2 * MIB)) /* of credit */
 
@@ -166,12 +171,36 @@ static bool follow_pack(struct client *c, struct trail *t, uint64_t ino)
 	return true;
 }
 
+static void raise_doubt(struct client *c, unsigned files)
+{
+	c->scout.doubt = MIN(c->scout.doubt + files, DOUBT_MAX);
+}
+
+void trails_note_fetch(struct client *c, const struct inode *file)
+{
+	struct trail *t = trail_find(c, file->attr.parent);
+
+	if (!t || t->fetched == DOUBT_PER_TRAIL)
+		return;
+	t->fetched++;
+	raise_doubt(c, t->opens > 0);
+}
+
+/* Whether programs have lately left most of what was fetched from the directories that they came to. */
+static bool doubtful_after_open(struct client *c, const struct trail *t, bool hit)
+{
+	raise_doubt(c, t->opens ? 0 : t->fetched);
+	c->scout.doubt -= MIN(c->scout.doubt, hit ? 2U : 1U);
+	return c->scout.doubt > DOUBT_ALLOWED;
+}
+
 bool trails_note_open(struct client *c, struct inode *file)
 {
 	if (!c->tunables.readahead_total || !file->attr.parent || !trail_worth_fetching(c, file))
 		return false;
 	enum nearness near = slices_near(c, file);
 	struct trail *t = visit(c, file->attr.parent);
+	bool doubtful = doubtful_after_open(c, t, near != NOT_ORDERED);
 
 	/* A rank that reads its own share takes a file here and there, and would use little of the rest. */
 	if (t->listed || t->opens + 1 >= OPENS_BEFORE_DATA)
@@ -180,7 +209,7 @@ bool trails_note_open(struct client *c, struct inode *file)
 		list_remove(&t->in_queue); /* the order of the listing would only get in the way */
 	else if (++t->opens >= OPENS_BEFORE_DATA)
 		want(c, t, WANT_DATA, true);
-	earn(c, FILE_COST + file->attr.size, near != NOT_ORDERED);
+	earn(c, (FILE_COST + file->attr.size) / (doubtful ? DOUBTFUL_DIVISOR : 1), near != NOT_ORDERED);
 	return near == AT_HAND;
 }
 
@@ -195,6 +224,7 @@ void trails_expire(struct client *c, int64_t now)
 	}
 	if (idle) {
 		c->scout.credit = 0;
+		c->scout.doubt = 0;
 		table_free(&c->scout.trails);
 	}
 	slices_expire(&c->shards, FOR_SWEEP, idle ? NEVER : now - SLICE_KEPT);

@@ -25,6 +25,7 @@ struct trail {
 	unsigned opens, in_order; /* the second counts a run of files in the order of their making */
 	unsigned listed_below, read_below;
 	unsigned unvisited; /* its part of scout.unvisited */
+	unsigned fetched;   /* of its files, counted up to a few */
 	uint8_t wants;
 	bool listed, read; /* by a program */
 };
@@ -43,5 +44,7 @@ bool trail_worth_fetching(const struct client *c, const struct inode *file);
 void trails_note_listing(struct client *c, struct inode *dir);
 /* A program has opened a file to read it. Returns whether it is a small one whose bytes are all here. */
 bool trails_note_open(struct client *c, struct inode *file);
+/* The scout has ordered a file. */
+void trails_note_fetch(struct client *c, const struct inode *file);
 /* Forgets trails that have gone cold, and what was fetched for them. NEVER forgets all. */
 void trails_expire(struct client *c, int64_t now);

@@ -63,6 +63,12 @@ test_a_tree_is_fetched_ahead_of_a_walk() {
 	between "$MISSES" 1 600 # of 1,248 files
 }
 
+test_a_reader_of_a_few_files_in_each_directory_is_soon_fetched_little() { # heavy
+	prepared make_shelves
+	reading few_of_each
+	between $((AHEAD / 4096)) 0 1200 # for 600 files
+}
+
 test_one_file_from_a_large_directory_fetches_no_other() { # heavy
 	prepared make_files
 	ls -l "$B" >listing

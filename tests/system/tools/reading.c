@@ -12,6 +12,8 @@
 #define BRANCHES 5
 #define LEVELS 3
 #define FILES_PER_BRANCH 8
+#define SHELVES 150
+#define FILES_PER_SHELF 40
 
 struct page {
 	_Alignas(PAGE) uint64_t words[PAGE / 8];
@@ -206,13 +208,39 @@ static void walk(int a, int b)
 	walk_below(b, ".");
 }
 
+static void make_shelves(int a, int b)
+{
+	(void)b;
+	for (long shelf = 0; shelf < SHELVES; shelf++) {
+		CHECK(mkdirat(a, numbered(shelf), 0755) == 0);
+		int dir = open_in(a, numbered(shelf), O_RDONLY);
+
+		for (long i = 0; i < FILES_PER_SHELF; i++)
+			put_pages(dir, numbered(i), i, 1);
+		CHECK(close(dir) == 0);
+	}
+}
+
+static void few_of_each(int a, int b)
+{
+	(void)a;
+	for (long shelf = 0; shelf < SHELVES; shelf++) {
+		int dir = open_in(b, numbered(shelf), O_RDONLY);
+
+		for (long i = 0; i < 4; i++)
+			expect_file(dir, numbered(i * 19 % FILES_PER_SHELF), i * 19 % FILES_PER_SHELF);
+		CHECK(close(dir) == 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"make_big", make_big},	      {"sequential", sequential}, {"strided", strided},
-		{"backward", backward},	      {"scattered", scattered},	  {"threads", threads},
-		{"make_files", make_files},   {"in_order", in_order},	  {"shuffled", shuffled},
-		{"overwritten", overwritten}, {"make_tree", make_tree},	  {"walk", walk},
+		{"make_big", make_big},		{"sequential", sequential},   {"strided", strided},
+		{"backward", backward},		{"scattered", scattered},     {"threads", threads},
+		{"make_files", make_files},	{"in_order", in_order},	      {"shuffled", shuffled},
+		{"overwritten", overwritten},	{"make_tree", make_tree},     {"walk", walk},
+		{"make_shelves", make_shelves}, {"few_of_each", few_of_each},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
