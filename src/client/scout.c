@@ -19,6 +19,7 @@ void scout_init(struct client *c)
 {
 	list_init(&c->scout.recent);
 	list_init(&c->scout.queue);
+	list_init(&c->scout.left);
 	c->scout.crew = crew_new("scout", 1);
 }
 

@@ -209,6 +209,8 @@ struct scout {
 	struct table trails;
 	struct list recent;
 	struct list queue;	/* of trails with something to fetch, the most urgent first */
+	struct list left;	/* of those that programs have left, until they come back */
+	int64_t reviewed;	/* when trails were last sorted between the two */
 	int64_t credit, earned; /* in bytes; the second since the scout last woke */
 	int64_t visited;	/* when a program was last on a trail */
 	unsigned listings;	/* under way */

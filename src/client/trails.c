@@ -7,10 +7,14 @@
 #define TRAILS_MAX 4096
 #define TRAIL_KEPT (10 * SECOND)
 #define IDLE_AFTER (5 * SECOND)
+#define LEFT_AFTER (500 * MILLISECOND)
+#define REVIEW_EVERY (100 * MILLISECOND)
 #define SLICE_KEPT (60 * SECOND)
 
 #define OPENS_BEFORE_DATA 3
 #define CHILDREN_BEFORE_TREE 2
+/* Unrelated work, such as on code and on data, meets in some directory above, which nobody has listed. */
+#define CHILDREN_BEFORE_UNLISTED_TREE 4
 #define ANCESTORS_MAX 32
 /* Files made one after another have close numbers, and lie side by side in a pack. */
 #define NEIGHBOUR_GAP 16
@@ -71,10 +75,55 @@ bool trail_worth_fetching(const struct client *c, const struct inode *file)
 	       file->attr.size <= MIN(MAX(small, SMALL_MIN), SMALL_MAX) && !inode_has_writes(file);
 }
 
+static uint64_t parent_of(struct client *c, uint64_t ino)
+{
+	const struct inode *dir = ino == c->root ? NULL : inode_find(c, ino);
+
+	return dir && dir->attr.parent != ino ? dir->attr.parent : 0;
+}
+
+static struct trail *trail_above(struct client *c, const struct trail *t)
+{
+	return trail_find(c, parent_of(c, t->link.key));
+}
+
+/* Whether programs have gone on without coming back to it, or to a tree that it is fetched as part of. */
+static bool is_left(struct client *c, const struct trail *t, int64_t now)
+{
+	for (int i = 0; i < ANCESTORS_MAX; i++) {
+		if (now - t->entered < LEFT_AFTER)
+			return false;
+		if (!(t = trail_above(c, t)) || !(t->wants & WANT_TREE))
+			return true;
+	}
+	return false;
+}
+
+/* Or the credit that a program earns in one place would be spent on a guess about another. */
+static void review_queue(struct client *c, int64_t now)
+{
+	c->scout.reviewed = now;
+	LIST_EACH(t, &c->scout.left, struct trail, in_queue)
+		if (!is_left(c, t, now))
+			list_move(&c->scout.queue, &t->in_queue);
+	LIST_EACH(t, &c->scout.queue, struct trail, in_queue)
+		if (is_left(c, t, now))
+			list_move(&c->scout.left, &t->in_queue);
+}
+
+static void enter(struct client *c, struct trail *t, int64_t now)
+{
+	for (int i = 0; t && i < ANCESTORS_MAX && now - t->entered > REVIEW_EVERY; i++, t = trail_above(c, t))
+		t->entered = now;
+	if (now - c->scout.reviewed > REVIEW_EVERY)
+		review_queue(c, now);
+}
+
 static struct trail *visit(struct client *c, uint64_t dir)
 {
 	struct trail *t = trail_get(c, dir);
 
+	enter(c, t, t->used);
 	c->scout.visited = t->used;
 	c->scout.unvisited -= t->unvisited;
 	t->unvisited = 0;
@@ -108,13 +157,6 @@ static void earn(struct client *c, uint64_t cost, bool hit)
 		scout_wake(c);
 }
 
-static uint64_t parent_of(struct client *c, uint64_t ino)
-{
-	const struct inode *dir = ino == c->root ? NULL : inode_find(c, ino);
-
-	return dir && dir->attr.parent != ino ? dir->attr.parent : 0;
-}
-
 void trails_note_listing(struct client *c, struct inode *dir)
 {
 	if (!c->tunables.readahead_total)
@@ -144,7 +186,7 @@ static void note_reading(struct client *c, struct trail *t)
 		if (!parent)
 			return;
 		t = visit(c, parent);
-		if (++t->read_below >= CHILDREN_BEFORE_TREE)
+		if (++t->read_below >= (t->listed ? CHILDREN_BEFORE_TREE : CHILDREN_BEFORE_UNLISTED_TREE))
 			want(c, t, WANT_DATA | WANT_TREE | WANT_TREE_DATA, false);
 	}
 }

@@ -19,6 +19,7 @@ struct trail {
 	struct table_link link; /* by the directory's number */
 	struct list in_recent, in_queue;
 	int64_t used;
+	int64_t entered; /* about when a program was last in it, or below it */
 	uint64_t cursor; /* names with lower hashes have been dealt with */
 	uint64_t asked;	 /* where the last page that we asked for starts, plus 1 */
 	uint64_t last_ino, ahead_ino;

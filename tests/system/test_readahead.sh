@@ -75,3 +75,29 @@ test_one_file_from_a_large_directory_fetches_no_other() { # heavy
 	cmp "$A/7" "$B/7"
 	equal "$(status_of "$B" .client.bytes_read_ahead)" 0
 }
+
+# directories COUNT NAME...: has A make each, with that many files of 4 KiB, and store them.
+directories() {
+	local name
+	up_two
+	for name in "${@:2}"; do
+		mkdir "$A/$name"
+		head -c $(($1 * 4096)) /dev/urandom | split -b 4096 -a 3 -d - "$A/$name/"
+	done
+	detach "$A"
+	up
+}
+
+test_reading_in_two_directories_does_not_fetch_a_third() {
+	directories 200 code data other
+	cat "$B"/code/{000..199} "$B"/data/{000..199} >/dev/null
+	between "$(status_of "$B" .client.bytes_read_ahead)" 1 $((400 * 4096))
+}
+
+test_a_directory_that_programs_have_left_is_fetched_no_further() {
+	directories 400 left next
+	cat "$B"/left/{300,100,200,000} >/dev/null
+	sleep 1 # longer than it takes to count as left
+	cat "$B"/next/{000..399} >/dev/null
+	between "$(status_of "$B" .client.bytes_read_ahead)" 1 $((450 * 4096))
+}
