@@ -421,5 +421,6 @@ void inodes_free(struct client *c)
 	for (struct inode *inode; (inode = LIST_FIRST(&c->inode_lru, struct inode, in_lru));)
 		free_inode(c, inode);
 	table_free(&c->inodes);
+	table_free(&c->names);
 	stubs_free(&c->stubs);
 }

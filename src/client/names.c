@@ -29,13 +29,19 @@ static struct name_key key_of(const struct client *c, struct slice text)
 	return (struct name_key){name_hash(c->hash_key, text), text};
 }
 
+/* A directory's tree is only for the order of a listing: each level of a large one costs a cache miss. */
 static struct name *find(struct client *c, const struct inode *dir, const struct name_key *key)
 {
-	struct name *n = name_of(tree_find(&dir->names, key, compare));
+	for (struct table_link *l = table_find(&c->names, key->hash ^ ino_of(dir)); l;
+	     l = table_find_next(l)) {
+		struct name *n = CONTAINER_OF(l, struct name, link);
 
-	if (n)
-		list_move(&c->name_lru, &n->in_lru);
-	return n;
+		if (n->dir == dir && slice_compare(key->text, name_text(n)) == 0) {
+			list_move(&c->name_lru, &n->in_lru);
+			return n;
+		}
+	}
+	return NULL;
 }
 
 struct name *name_find(struct client *c, const struct inode *dir, struct slice text)
@@ -83,6 +89,7 @@ struct name *name_get(struct client *c, struct inode *dir, struct slice text)
 			   .length = (uint8_t)text.len};
 	memcpy(n->text, text.data, text.len);
 	tree_add(&dir->names, &n->node, &key, compare);
+	table_add(&c->names, &n->link, key.hash ^ ino_of(dir));
 	list_append(&c->name_lru, &n->in_lru);
 	c->cache_bytes += sizeof(*n) + text.len;
 	return n;
@@ -122,6 +129,7 @@ void name_unset(struct client *c, struct inode *dir, struct slice text)
 static void name_free(struct client *c, struct name *n)
 {
 	tree_remove(&n->dir->names, &n->node);
+	table_remove(&c->names, &n->link);
 	n->dir->thinned &= n->dir->names.count > 0;
 	list_remove(&n->in_lru);
 	c->cache_bytes -= sizeof(*n) + n->length;

@@ -4,9 +4,10 @@
 #include "client/state.h"
 
 struct name {
-	struct tree_node node;
-	struct list in_lru;
+	struct table_link link;
 	struct inode *dir;
+	struct list in_lru;
+	struct tree_node node;
 	uint64_t hash;
 	struct entry_record entry; /* ino is 0 if the name is missing */
 	int64_t front_until;	   /* when the last timeout that the front got ends */
