@@ -23,6 +23,7 @@ struct channel {
 	struct cond work;
 	atomic_bool queued; /* a message has come, and is waiting for the lock */
 	bool serving;	    /* its receiving thread is at work, and will flush it */
+	bool syncing;	    /* its last message was a short log, with nothing behind it */
 	bool opened;	    /* the reply to MDS_OPEN, which must be first, has gone */
 	bool sending, closed;
 };

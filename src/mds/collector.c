@@ -20,6 +20,7 @@
 #define PASS_EVERY (250 * MILLISECOND)
 #define FETCH_TIMEOUT SECOND
 #define ROWS_PER_STEP 256
+#define PIECES_AT_ONCE 4
 
 void collector_note(struct mdt *m)
 {
@@ -108,29 +109,48 @@ struct reaping {
 /* The inode goes first, so nobody can open a file whose map is half gone. */
 static int reap(struct mdt *m, struct reaping *at)
 {
-	struct attr gone = {.ino = at->ino, .size = FILE_SIZE_MAX};
+	uint64_t size = FILE_SIZE_MAX;
 	struct inode_record inode;
 	struct piece p;
 	int rc = inode_row_get(m, at->ino, &inode);
 
 	if (rc == 0 && (inode.attr.nlink || S_ISDIR(inode.attr.mode)))
 		return -EIO; /* the mark is damage, for fsck to find */
-	if (rc == 0)
+	if (rc == 0) {
+		size = inode.attr.size;
 		rc = inode_row_replace(m, &inode.attr, NULL);
+	}
 	if (rc < 0 && rc != -ENOENT)
 		return rc;
 	failpoint_staged(STEP_REAP_ORPHAN);
-	while ((rc = filemap_next(m, at->ino, at->offset, &p)) == 0) {
+	while (at->offset < size && (rc = filemap_next(m, at->ino, at->offset, &p)) == 0) {
 		at->offset = piece_end(&p);
-		if ((rc = filemap_punch(m, &gone, p.offset, at->offset)) < 0)
-			return rc;
+		filemap_drop(m, at->ino, &p);
 		if (at->budget == 0)
 			return -EAGAIN;
 		at->budget--;
 	}
-	if (rc == -ENOENT)
-		row_erase(m, row_key1(TABLE_ORPHAN, at->ino));
-	return rc == -ENOENT ? 0 : rc;
+	if (rc < 0 && rc != -ENOENT)
+		return rc;
+	row_erase(m, row_key1(TABLE_ORPHAN, at->ino));
+	return 0;
+}
+
+void collector_reap(struct mdt *m, const uint64_t *orphans, size_t count)
+{
+	int rc = 0;
+
+	if (m->reclaiming)
+		return;
+	usage_hold(m);
+	for (size_t i = 0; i < count && rc == 0; i++) {
+		struct reaping at = {.ino = orphans[i], .budget = PIECES_AT_ONCE};
+
+		if (!object_find(m, at.ino) && (rc = reap(m, &at)) == -EAGAIN)
+			rc = 0;
+	}
+	usage_store(m);
+	commit_step(m, rc);
 }
 
 /* Returns whether there is more to do. */

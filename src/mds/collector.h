@@ -7,6 +7,8 @@
 void collector_run(void *arg);
 /* There may be something new to free. */
 void collector_note(struct mdt *m);
+/* In a step of its own: erases those of the orphans that nobody holds. The thread finishes long maps. */
+void collector_reap(struct mdt *m, const uint64_t *orphans, size_t count);
 /* A writer is waiting for room. */
 void collector_hurry(struct mdt *m);
 /* Whether everything noted has been freed, and the targets of the present map polled since. */

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define POLL_ENGINE_AFTER (512 * KIB)
+#define QUICK_COMMIT MILLISECOND
 #define PULSE_EVERY (MDS_DEPOSED_AFTER / 8)
 
 /* A successor may by now have changed what we have cached, so only a commit shows that there is none. */
@@ -40,7 +41,8 @@ void commit_want(struct mdt *m, uint64_t group)
 	if (group <= m->wanted)
 		return;
 	m->wanted = group;
-	cond_wake_one(&m->commit_work);
+	if (!m->committing)
+		cond_wake_one(&m->commit_work);
 }
 
 bool commit_wait(struct mdt *m)
@@ -136,13 +138,42 @@ static void commit_group(struct mdt *m)
 	}
 	failpoints_committed(staged);
 	store_finish(m->store);
-	sessions_excuse(m, clock_now() - m->commit_began);
+	m->commit_took = clock_now() - m->commit_began;
+	sessions_excuse(m, m->commit_took);
 	m->confirmed = m->commit_began;
 	m->commit_began = 0;
 	m->committed = group;
 	channels_wake(m);
 	cond_wake_all(&m->commit_done);
-	watch_room(m);
+}
+
+/* Whatever may take long is left to the committer: a shared engine, a handover, a busy disk and the poll. */
+bool commit_claim(struct mdt *m)
+{
+	if (m->config->turn || m->count > 1 || m->commit_took > QUICK_COMMIT ||
+	    m->space.engine_unpolled >= POLL_ENGINE_AFTER || m->committing || m->wanted > m->committed)
+		return false;
+	m->committing = true;
+	return true;
+}
+
+void commit_claimed(struct mdt *m)
+{
+	/* Requests that can run now should not wait for it, and may share it. */
+	if (m->wanted > m->committed && list_empty(&m->runnable) && !m->stopping)
+		commit_group(m);
+	m->committing = false;
+	if (m->wanted > m->committed)
+		cond_wake_one(&m->commit_work);
+}
+
+static void commit_and_poll(struct mdt *m)
+{
+	m->committing = true;
+	commit_group(m);
+	if (!m->stopping)
+		watch_room(m);
+	m->committing = false;
 }
 
 void commit_run(void *arg)
@@ -151,8 +182,8 @@ void commit_run(void *arg)
 
 	lock_take(&m->lock);
 	while (!m->stopping) {
-		if (m->wanted > m->committed)
-			commit_group(m);
+		if (m->wanted > m->committed && !m->committing)
+			commit_and_poll(m);
 		else if (!m->config->turn)
 			cond_wait(&m->commit_work, &m->lock);
 		else if (!cond_wait_until(&m->commit_work, &m->lock, m->confirmed + PULSE_EVERY))

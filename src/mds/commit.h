@@ -10,6 +10,12 @@ uint64_t commit_step(struct mdt *m, int rc);
 void commit_want(struct mdt *m, uint64_t group);
 /* Waits, without the lock, for every step so far to commit. False if the MDT is stopping. */
 bool commit_wait(struct mdt *m);
+/*
+ * Claims the next commit for the calling thread, which saves two switches of threads, if it is likely to be
+ * quick. If so, commit_claimed must follow before the lock is dropped, and may drop it.
+ */
+bool commit_claim(struct mdt *m);
+void commit_claimed(struct mdt *m);
 /* The thread's body; arg is the mdt. Ends when the MDT stops, and stops it if a commit fails. */
 void commit_run(void *arg);
 /* Wakes every thread that waits on m, to find it stopping. */

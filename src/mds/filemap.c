@@ -58,6 +58,13 @@ int filemap_punch(struct mdt *m, struct attr *a, uint64_t start, uint64_t end)
 	return 0;
 }
 
+void filemap_drop(struct mdt *m, uint64_t ino, const struct piece *p)
+{
+	row_erase(m, row_key2(TABLE_MAP, ino, piece_end(p)));
+	if (p->kind == PIECE_SEGMENT)
+		segment_queue(m, p->frame.segment);
+}
+
 int filemap_note_reference(struct mdt *m, uint64_t ino, const struct piece *p)
 {
 	struct row_key key = row_key2(TABLE_REFERENCE, p->frame.segment, ino);

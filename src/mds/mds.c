@@ -111,6 +111,7 @@ static void close_mdt(struct mdt *m)
 	collector_free(m);
 	grant_signer_free(m->signer);
 	buf_free(&m->scratch);
+	buf_free(&m->orphaned);
 	free(m->moved);
 	cond_destroy(&m->joint_work);
 	cond_destroy(&m->commit_work);

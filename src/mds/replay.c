@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/channel.h"
+#include "mds/collector.h"
 #include "mds/commit.h"
 #include "mds/crowds.h"
 #include "mds/filemap.h"
@@ -42,6 +43,8 @@ static int replay_namespace(struct mdt *m, struct session *s, struct change *c)
 		return rc;
 	if (c->kind == CHANGE_CREATE && S_ISDIR(subject->mode))
 		lease_grant(m, s, subject->ino, LEASE_READ | LEASE_OWN);
+	if (victim->ino && !victim->nlink && !S_ISDIR(victim->mode))
+		buf_append(&m->orphaned, &victim->ino, sizeof(victim->ino));
 	/* No directory covers it now, and the client may have it open. */
 	if (victim->ino && !victim->parent)
 		lease_grant(m, s, victim->ino, LEASE_READ | LEASE_OWN);
@@ -187,9 +190,17 @@ int replay_log(struct mdt *m, struct session *s, struct slice body)
 	struct buf totals = {0}, done = {0};
 	struct wire in = wire_reader(body), totals_out = wire_writer(&totals), out = wire_writer(&done);
 	uint64_t last = 0;
+
+	usage_hold(m);
 	int rc = replay_changes(m, s, &in, &totals_out, &last);
+
+	usage_store(m);
 	uint64_t needs = commit_step(m, rc);
 
+	/* A removed file is mostly released in the same batch. Its rows are at hand, and so commit once. */
+	if (rc == 0 && m->orphaned.len)
+		collector_reap(m, (const void *)m->orphaned.data, m->orphaned.len / sizeof(uint64_t));
+	m->orphaned.len = 0;
 	s->last_group = MAX(s->last_group, needs);
 	wire_u64(&out, &last);
 	buf_append(&done, totals.data, totals.len);

@@ -18,6 +18,7 @@
 #include <string.h>
 
 #define REQUESTS_PER_SESSION 16384
+#define SHORT_LOG (32 * KIB)
 
 static int renew(struct mdt *m, struct request *r)
 {
@@ -212,10 +213,22 @@ static int dispatch(struct mdt *m, struct channel *ch, const struct rpc_header *
 	}
 }
 
+/* Such a client is most likely waiting for each commit, and has nothing to say meanwhile. */
+static bool only_syncs(struct channel *ch, const struct rpc_header *h, const struct buf *body)
+{
+	bool before = ch->syncing;
+
+	ch->syncing = ch->session && h->op == MDS_LOG && !h->more && body->len <= SHORT_LOG;
+	return before && ch->syncing;
+}
+
 int requests_receive(struct mdt *m, struct channel *ch, const struct rpc_header *h, struct buf *body)
 {
+	bool claimed = only_syncs(ch, h, body) && commit_claim(m);
 	int rc = dispatch(m, ch, h, body);
 
+	if (claimed)
+		commit_claimed(m);
 	requests_run(m);
 	return rc;
 }

@@ -122,26 +122,57 @@ void inode_row_put(struct mdt *m, const struct inode_record *inode)
 	row_put(m, row_key1(TABLE_INODE, inode->attr.ino), &(struct record){.inode = *inode});
 }
 
-/* The deltas wrap, and so can subtract. */
-static int count_usage(struct mdt *m, enum usage_kind kind, uint32_t id, uint64_t inodes, uint64_t bytes)
+static void store_count(struct mdt *m, enum usage_kind kind)
+{
+	struct held_usage *u = &m->usage[kind];
+
+	if (u->loaded && u->count.inodes == 0)
+		row_erase(m, usage_key(m, kind, u->id));
+	else if (u->loaded)
+		row_put(m, usage_key(m, kind, u->id), &(struct record){.usage = u->count});
+	u->loaded = false;
+}
+
+static int load_count(struct mdt *m, enum usage_kind kind, uint32_t id)
 {
 	struct record r;
 
+	store_count(m, kind);
+	int rc = row_get(m, usage_key(m, kind, id), &r);
+
+	if (rc < 0 && rc != -ENOENT)
+		return rc;
+	m->usage[kind] = (struct held_usage){true, id, rc == 0 ? r.usage : (struct usage_record){0}};
+	return 0;
+}
+
+void usage_hold(struct mdt *m)
+{
+	m->holding_usage = true;
+}
+
+void usage_store(struct mdt *m)
+{
+	for (int kind = 0; kind < USAGE_KINDS; kind++)
+		store_count(m, kind);
+	m->holding_usage = false;
+}
+
+/* The deltas wrap, and so can subtract. */
+static int count_usage(struct mdt *m, enum usage_kind kind, uint32_t id, uint64_t inodes, uint64_t bytes)
+{
+	struct held_usage *u = &m->usage[kind];
+
 	if (inodes == 0 && bytes == 0)
 		return 0;
-	struct row_key key = usage_key(m, kind, id);
-	int rc = row_get(m, key, &r);
+	int rc = u->loaded && u->id == id ? 0 : load_count(m, kind, id);
 
-	if (rc == -ENOENT)
-		r.usage = (struct usage_record){0};
-	else if (rc < 0)
+	if (rc < 0)
 		return rc;
-	r.usage.inodes += inodes;
-	r.usage.bytes += bytes;
-	if (r.usage.inodes == 0)
-		row_erase(m, key);
-	else
-		row_put(m, key, &r);
+	u->count.inodes += inodes;
+	u->count.bytes += bytes;
+	if (!m->holding_usage || u->count.inodes == 0)
+		store_count(m, kind);
 	return 0;
 }
 

@@ -19,6 +19,9 @@ void row_erase(struct mdt *m, struct row_key key);
 
 /* Of this MDT's count of that kind. */
 struct row_key usage_key(const struct mdt *m, enum usage_kind kind, uint32_t id);
+/* Within a step that changes many inodes: keeps the usage counts out of their rows until usage_store. */
+void usage_hold(struct mdt *m);
+void usage_store(struct mdt *m);
 
 int inode_row_get(struct mdt *m, uint64_t ino, struct inode_record *out);
 /* As inode_get, or -ENOTDIR. */

@@ -67,6 +67,13 @@ struct warming {
 	int result;
 };
 
+/* See usage_hold. */
+struct held_usage {
+	bool loaded;
+	uint32_t id;
+	struct usage_record count;
+};
+
 #define MOVED_KEPT 4096
 
 struct mdt {
@@ -81,12 +88,17 @@ struct mdt {
 	struct grant_signer *signer;
 	struct mdt_record record;
 	struct buf scratch;
+	struct buf orphaned; /* the inodes whose last names the log in hand has removed */
+	bool holding_usage;
+	struct held_usage usage[USAGE_KINDS];
 	int64_t term;
 
 	bool stopping;		    /* for good, or because a commit failed */
 	uint64_t committed, wanted; /* groups */
 	uint64_t fence;		    /* the group that ends a session; no reply may overtake it */
 	int64_t commit_began;	    /* 0 while none is running */
+	int64_t commit_took;	    /* the last one */
+	bool committing;	    /* a thread has that job, and will look at wanted afterwards */
 	int64_t confirmed;	    /* when the last that succeeded began */
 	bool leaving;		    /* the next lets a standby take over at once */
 	struct cond commit_work, commit_done;
