@@ -211,10 +211,13 @@ struct scout {
 	struct table trails;
 	struct list recent;
 	struct list queue;	/* of trails with something to fetch, the most urgent first */
+	struct list left;	/* of those that programs have left, until they come back */
+	int64_t reviewed;	/* when trails were last sorted between the two */
 	int64_t credit, earned; /* in bytes; the second since the scout last woke */
 	int64_t visited;	/* when a program was last on a trail */
 	unsigned listings;	/* under way */
 	unsigned unvisited;	/* names fetched from directories that no program has yet come to */
+	unsigned doubt;		/* that programs read more than a few files of each directory */
 	bool running;
 };
 
@@ -267,7 +270,7 @@ struct client {
 	int64_t map_fetched;
 	int64_t mdt_full_until; /* before this, edits that would take room there are refused */
 
-	struct table inodes;
+	struct table inodes, names;
 	struct list inode_lru, name_lru, busy;
 	struct adding *addings;
 	unsigned namers; /* threads that wait for their turn to change a directory's names */
