@@ -163,7 +163,7 @@ static int advise(struct job *job, int fd, uint64_t size, struct fault *f)
 
 static int visit(struct job *job, const char *path, bool only_check, struct fault *f)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC), rc;
+	int fd = open(path, CONTROL_OPEN_FLAGS), rc;
 	struct mountinfo mount;
 	struct stat st;
 

@@ -169,7 +169,7 @@ static int act_on(const char *path, file_action *act, const struct stripe_flags 
 	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode))
 		return fault_set(f, S_ISDIR(st.st_mode) ? -EISDIR : -EINVAL,
 				 "only a regular file has data; for a tree, use find -type f -exec");
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = open(path, CONTROL_OPEN_FLAGS);
 
 	if (fd < 0)
 		return fault_set(f, -errno, "%m");

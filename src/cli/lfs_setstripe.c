@@ -69,7 +69,7 @@ static int set_existing(const char *path, const struct layout *l, struct fault *
 	if (rc < 0)
 		return rc;
 
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = open(path, CONTROL_OPEN_FLAGS);
 
 	if (fd < 0)
 		return from_errno(f);

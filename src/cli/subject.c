@@ -39,7 +39,7 @@ int subject_open(const char *path, struct subject *s, struct fault *f)
 		return rc;
 	if (stat(path, &st) == 0 && !S_ISREG(st.st_mode) && !S_ISDIR(st.st_mode))
 		return fault_set(f, -EINVAL, "not a regular file or a directory; name its directory");
-	s->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	s->fd = open(path, CONTROL_OPEN_FLAGS);
 	return s->fd < 0 ? fault_set(f, -errno, "%m") : 0;
 }
 

@@ -25,7 +25,6 @@ struct client_config {
 	struct key key;
 	const char *subdir; /* from the file system's root; NULL or "" for the root itself */
 	bool read_only;
-	bool unseen;	 /* its reads do not count as use of a linked file */
 	int64_t timeout; /* after which a call from the front gives up with -EIO; 0 for never */
 	unsigned cores;	 /* that it may use, which sizes its buffers; 0 for the least */
 	uint64_t memory; /* the most that the process may have resident; 0 for a share of the machine's */

@@ -81,7 +81,8 @@ int client_list_xattrs(struct client *c, uint64_t ino, struct buf *out);
 enum client_open_flag {
 	OPEN_WRITE = 1,
 	OPEN_UNCACHED = 2, /* the front keeps no pages for this handle */
-	OPEN_SYNC = 4	   /* a clone into it is durable on return; the front syncs writes itself */
+	OPEN_SYNC = 4,	   /* a clone into it is durable on return; the front syncs writes itself */
+	OPEN_ASIDE = 8	   /* by a command, which is no use of the file */
 };
 
 struct client_file;

@@ -84,7 +84,7 @@ static void touch(struct client *c, struct inode *inode)
 {
 	struct attr *a = &inode->attr;
 
-	if (!(a->flags & ATTR_LINKED) || !S_ISREG(a->mode) || !c->front || c->config.unseen)
+	if (!(a->flags & ATTR_LINKED) || !S_ISREG(a->mode))
 		return;
 	struct stamp now = stamp_now();
 	double age = (double)now.sec - (double)a->btime.sec;
@@ -99,6 +99,9 @@ int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct clie
 {
 	struct inode *inode;
 
+	bool aside = flags & OPEN_ASIDE;
+
+	flags &= ~OPEN_ASIDE;
 	if ((flags & OPEN_WRITE) && c->config.read_only)
 		return -EROFS;
 	lock_take(&c->lock);
@@ -106,9 +109,9 @@ int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct clie
 
 	if (rc == 0 && (flags & OPEN_WRITE) && (inode->attr.flags & ATTR_FROZEN))
 		rc = -EROFS;
-	if (rc == 0 && (rc = open_file(c, inode, flags, out)) == 0)
+	if (rc == 0 && (rc = open_file(c, inode, flags, out)) == 0 && !aside)
 		touch(c, inode);
-	if (rc == 0 && !(flags & OPEN_WRITE))
+	if (rc == 0 && !(flags & OPEN_WRITE) && !aside)
 		(*out)->at_hand = trails_note_open(c, inode) && !(inode->attr.flags & ATTR_COLD);
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);

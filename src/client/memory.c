@@ -64,7 +64,9 @@ static void bound_tunables(struct client *c)
 	t->memory = MAX(MIN(t->memory, c->config.memory ? c->config.memory : CLIENT_MEMORY_MAX),
 			CLIENT_MEMORY_MIN);
 	t->readahead_total = MIN(t->readahead_total, share(c, FOR_READAHEAD) / MIB * MIB);
-	t->readahead_per_file = MIN(t->readahead_per_file, t->readahead_total);
+	/* Turning it off keeps the other sizes, for when it is turned on again. */
+	if (t->readahead_total)
+		t->readahead_per_file = MIN(t->readahead_per_file, t->readahead_total);
 	t->readahead_whole = MIN(t->readahead_whole, t->readahead_per_file);
 	t->dirty = MAX(MIN(t->dirty, share(c, FOR_DIRTY)), DIRTY_MIN) / FRAME_PAYLOAD_MAX * FRAME_PAYLOAD_MAX;
 	t->writes = MAX(

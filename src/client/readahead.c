@@ -17,7 +17,8 @@ static void fetch_records(struct slice_order *o, const struct inode *inode, stru
 void readahead_note(struct client *c, struct client_file *f, uint64_t offset, size_t length, uint64_t size)
 {
 	struct slice_order o = {c, FOR_STREAM, .limit = c->tunables.readahead_total};
-	uint64_t most = c->tunables.readahead_per_file, end = offset + length;
+	uint64_t most = MIN(c->tunables.readahead_per_file, c->tunables.readahead_total),
+		 end = offset + length;
 
 	if (length == 0 || length == size || (f->flags & OPEN_BY_CLIENT))
 		return;

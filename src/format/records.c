@@ -218,6 +218,9 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 		wire_u64(w, &r->usage.inodes);
 		wire_u64(w, &r->usage.bytes);
 		break;
+	case TABLE_LEAP:
+		wire_u64(w, &r->leapt);
+		break;
 	case TABLE_NOTE:
 		wire_slice(w, &r->note, NOTE_MAX);
 		break;

@@ -24,6 +24,7 @@ enum record_table {
 	TABLE_ORPHAN = 'o',    /* inode */
 	TABLE_MOVED = 'v',     /* the number that a directory had before it migrated */
 	TABLE_SEGMENT = 's',   /* segment */
+	TABLE_LEAP = 'l',      /* the MDT's base, the complement of a segment */
 	TABLE_REFERENCE = 'r', /* segment, inode */
 	TABLE_UNSEALED = 'w',  /* session, segment */
 	TABLE_GARBAGE = 'q',   /* segment */
@@ -158,6 +159,7 @@ struct record {
 		struct piece piece;
 		struct slice xattrs; /* see xattr.h */
 		struct slice note;
+		uint64_t leapt;
 		struct segment_record segment;
 		struct reference_record reference;
 		struct garbage_record garbage; /* and TABLE_DISUSED's */

@@ -117,8 +117,8 @@ int mend_next_segment(struct mdt *m, struct request *r, const struct mend *f)
 void check_segments(struct check *k)
 {
 	static const enum record_table only_read[] = {
-		TABLE_GARBAGE, TABLE_UNSEALED, TABLE_SESSION, TABLE_ANSWER, TABLE_STRAY,
-		TABLE_JOB,     TABLE_CASUALTY, TABLE_DISUSED, TABLE_MOVED,  TABLE_NOTE};
+		TABLE_GARBAGE,	TABLE_UNSEALED, TABLE_SESSION, TABLE_ANSWER, TABLE_STRAY, TABLE_JOB,
+		TABLE_CASUALTY, TABLE_DISUSED,	TABLE_MOVED,   TABLE_NOTE,   TABLE_LEAP};
 	uint64_t last[MDTS_MAX] = {0};
 
 	check_scan(k, TABLE_SEGMENT, visit_segment, last);

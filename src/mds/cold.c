@@ -1,5 +1,6 @@
 #include "mds/cold.h"
 
+#include "base/failpoint.h"
 #include "mds/channel.h"
 #include "mds/filemap.h"
 #include "mds/leases.h"
@@ -97,6 +98,7 @@ int cold_load(struct mdt *m, const struct session *s, const struct change *c)
 	}
 	if (rc < 0 && rc != -ENOENT)
 		return rc;
+	failpoint_staged(STEP_LOAD);
 	a->atime = stamp_later(a->atime, c->when);
 	if ((rc = inode_row_replace(m, &before, &inode)) == 0 && !(a->flags & ATTR_COLD))
 		tell_loaded(m, a);

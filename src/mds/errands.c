@@ -1,5 +1,6 @@
 #include "mds/errands.h"
 
+#include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
@@ -25,6 +26,7 @@ static int give_inos(struct mdt *m, struct request *r, const struct errand *e, s
 static int put(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)r, (void)items;
+	failpoint_staged(STEP_PUT_NOTES);
 	return note_rows_put(m, e->items);
 }
 

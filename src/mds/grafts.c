@@ -1,5 +1,6 @@
 #include "mds/grafts.h"
 
+#include "base/failpoint.h"
 #include "mds/barriers.h"
 #include "mds/changes.h"
 #include "mds/cold.h"
@@ -103,13 +104,16 @@ int answer_graft(struct mdt *m, struct request *r, const struct errand *e, struc
 	int rc =
 		m->space.engine.available < ENGINE_RESERVE ? -ENOSPC : namespace_load_dir(m, r, e->ino, &dir);
 
+	usage_hold(m);
 	for (unsigned n = 0; rc == 0 && wire_more(&in); n++) {
 		struct graft g;
 		int32_t verdict = 0;
 
 		wire_graft(&in, &g);
-		if (in.bad || n == ERRAND_ITEMS_MAX || !graft_valid(&g))
-			return -EINVAL;
+		if (in.bad || n == ERRAND_ITEMS_MAX || !graft_valid(&g)) {
+			rc = -EINVAL;
+			break;
+		}
 		crowd_clear_name(m, r, e->ino, g.name, NULL);
 		if (g.old)
 			rc = take_away(m, r, e->ino, &g, &verdict);
@@ -119,7 +123,11 @@ int answer_graft(struct mdt *m, struct request *r, const struct errand *e, struc
 			rc = note_rows_put(m, g.notes);
 		wire_i32(items, &verdict);
 	}
-	return barriers_pending(r) ? PARKED : rc;
+	usage_store(m);
+	if (barriers_pending(r))
+		return PARKED;
+	failpoint_staged(STEP_GRAFT);
+	return rc;
 }
 
 static int clear_inode(struct mdt *m, struct request *r, const struct attr *a)
@@ -159,6 +167,7 @@ int answer_mark(struct mdt *m, struct request *r, const struct errand *e, struct
 						    .gid = k.gid,
 						    .mtime = k.mtime},
 				stamp_now());
+	failpoint_staged(STEP_MARK);
 	rc = inode_row_replace(m, &before, &inode);
 	return rc < 0 ? rc : note_rows_put(m, (struct slice){in.pos, in.left});
 }
@@ -191,6 +200,7 @@ int answer_release(struct mdt *m, struct request *r, const struct errand *e, str
 	}
 	struct attr before = *a;
 
+	failpoint_staged(STEP_RELEASE);
 	rc = (k.only_cold ? cold_repoint : cold_cover)(m, a, e->start, e->end, k.origin);
 	return rc < 0 ? rc : inode_row_replace(m, &before, &inode);
 }

@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "mds/collector.h"
 #include "mds/filemap.h"
+#include "mds/leaps.h"
 #include "mds/paths.h"
 #include "mds/rows.h"
 
@@ -245,6 +246,10 @@ static int list_jobs(struct mdt *m, const struct admin_request *args, struct wir
 	     (rc = row_seek(m, from, args->id ? PREFIX_FIRST : PREFIX_TABLE, &key, &row)) == 0;
 	     from = row_key_after(key)) {
 		before = page->out->len;
+		if (row.job.progress.mdts) {
+			row.job.progress.cursor = leaps_undone(m, row.job.progress.cursor);
+			row.job.progress.end = leaps_undone(m, row.job.progress.end);
+		}
 		wire_job(page, &row.job);
 	}
 	return rc == -ENOENT ? 0 : rc;

@@ -7,6 +7,7 @@
 #include "mds/commit.h"
 #include "mds/envoys.h"
 #include "mds/joint.h"
+#include "mds/leaps.h"
 #include "mds/lender.h"
 #include "mds/news.h"
 #include "mds/requests.h"
@@ -70,10 +71,12 @@ static int load_mdt(struct mdt *m)
 		return rc;
 	m->serial = store_epoch(m->store) << 40;
 	rc = row_get(m, row_key1(TABLE_MDT, m->index), &row);
-	if (rc == 0)
+	if (rc == 0) {
 		m->record = row.mdt;
-	else if (rc == -ENOENT)
+		leaps_take(m);
+	} else if (rc == -ENOENT) {
 		rc = format_mdt(m);
+	}
 	commit_step(m, rc);
 	if (rc == 0 && m->index == 0)
 		backups_load(m);

@@ -57,7 +57,7 @@ static int call_fd(int fd, const struct control_request *request, struct call *c
 
 static int call_path(const char *path, struct control_request request, struct call *call, struct fault *f)
 {
-	int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = open(path, CONTROL_OPEN_FLAGS);
 
 	call->body = (struct slice){0};
 	if (fd < 0)

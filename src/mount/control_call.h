@@ -9,6 +9,9 @@
 #include "mount/control_wire.h"
 #include "mount/mountinfo.h"
 
+/* How a command opens a file to ask about it. O_ASYNC, which means nothing on a file, tells the mount so. */
+#define CONTROL_OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | O_ASYNC)
+
 struct control_stripes {
 	struct attr attr;
 	bool own;	      /* the inode has a layout of its own */

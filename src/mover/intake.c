@@ -164,7 +164,7 @@ static int retune(struct intake *in, const struct entry *e)
 {
 	bool follows = e->object.described && e->twin.ino == e->local.ino && (in->events & EVENT_CHANGED) &&
 		       (twin_digest(&e->local) == e->twin.digest || overwrites(in));
-	struct attr a = entry_attr(in->at, e, &e->local);
+	struct attr a = entry_attr(in->at, e, e->twin.type ? &e->local : NULL);
 	struct twin twin = e->twin.type ? e->twin : twin_of(&e->local, "");
 	struct marking k = {.set = ATTR_LINKED, .mode = a.mode, .uid = a.uid, .gid = a.gid, .mtime = a.mtime};
 

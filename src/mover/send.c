@@ -1,5 +1,6 @@
 #include "mover/send.h"
 
+#include "base/failpoint.h"
 #include "mover/links.h"
 #include "mover/release.h"
 #include "mover/upload.h"
@@ -124,7 +125,9 @@ static int send_file(struct sending *s, bool again, struct fault *f)
 	for (unsigned tries = 1; rc == 0 && !in_step(s); tries++) {
 		if (s->old.ino != a->ino && (rc = release_rescue(t, s->at, s->name, &s->old, f)) < 0)
 			break;
+		failpoint_before(STEP_WRITE_OBJECT);
 		rc = write_object(s, f);
+		failpoint_after(STEP_WRITE_OBJECT);
 		if (s->write.version[0] && (rc == 0 || rc == -EBADMSG)) {
 			memcpy(s->made.version, s->write.version, sizeof(s->made.version));
 			s->made.flags = rc < 0 ? TWIN_DIRTY : 0;
@@ -288,7 +291,9 @@ static int delete_object(struct sending *s, bool always, struct fault *f)
 		return rc;
 	struct slice key = key_of(s->at, s->name, s->old.marker, &s->key);
 
+	failpoint_before(STEP_DELETE_OBJECT);
 	rc = bucket_delete(l->bucket, key, s->old.version, &t->patience, f);
+	failpoint_after(STEP_DELETE_OBJECT);
 	if (rc == -ESTALE && (rc = bucket_head(l->bucket, key, &t->patience, &o, f)) == 0) {
 		bool may = dir ? o.attrs.type == OBJECT_DIRECTORY
 			       : (t->order.flags & ORDER_FORCE) || mark_read(l, &o, s->old.version, &ours);

@@ -20,7 +20,6 @@ static int open_client(struct mover *m, struct fault *f)
 				       .key = m->config.admin,
 				       .cores = 4,
 				       .memory = GIB,
-				       .unseen = true,
 				       .label = "(mover)"};
 	struct client *c = NULL;
 

@@ -188,7 +188,7 @@ static int send_open(struct sending *s, struct client *c, struct fault *f)
 
 	if (rc < 0)
 		return rc == -ENOENT ? changed(f) : rc;
-	if ((rc = client_file_open(c, s->file->ino, OPEN_UNCACHED, &file)) == 0) {
+	if ((rc = client_file_open(c, s->file->ino, OPEN_UNCACHED | OPEN_ASIDE, &file)) == 0) {
 		rc = (count_parts(s) > 1 ? send_parts : send_whole)(s, c, file, f);
 		client_file_close(c, file);
 	} else if (rc == -ESTALE) {

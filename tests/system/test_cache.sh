@@ -47,6 +47,26 @@ test_changes_made_while_unmounted_are_seen() {
 	between "$(cache_of "$B" hit_bytes)" $((9 * MIB)) $((24 * MIB))
 }
 
+test_servers_that_are_put_back_give_no_name_twice() {
+	up
+	down
+	cp -a "$FS" earlier
+	up
+	noise data $((4 * MIB))
+	store data "$A/data"
+	attach "$B" "$CACHED"
+	lfs ladvise -a willread "$B/data"
+	detach "$B"
+	down
+	rm -r "$FS"
+	mv earlier "$FS"
+	up
+	noise data $((4 * MIB))
+	store data "$A/data"
+	attach "$B" "$CACHED"
+	cmp data "$B/data"
+}
+
 test_damage_costs_only_misses() {
 	warm_up
 	detach "$B"

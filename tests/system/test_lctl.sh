@@ -139,7 +139,7 @@ test_read_ahead_can_be_turned_off_and_on() {
 	head -c $((16 * MIB)) /dev/zero | store /dev/stdin "$A/file"
 	attach "$B" "cache_dir=$T/cache,cache_size=16M"
 	lctl set_param 'llite.*.max_read_ahead_mb=0'
-	equal "$(values 'llite.*.max_read_ahead_per_file_mb') $(fetched_for_2_mib file)" "0 0 $((2 * MIB))"
-	lctl set_param 'llite.*.max_read_ahead_mb=16' 'llite.*.max_read_ahead_per_file_mb=8'
+	equal "$(fetched_for_2_mib file)" $((2 * MIB))
+	lctl set_param 'llite.*.max_read_ahead_mb=16'
 	await 10 fetches_ahead
 }

@@ -223,8 +223,10 @@ test_nothing_is_released_that_the_bucket_lacks() {
 	job release "$L"
 	equal "$(remarked skipped)" 'changed deleted new open pinned replaced'
 	exec 4>&-
-	equal "$(sheen unexported "$L" --json | jq -r '.. | .path? // empty' | sed 's|.*/||' | sort | paste -sd' ')" 'changed deleted new replaced'
-	fails_with 'only here|unexported|not been exported' sheen destroy --dir "$FS"
+	fails_with '4 names' sheen unexported "$L" --json >list
+	equal "$(jq -r '.. | .path? // empty' list | sed 's|.*/||' | sort | paste -sd' ')" 'changed deleted new replaced'
+	detach "$B"
+	fails_with 'only here' sheen destroy --dir "$FS"
 	job export "$L" --force
 	equal "$(get deleted) $(get replaced)" 'deleted replaced'
 	all_exported
@@ -436,7 +438,7 @@ test_links_work_across_mdts() { # heavy
 	mv "$LB/d/b" "$LB/abroad/b"
 	job import "$L"
 	job export "$L" --delete
-	equal "$(keys)" 'abroad/ abroad/b abroad/mine abroad/theirs d/'
+	equal "$(keys)" 'abroad/b abroad/mine abroad/theirs d/'
 	job release "$L"
 	equal "$(cat "$B/elsewhere/a" "$LB"/abroad/{b,theirs,mine})" texttexttextmine
 	sheen fsck "$A" >/dev/null
