@@ -8,6 +8,8 @@ LONG_ROWS=(huge_dir memory_limit overwritten) # minutes each, so only in the fir
 . bench/postgres.sh
 # shellcheck source-path=SCRIPTDIR source=cluster.sh
 . bench/cluster.sh
+# shellcheck source-path=SCRIPTDIR source=buckets.sh
+. bench/buckets.sh
 
 inside() { nsenter --net="$work/state/netns" "$@"; }
 
