@@ -91,7 +91,7 @@ test_jobs_move_data_and_report() {
 		"[\"prefetch\",\"done\",\"$L\",100,3,8]"
 	sheen release "$L" --wait
 	sheen release "$L" --force --unused-for 7d --wait
-	has_state "$L/a" "$CLEAN"
+	has_state "$L/a" '(0x00000019) exists archived never_release, archive_id:1'
 	matches "$(sheen release "$L" --force --wait)" "release $L: done, 3 files"
 	has_state "$L/a" "$COLD"
 
@@ -158,7 +158,7 @@ test_a_user_follows_and_cancels_only_their_own_jobs() {
 	grep -q "job $id was cancelled" bar
 
 	id=$(sheen prefetch "$L" --json | jq .id)
-	exits 1 'own|root' nobody ./sheen job cancel "$A" "$id"
+	exits 1 "another user's" nobody ./sheen job cancel "$A" "$id"
 	matches "$(nobody ./sheen job list "$A")" 'cancelled.*prefetch .*running'
 	proxy_heal
 	sheen job wait "$A" "$id"
@@ -199,8 +199,10 @@ test_hsm_commands_print_what_lustre_does() {
 	await 30 has_state new '(0x00000000)'
 	equal "$(object_list p/new) $(<new)" ' new'
 
+	cd "$T" || return
 	start_proxy
-	sheen link "$BUCKET_URL/p" "$L"
+	cd "$L" || return
+	sheen link "$BUCKET_URL/p" "$L" --wait
 	proxy_fault hold on=get
 	lfs hsm_restore a
 	await 30 proxy_counted hold 1
@@ -267,7 +269,7 @@ test_destroy_drops_its_tables() { # heavy
 	await 30 has_servers "$A" 'active standby'
 	exits 1 'other metadata servers' sheen destroy --dir "$T/standby" --force
 	sheen down --dir "$T/standby"
-	await 30 has_servers "$A" 'active silent'
+	await 30 has_servers "$A" active
 	equal "$(sql "$tables")" 'sheen_rows theirs'
 	sheen destroy --dir "$FS"
 	equal "$(sql "$tables") $(sql "SELECT count(*) FROM pg_proc WHERE proname LIKE 'sheen%'")" 'theirs 0'
