@@ -19,6 +19,7 @@ void scout_init(struct client *c)
 {
 	list_init(&c->scout.recent);
 	list_init(&c->scout.queue);
+	list_init(&c->scout.left);
 	c->scout.crew = crew_new("scout", 1);
 }
 
@@ -44,6 +45,7 @@ bool scout_file(struct client *c, struct slice_order *order, const struct inode 
 	lock_take(&shard->lock);
 	slices_order(order, file, 0, file->attr.size, false);
 	lock_drop(&shard->lock);
+	trails_note_fetch(c, file);
 	c->scout.credit -= (int64_t)(FILE_COST + file->attr.size);
 	return true;
 }
