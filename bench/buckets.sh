@@ -15,13 +15,17 @@ start_store() {
 	export RCLONE_CONFIG_S_{TYPE=s3,PROVIDER=Minio,ENV_AUTH=true} RCLONE_CONFIG_S_ENDPOINT=$AWS_ENDPOINT_URL
 }
 
+stop_proxy() {
+	if [[ -n ${proxy:-} ]]; then kill "$proxy" && wait "$proxy" || :; fi
+	proxy=
+}
+
 stop_store() {
 	local point
 	for point in "$work"/state/{rclone,s3fs}; do
 		if mountpoint -q "$point"; then umount -l "$point"; fi
 	done
-	if [[ -n ${proxy:-} ]]; then kill -KILL "$proxy" && wait "$proxy" 2>/dev/null || :; fi
-	proxy=
+	stop_proxy
 	if [[ -f $work/state/store/pids ]]; then store stop; fi
 }
 
@@ -95,7 +99,7 @@ alone_bucket_prefetch() {
 		sheen link s3://bucket/p "$a/p" --wait && sheen link s3://bucket/q "$a/q" --wait && ls "$b/q/0" >/dev/null &&
 		rate bucket_serial 100 files/s read_serially &&
 		rate bucket_prefetch $((1000 * thousands)) files/s sheen prefetch "$a/p" --wait || return
-	kill -KILL "$proxy" # what was not loaded cannot now be read
+	stop_proxy # what was not loaded cannot now be read
 	mkdir "$a/plain" && tar -C "$a/p" -cf - . | tar -C "$a/plain" -xf - && sync "$a/plain" &&
 		rate bucket_small_second $((1000 * thousands)) files/s read_tree "$b/p" &&
 		rate bucket_small_plain $((1000 * thousands)) files/s read_tree "$b/plain" &&
@@ -115,6 +119,13 @@ mount_peers() {
 			-o "url=$AWS_ENDPOINT_URL,use_path_request_style,tmpdir=$state" >&2
 }
 
+read_in_turns() {
+	for _ in 1 2 3; do
+		rate bucket_second "$1" MB/s read_file "$b/p/big" && forget "$b/p/big" &&
+			rate bucket_plain "$1" MB/s read_file "$b/plain" && forget "$b/plain" || return
+	done
+}
+
 # One object goes out by each tool, and comes back by each.
 alone_bucket_stream() {
 	local state=$work/state mib=$((2048 * SCALE / 100)) mb peer
@@ -128,9 +139,7 @@ alone_bucket_stream() {
 		store sdk delete bucket other && rest && rate "${peer}_mount_export" "$mb" MB/s cp "$state/data" "$state/$peer/other" || return
 	done
 	store sdk delete bucket other && rest && rate bucket_cold "$mb" MB/s read_file "$b/p/big" && cmp "$state/data" "$b/p/big" &&
-		sheen prefetch "$a/p" --wait && forget "$b/p/big" && rest &&
-		rate bucket_second "$mb" MB/s read_file "$b/p/big" && forget "$b/p/big" && rest &&
-		rate bucket_plain "$mb" MB/s read_file "$b/plain" && forget "$b/plain" && rest &&
+		sheen prefetch "$a/p" --wait && forget "$b/p/big" && rest && read_in_turns "$mb" &&
 		rate rclone_cold "$mb" MB/s rclone copyto s:bucket/p/big "$state/copy" && rm "$state/copy" || return
 	for peer in rclone s3fs; do
 		rest && rate "${peer}_mount_cold" "$mb" MB/s read_file "$state/$peer/p/big" && forget "$state/$peer/p/big" || return

@@ -14,9 +14,12 @@
 #define POOLED_FROM (1 * MIB)
 #define MEMORY_MAX (512 * MIB)
 #define FETCHES_MAX 256
-#define AHEAD_MAX 16   /* blocks, for one reader */
-#define LOADING_MAX 32 /* likewise, for one file that is being loaded whole */
+#define DEPTH_MIN 4 /* blocks of one file that are fetched at once */
+#define DEPTH_MAX 32
+#define WINDOW_MAX (2 * (size_t)DEPTH_MAX) /* of a whole load, whose blocks must also be stored */
+#define RATE_WANTED (2 * GIB)		   /* each second, for one file */
 #define KEPT_FOR (10 * SECOND)
+#define FLUSH_EVERY (10 * MILLISECOND) /* so that small files share packs and commits */
 #define READ_WAIT SECOND
 #define PASSES_MAX 4
 #define REFUSALS_MAX 64 /* then the MDT is asked again whether a stored block is cold */
@@ -56,6 +59,10 @@ struct loader {
 	uint64_t memory;
 	unsigned fetches;
 	bool flushing;
+	struct client *client; /* meanwhile */
+	int failure;
+	int64_t failed_at;
+	_Atomic int64_t fetch_time; /* of a whole block; it leans towards the quickest */
 };
 
 struct loader *loader_new(struct mover *m)
@@ -71,6 +78,21 @@ struct loader *loader_new(struct mover *m)
 	list_init(&l->resting);
 	l->buffers = pool_new(BLOCK_SIZE);
 	return l;
+}
+
+/* A store that is far away needs many. With one that is near, more only push each other out of the caches. */
+static uint64_t depth(const struct loader *l)
+{
+	return MIN(MAX((uint64_t)l->fetch_time / MILLISECOND * (RATE_WANTED / BLOCK_SIZE) / 1000, DEPTH_MIN),
+		   DEPTH_MAX);
+}
+
+/* The slower ones have also waited for each other. */
+static void note_fetch_time(struct loader *l, int64_t took)
+{
+	int64_t usual = l->fetch_time;
+
+	l->fetch_time = !usual || took < usual ? took : usual + usual / 256;
 }
 
 static uint64_t block_key(uint64_t ino, uint64_t offset)
@@ -186,25 +208,53 @@ static void come_to_rest(struct loader *l, struct block *b, enum block_state sta
 	tidy(l, b);
 }
 
-/* With the lock. Blocks that come meanwhile share the next commit. */
-static void flush(struct loader *l, struct client *c)
+/* With the lock. A failure may be that of any block that the client has been given since its last commit. */
+static void flush_some(struct loader *l, struct client *c)
 {
-	for (l->flushing = true; !list_empty(&l->storing);) {
-		struct block *last = LIST_LAST(&l->storing, struct block, in_state);
+	const struct block *last = LIST_LAST(&l->storing, struct block, in_state);
 
+	lock_drop(&l->lock);
+	int rc = client_store_loads(c);
+
+	lock_take(&l->lock);
+	if (rc < 0) {
+		l->failure = rc;
+		l->failed_at = clock_now();
+	}
+	for (bool done = false; !done;) {
+		struct block *b = LIST_FIRST(&l->storing, struct block, in_state);
+
+		done = b == last;
+		rc = b->error ? b->error : b->fetched <= l->failed_at ? l->failure : 0;
+		come_to_rest(l, b, rc < 0 ? BLOCK_UNSTORED : BLOCK_STORED, rc, NULL);
+	}
+}
+
+/* It takes over the use of the client from whoever started it. */
+static void flush(void *loader)
+{
+	struct loader *l = loader;
+
+	session_adopt(&l->task);
+	lock_take(&l->lock);
+	while (!list_empty(&l->storing)) {
+		int64_t next = clock_now() + FLUSH_EVERY;
+
+		flush_some(l, l->client);
 		lock_drop(&l->lock);
-		int rc = client_store_loads(c);
-
+		clock_sleep(MAX(next - clock_now(), 0));
 		lock_take(&l->lock);
-		for (bool done = false; !done;) {
-			struct block *b = LIST_FIRST(&l->storing, struct block, in_state);
-
-			done = b == last;
-			come_to_rest(l, b, rc < 0 || b->error ? BLOCK_UNSTORED : BLOCK_STORED,
-				     b->error ? b->error : rc, NULL);
-		}
 	}
 	l->flushing = false;
+	lock_drop(&l->lock);
+	session_leave(&l->task);
+}
+
+static void spawn(struct loader *l, void (*work)(void *), void *arg)
+{
+	lock_take(&l->mover->lock);
+	mover_spawn(l->mover, work, arg);
+	lock_drop(&l->mover->lock);
 }
 
 static void store(struct loader *l, struct block *b)
@@ -221,12 +271,19 @@ static void store(struct loader *l, struct block *b)
 	}
 	rc = client_load(c, &b->file, b->offset, (struct slice){b->bytes, b->length});
 	lock_take(&l->lock);
+	bool flushing = l->flushing;
+
 	b->error = rc;
 	list_move(&l->storing, &b->in_state);
-	if (!l->flushing)
-		flush(l, c);
+	l->client = c;
+	l->flushing = true;
 	lock_drop(&l->lock);
-	session_leave(&l->task);
+	if (flushing) {
+		session_leave(&l->task);
+	} else {
+		session_adopt(NULL);
+		spawn(l, flush, l);
+	}
 	if (rc == -ENOSPC)
 		mover_hurry(l->mover);
 }
@@ -236,10 +293,13 @@ static void run_block(void *block)
 	struct block *b = block;
 	struct loader *l = b->loader;
 	struct fault why = {0};
+	int64_t began = clock_now();
 	int rc = fetch_cold(&l->task, &b->file.attr, b->origin, b->offset, b->bytes, b->length, &why);
 
 	lock_take(&l->lock);
 	l->fetches--;
+	if (rc == 0 && b->length >= BLOCK_SIZE / 2)
+		note_fetch_time(l, clock_now() - began);
 	if (rc < 0) {
 		come_to_rest(l, b, BLOCK_FAILED, rc, &why);
 	} else {
@@ -299,9 +359,7 @@ static struct block *order(struct loader *l, const struct inode_record *file, co
 static void start(struct loader *l, struct block *b)
 {
 	lock_drop(&l->lock);
-	lock_take(&l->mover->lock);
-	mover_spawn(l->mover, run_block, b);
-	lock_drop(&l->mover->lock);
+	spawn(l, run_block, b);
 	lock_take(&l->lock);
 }
 
@@ -315,7 +373,7 @@ void loader_put(struct loader *l, struct block *b)
 
 static void read_ahead(struct loader *l, const struct attr *a, uint64_t from, unsigned run)
 {
-	uint64_t end = MIN(a->size, from + MIN(UINT64_C(1) << MIN(run, 8), AHEAD_MAX) * BLOCK_SIZE);
+	uint64_t end = MIN(a->size, from + MIN(UINT64_C(1) << MIN(run, 8), depth(l)) * BLOCK_SIZE);
 	struct cold_map map = {0};
 	bool is_new = true;
 
@@ -428,7 +486,7 @@ int loader_read(struct loader *l, const struct mover_request *r, struct block **
 /* The blocks that a load of a whole file is waiting for, oldest first. */
 struct window {
 	struct task *task;
-	struct block *blocks[LOADING_MAX];
+	struct block *blocks[WINDOW_MAX];
 	size_t first, count;
 	int64_t deadline;
 };
@@ -442,7 +500,7 @@ static int wait_a_little(struct loader *l, struct window *w, struct cond *c)
 /* With the lock. Unless rc is an error already, waits for the oldest block. Then lets go of it. */
 static int retire_oldest(struct loader *l, struct window *w, int rc, struct fault *f)
 {
-	struct block *b = w->blocks[w->first++ % LOADING_MAX];
+	struct block *b = w->blocks[w->first++ % WINDOW_MAX];
 	uint32_t length = b->length;
 
 	w->count--;
@@ -466,14 +524,14 @@ static int load_piece(struct loader *l, struct window *w, const struct inode_rec
 
 	for (uint64_t at = p->offset; rc == 0 && at < piece_end(p);) {
 		bool is_new = false;
-		struct block *b = w->count < LOADING_MAX ? order(l, file, p, at, &is_new) : NULL;
+		struct block *b = w->count < 2 * depth(l) ? order(l, file, p, at, &is_new) : NULL;
 
 		if (!b) {
 			rc = w->count ? retire_oldest(l, w, 0, f) : wait_a_little(l, w, &l->room);
 			continue;
 		}
 		b->users++;
-		w->blocks[(w->first + w->count++) % LOADING_MAX] = b;
+		w->blocks[(w->first + w->count++) % WINDOW_MAX] = b;
 		at = b->offset + b->length;
 		if (is_new)
 			start(l, b);
@@ -526,6 +584,30 @@ int loader_load(struct task *t, uint64_t ino, int64_t deadline, struct fault *f)
 		rc = errand_mark(t->mover, ino, (struct marking){.clear = ATTR_COLD, .quietly = true},
 				 (struct slice){0});
 	return rc == -ENOENT ? 0 : rc;
+}
+
+int loader_load_seen(struct task *t, const struct inode_record *file, struct slice origin, struct fault *f)
+{
+	struct loader *l = t->mover->loader;
+	struct piece whole = {.length = (uint32_t)file->attr.size,
+			      .data = origin.data,
+			      .origin_length = (uint32_t)origin.len};
+	struct window w = {.task = t, .deadline = NEVER};
+	bool is_new = false;
+	int rc = -EREMCHG;
+
+	lock_take(&l->lock);
+	if (origin.len && !file->attr.stored && file->attr.size <= BLOCK_SIZE)
+		w.blocks[0] = order(l, file, &whole, 0, &is_new);
+	if (is_new) {
+		w.blocks[w.count++]->users++;
+		lock_drop(&l->lock);
+		run_block(w.blocks[0]);
+		lock_take(&l->lock);
+		rc = retire_oldest(l, &w, 0, f);
+	}
+	lock_drop(&l->lock);
+	return rc == -EREMCHG ? loader_load(t, file->attr.ino, NEVER, f) : rc;
 }
 
 static bool any_storing(const struct list *blocks, uint64_t ino, int64_t since)

@@ -24,6 +24,8 @@ void loader_put(struct loader *l, struct block *b);
 /* Loads all of a file, durably, and counts its bytes in t. -EINPROGRESS at the deadline, though the blocks
  * that it has asked for still come. */
 int loader_load(struct task *t, uint64_t ino, int64_t deadline, struct fault *f);
+/* The same, from a sighting, which for a small file saves two errands and a thread. */
+int loader_load_seen(struct task *t, const struct inode_record *file, struct slice origin, struct fault *f);
 /* Waits until what has been fetched so far, of that file or for 0 of all, is stored. False at the deadline.
  */
 bool loader_settle(struct loader *l, uint64_t ino, int64_t deadline);

@@ -73,7 +73,7 @@ int order_check(struct mover *m, const struct mover_request *r, struct fault *f)
 
 unsigned order_width(uint8_t kind)
 {
-	return kind == JOB_PREFETCH ? 192 : 64;
+	return kind == JOB_PREFETCH ? 128 : 64;
 }
 
 static void import_first(struct task *t, const struct spot *at)

@@ -202,7 +202,8 @@ static void work_prefetch(const struct found *f)
 	if ((t->order.flags & ORDER_PIN) && !(f->attr.flags & ATTR_PINNED))
 		rc = errand_mark(t->mover, f->attr.ino, (struct marking){.set = ATTR_PINNED, .quietly = true},
 				 (struct slice){0});
-	if (rc == 0 && (rc = loader_load(t, f->attr.ino, NEVER, &why)) == 0)
+	if (rc == 0 &&
+	    (rc = loader_load_seen(t, &(struct inode_record){f->attr, f->layout}, f->origin, &why)) == 0)
 		task_count(t, (struct tally){.files = !!(f->attr.flags & ATTR_COLD)});
 	task_miss(t, f->at, f->name, rc == -ENOENT ? 0 : rc, &why);
 }

@@ -53,6 +53,11 @@ int session_enter(struct task *t, struct client **out, struct fault *f)
 	return rc;
 }
 
+void session_adopt(const struct task *t)
+{
+	current = t;
+}
+
 void session_leave(struct task *t)
 {
 	struct mover *m = t->mover;

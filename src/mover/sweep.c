@@ -74,7 +74,8 @@ static int visit_page(void *visit, struct answer *page)
 		if (s.inode.attr.ino)
 			buf_append(&array,
 				   &(struct chore){v->sweep,
-						   {t, v->context, v->at, s.name, .attr = s.inode.attr}},
+						   {t, v->context, v->at, s.name, .attr = s.inode.attr,
+						    .layout = s.inode.extra, .origin = s.origin}},
 				   sizeof(struct chore));
 	struct chore *chores = (void *)array.data;
 	size_t count = array.len / sizeof(*chores);

@@ -10,7 +10,8 @@ struct found {
 	const struct spot *at;
 	struct slice name;
 	struct attr attr;
-	struct twin twin; /* of its type, directory or not; none outside a link */
+	struct twin twin;	     /* of its type, directory or not; none outside a link */
+	struct slice layout, origin; /* as in a sighting */
 };
 
 struct sweep {
