@@ -265,8 +265,8 @@ static void watch(struct warden *w)
 
 static bool log_remark(void *count, const struct remark *r)
 {
-	log_error("%s: %.*s: %.*s", remark_kind_name(r->kind), (int)r->path.len, r->path.data,
-		  (int)r->reason.len, r->reason.data);
+	log_warn("%s: %.*s: %.*s", remark_kind_name(r->kind), (int)r->path.len, r->path.data,
+		 (int)r->reason.len, r->reason.data);
 	return ++*(unsigned *)count < REMARKS_LOGGED;
 }
 
@@ -325,8 +325,9 @@ static int finish(struct warden *w, struct fault *f)
 	if ((rc = server_stop(&w->dir, f)) < 0 || (rc = erase_begin(&w->dir, f)) < 0 ||
 	    (rc = erase_finish(&w->dir, f)) < 0)
 		return rc;
-	log_info("%s has everything that was written to %s, and the state is deleted", p->link.url,
-		 p->mount.point);
+	if (!p->link.read_only)
+		log_info("%s has everything that was written to %s, and the state is deleted", p->link.url,
+			 p->mount.point);
 	return 0;
 }
 
