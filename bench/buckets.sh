@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2034,SC2154 # the variables are shared with bench/run
 # The rows of a linked bucket. MinIO runs in Sheen's namespace, on the same disk and processors. As alone.sh.
 
-ALONE_ROWS+=(bucket_import bucket_million bucket_prefetch bucket_stream)
+BUCKET_ROWS=(bucket_import bucket_million bucket_prefetch bucket_stream bucket_ckpt)
+ALONE_ROWS+=("${BUCKET_ROWS[@]}")
 LONG_ROWS+=(bucket_million)
-BUCKET_ROWS=(bucket_import bucket_million bucket_prefetch bucket_stream)
 
 has_store() { scripts/deps stores bucket_peers >&2; }
 store() { inside tests/stores "$1" "$work/state/store" "${@:2}"; }
@@ -119,6 +119,8 @@ mount_peers() {
 			-o "url=$AWS_ENDPOINT_URL,use_path_request_style,tmpdir=$state" >&2
 }
 
+make_data() { openssl enc -aes-128-ctr -K 0 -iv 0 </dev/zero 2>/dev/null | head -c "$1M" >"$work/state/data"; }
+
 read_in_turns() {
 	for _ in 1 2 3; do
 		rate bucket_second "$1" MB/s read_file "$b/p/big" && forget "$b/p/big" &&
@@ -131,7 +133,7 @@ alone_bucket_stream() {
 	local state=$work/state mib=$((2048 * SCALE / 100)) mb peer
 	mb=$((mib * 1048576 / 1000000))
 	start_store && mount_peers && sheen link s3://bucket/p "$a/p" --wait || return
-	openssl enc -aes-128-ctr -K 0 -iv 0 </dev/zero 2>/dev/null | head -c "${mib}M" >"$state/data"
+	make_data "$mib"
 	write_file "$state/data" "$a/p/big" && write_file "$state/data" "$a/plain" && rest &&
 		rate bucket_export "$mb" MB/s sheen export "$a/p" --wait && sheen release "$a/p" --wait && rest &&
 		rate rclone_export "$mb" MB/s rclone copyto "$state/data" s:bucket/other || return
@@ -143,5 +145,22 @@ alone_bucket_stream() {
 		rate rclone_cold "$mb" MB/s rclone copyto s:bucket/p/big "$state/copy" && rm "$state/copy" || return
 	for peer in rclone s3fs; do
 		rest && rate "${peer}_mount_cold" "$mb" MB/s read_file "$state/$peer/p/big" && forget "$state/$peer/p/big" || return
+	done
+}
+
+is_exporting() { (($("$SHEEN" link status --json "$a/p" | jq '.[0].exported.bytes') > $1)); }
+
+# A checkpoint is written just as auto-export has begun to send the one before it.
+alone_bucket_ckpt() {
+	local i sent=0 mib=$((1024 * SCALE / 100)) mb data=$work/state/data
+	mb=$((mib * 1048576 / 1000000))
+	start_store && sheen link s3://bucket/p "$a/p" --wait --auto-export all --settle 1 || return
+	make_data "$mib"
+	for i in 1 2 3; do
+		rest && rate bucket_ckpt_plain "$mb" MB/s write_file "$data" "$a/p/first$i" || return
+		until is_exporting "$sent"; do sleep 0.1; done
+		rate bucket_ckpt "$mb" MB/s write_file "$data" "$a/p/second$i" || return
+		sent=$((2 * i * mib << 20))
+		until is_exporting $((sent - 1)); do sleep 0.5; done
 	done
 }

@@ -10,6 +10,7 @@
 #define HUGE_DIR 1000000
 #define SAMPLE 20000
 #define READ_SECONDS 20
+#define LEASES_LAPSE 3 /* seconds, after which the other mount is no longer using a directory */
 #define STRIDE 611953 /* a prime, by which a sample hops through a set */
 
 #define WALKED 2000000
@@ -126,6 +127,18 @@ static void time_read(const char *row, const struct set *s)
 	report_rate(row, i, "files/s", start);
 }
 
+/* Each costs one round trip and nothing else, which any call on a name that is not cached must pay. */
+static void time_misses(const struct set *s, long sample)
+{
+	struct meter start = meter_read();
+	struct stat st;
+
+	for (long i = 0; i < sample; i++)
+		if (stat(path_of("%s/missing%ld", dir_of(B, s, 0), i), &st) == 0)
+			errx(1, "a name that was never made is in %s", s->name);
+	report_rate("huge_miss", sample, "files/s", start);
+}
+
 static void time_unlink(const struct set *s, long sample)
 {
 	struct meter start = meter_read();
@@ -154,6 +167,8 @@ void row_huge_dir(void)
 	time_stat(&huge, sample);
 	time_read("huge_read", &huge);
 	list_dir(&huge, 0, LONG_MAX, 0);
+	time_misses(&huge, sample);
+	sleep(LEASES_LAPSE);
 	time_unlink(&huge, sample);
 }
 

@@ -74,7 +74,8 @@ static void queue_call(struct client *c, struct call *call)
 	c->requests++;
 	call->sent = clock_now();
 	list_append(&call->session->calls, &call->link);
-	log_post(call->session);
+	if (!call->overtakes)
+		log_post(call->session);
 	post_call(call);
 }
 

@@ -1,6 +1,6 @@
 /*
- * calls.h: requests to an MDT. A request follows everything logged there before it, and is
- * sent again on each new connection until it is answered.
+ * calls.h: requests to an MDT. A request follows everything logged there before it, unless it says otherwise,
+ * and is sent again on each new connection until it is answered.
  */
 #pragma once
 
@@ -17,6 +17,7 @@ struct call {
 	bool done, abandoned, cancelled;
 	/* Set by the caller. */
 	struct inode *involved[CHANGE_INODES_MAX]; /* pinned until the answer; may be NULL */
+	bool overtakes;				   /* it needs nothing of the log that is yet to be sent */
 	struct file_lock lock;
 	uint64_t token; /* of an MDS_JOINT that the front is waiting for */
 	void (*finish)(struct client *c, struct call *call); /* runs when it is answered, in order */

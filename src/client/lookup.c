@@ -55,6 +55,10 @@ static int ask_name(struct client *c, struct inode *dir, struct slice name, bool
 	struct call *call =
 		reserve ? adding_call(c, dir, name)
 			: call_new(c, MDS_LOOKUP, &(struct mds_request){.ino = ino_of(dir), .name = name});
+
+	/* Sending the log would cost a commit for each name of a directory that is too large to cache. */
+	call->overtakes = !reserve && dir->thinned && inode_owned(dir) &&
+			  name_last_logged(c, dir, name) <= log_of(c, dir)->done;
 	int rc = call_run(c, call, NEVER);
 
 	if (rc == 0 && call->outdated)

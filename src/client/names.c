@@ -51,6 +51,13 @@ struct name *name_find(struct client *c, const struct inode *dir, struct slice t
 	return find(c, dir, &key);
 }
 
+uint64_t name_last_logged(struct client *c, const struct inode *dir, struct slice text)
+{
+	const struct name *n = name_find(c, dir, text);
+
+	return MAX(n ? n->logged : 0, dir->freed_names_logged);
+}
+
 static bool missing_unless_kept(const struct inode *dir, uint64_t hash)
 {
 	return hash < dir->listed || (dir->evicted.count && !sieve_may_have(&dir->evicted, hash));
@@ -128,6 +135,7 @@ void name_unset(struct client *c, struct inode *dir, struct slice text)
 
 static void name_free(struct client *c, struct name *n)
 {
+	n->dir->freed_names_logged = MAX(n->dir->freed_names_logged, n->logged);
 	tree_remove(&n->dir->names, &n->node);
 	table_remove(&c->names, &n->link);
 	n->dir->thinned &= n->dir->names.count > 0;

@@ -11,6 +11,7 @@ struct name {
 	uint64_t hash;
 	struct entry_record entry; /* ino is 0 if the name is missing */
 	int64_t front_until;	   /* when the last timeout that the front got ends */
+	uint64_t logged;	   /* the position of its last change in the log */
 	bool known;		   /* otherwise it is kept only for front_until */
 	uint8_t length;
 	uint8_t text[];
@@ -21,6 +22,8 @@ static inline struct slice name_text(const struct name *n)
 	return (struct slice){n->text, n->length};
 }
 
+/* No change to that name is later in the log than this. */
+uint64_t name_last_logged(struct client *c, const struct inode *dir, struct slice text);
 struct name *name_find(struct client *c, const struct inode *dir, struct slice text);
 /* Adds it if need be: as missing where the listing shows that, and otherwise as unknown. */
 struct name *name_get(struct client *c, struct inode *dir, struct slice text);

@@ -236,6 +236,9 @@ static void log_operation(struct client *c, struct operation *op)
 	struct inode *touched[] = {op->dir, op->to_dir, op->subject, op->victim};
 	uint64_t position = log_add(c, NULL, &op->change);
 
+	name_get(c, op->dir, op->change.name)->logged = position;
+	if (op->to_dir)
+		name_get(c, op->to_dir, op->change.to_name)->logged = position;
 	for (int i = 0; i < CHANGE_INODES_MAX; i++) {
 		if (!touched[i])
 			continue;

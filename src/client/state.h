@@ -86,9 +86,10 @@ struct inode {
 
 	/* A directory's. */
 	struct tree names;
-	uint64_t listed;      /* every name with a lower hash is in names */
-	struct sieve evicted; /* unless it is empty, every name that exists is known, or is in here */
-	bool thinned;	      /* it has lost names to make room, and kept others since */
+	uint64_t listed;	     /* every name with a lower hash is in names */
+	uint64_t freed_names_logged; /* see name_last_logged */
+	struct sieve evicted;	     /* unless it is empty, every name that exists is known, or is in here */
+	bool thinned;		     /* it has lost names to make room, and kept others since */
 	struct list covered;
 	unsigned misses; /* lookups that went to the server since another client last changed it */
 	bool listing;	 /* a page is being fetched ahead of them */

@@ -94,11 +94,18 @@ static void take_gone(struct client *c, uint64_t ino)
 		inode_gone(c, inode);
 }
 
+/* Its owner goes on logging while it asks about the names that it has no room for. */
+static bool changed_since(struct client *c, const struct inode *dir, const struct update *u, uint64_t applied)
+{
+	return dir->edited > applied && (u->kind != UPDATE_NAME || !(dir->leases & LEASE_OWN) ||
+					 name_last_logged(c, dir, u->name) > applied);
+}
+
 static void take_names(struct client *c, const struct update *u, uint64_t applied, bool *outdated)
 {
 	struct inode *dir = inode_find(c, u->ino);
 
-	if (dir && dir->edited > applied)
+	if (dir && changed_since(c, dir, u, applied))
 		*outdated = true;
 	else if (!dir || !(dir->leases & LEASE_READ))
 		return;

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 
+#define RELIEF_LASTS (2 * SECOND)
 #define LOOK_EVERY (50 * MILLISECOND)
 
 static int give_inos(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
@@ -41,7 +42,8 @@ static int tell_space(struct mdt *m, struct request *r, const struct errand *e, 
 {
 	uint64_t capacity = 0, available = 0;
 
-	(void)e, (void)items;
+	wire_bool(items, &(bool){m->space.garbage_unsealed || !collector_current(m)});
+	m->space.relief_until = e->whole ? clock_now() + RELIEF_LASTS : 0;
 	collector_count_targets(m);
 	for (uint32_t i = 0; i < m->map.count; i++) {
 		struct target_usage u = collector_watch(m, i).usage;

@@ -82,7 +82,8 @@ static enum space_outlook outlook(struct mdt *m, const struct session *s)
 	/* First, since a client waits only so long for frees, but for as long as it takes for a target. */
 	if (space->targets_away)
 		return SPACE_TARGETS_AWAY;
-	if (space->unpolled || space->granted > s->space || space->garbage_unsealed || !collector_current(m))
+	if (space->unpolled || space->granted > s->space || space->garbage_unsealed ||
+	    !collector_current(m) || clock_now() < space->relief_until)
 		return SPACE_SOON;
 	return SPACE_NONE;
 }

@@ -26,6 +26,7 @@ struct space {
 	uint32_t frame_limit;
 	bool targets_away;
 	bool garbage_unsealed; /* the collector is waiting for a writer to seal */
+	int64_t relief_until;  /* the mover expects to release data, if more room is needed */
 	struct engine_space engine;
 	size_t engine_unpolled; /* bytes committed since the committer last asked for that */
 };

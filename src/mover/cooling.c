@@ -2,11 +2,13 @@
 
 #include "mover/links.h"
 #include "mover/release.h"
+#include "mover/watcher.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 #define REST_FACTOR 10 /* it rests that much longer than a search took, if that found too little */
+#define REST_MAX (60 * SECOND)
 #define AGEING_EVERY_MAX (3600 * SECOND)
 #define MARK_SLACK 10 /* percent of the targets, that it frees beyond the mark */
 #define CANDIDATES_MAX 131072
@@ -101,21 +103,32 @@ static uint64_t evict_some(struct mover *m, struct search *s, uint64_t wanted)
 	return freed;
 }
 
-static uint64_t bytes_used(struct mover *m, uint64_t *capacity)
-{
-	struct answer a = {0};
-	bool known = errand(m, &(struct errand){.op = ERRAND_SPACE}, &a) == 0;
+struct fullness {
+	uint64_t used, capacity;
+	bool freeing;
+};
 
+static struct fullness ask_fullness(struct mover *m)
+{
+	/* What is waiting for auto-export can be released next. */
+	struct errand e = {.op = ERRAND_SPACE, .whole = !m->cool_exhausted || watcher_waiting(m) > 0};
+	struct answer a = {0};
+	struct fullness f = {0};
+
+	if (errand(m, &e, &a) == 0) {
+		f = (struct fullness){.used = a.reply.number, .capacity = a.reply.extra};
+		wire_bool(&a.items, &f.freeing);
+	}
 	answer_free(&a);
-	*capacity = known ? a.reply.extra : 0;
-	return known ? a.reply.number : 0;
+	return f;
 }
 
-/* Returns whether it has done all that was needed. */
-static bool make_room(struct mover *m, struct link **links, size_t count)
+static void make_room(struct mover *m, struct link **links, size_t count)
 {
 	struct search s = {0};
-	uint64_t capacity, used = bytes_used(m, &capacity), wanted = 0;
+	struct fullness now = ask_fullness(m);
+	uint64_t capacity = now.capacity, used = now.used, wanted = 0;
+	int64_t began = clock_now();
 
 	lock_init(&s.lock);
 	for (size_t i = 0; i < count; i++) {
@@ -133,15 +146,19 @@ static bool make_room(struct mover *m, struct link **links, size_t count)
 	}
 	if (s.all)
 		keep_oldest(&s);
+	int64_t searched = clock_now() - began;
 	uint64_t freed = wanted ? evict_some(m, &s, wanted) : 0;
+
+	m->cool_exhausted = wanted && !freed;
+	if (freed < wanted)
+		m->cool_due = clock_now() + MIN(REST_FACTOR * searched, REST_MAX);
 
 	/* The collector needs a moment, and until then the targets would seem to need more. */
 	for (int64_t end = clock_after(FREES_WAIT);
-	     freed && m->active && clock_now() < end && bytes_used(m, &capacity) + freed / 2 > used;)
+	     freed && m->active && clock_now() < end && ask_fullness(m).freeing;)
 		clock_sleep(50 * MILLISECOND);
 	free(s.all);
 	lock_destroy(&s.lock);
-	return freed >= wanted;
 }
 
 static void release_unused(struct link *l)
@@ -157,15 +174,27 @@ static void release_unused(struct link *l)
 					REST_FACTOR * (clock_now() - began));
 }
 
+static unsigned least_mark(struct mover *m)
+{
+	struct link *links[LINKS_PER_FS_MAX];
+	unsigned least = 0;
+
+	for (size_t i = links_list(m, links); i-- > 0;) {
+		unsigned mark = links[i]->record.settings.fill_mark;
+
+		least = mark && (!least || mark < least) ? mark : least;
+	}
+	return least;
+}
+
 static void cool(void *mover)
 {
 	struct mover *m = mover;
 	struct link *links[LINKS_PER_FS_MAX];
 	size_t count = links_list(m, links);
-	int64_t began = clock_now();
 
-	if (began >= m->cool_due && !make_room(m, links, count))
-		m->cool_due = clock_now() + MIN(REST_FACTOR * (clock_now() - began), AGEING_EVERY_MAX / 60);
+	if (least_mark(m) && clock_now() >= m->cool_due)
+		make_room(m, links, count);
 	for (size_t i = 0; i < count; i++)
 		if (links[i]->record.settings.unused_for && clock_now() >= links[i]->cool_due)
 			release_unused(links[i]);
@@ -176,8 +205,11 @@ static void cool(void *mover)
 
 void cooling_tend(struct mover *m)
 {
+	unsigned mark = least_mark(m);
+	struct fullness now = mark ? ask_fullness(m) : (struct fullness){0};
 	bool wanted = false;
 
+	m->crowded = now.used > now.capacity / 200 * (100 + mark);
 	lock_take(&m->lock);
 	LIST_EACH(l, &m->links, struct link, in_mover)
 		wanted |= !l->retired && (l->record.settings.fill_mark || l->record.settings.unused_for);

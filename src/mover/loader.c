@@ -44,7 +44,7 @@ struct block {
 	struct cond changed;
 	unsigned users, refusals;
 	unsigned run; /* how many blocks before it were read in order */
-	bool for_reader, touched, listed;
+	bool for_reader, for_keeping, touched, listed;
 	int64_t fetched, rested;
 };
 
@@ -300,8 +300,10 @@ static void run_block(void *block)
 	l->fetches--;
 	if (rc == 0 && b->length >= BLOCK_SIZE / 2)
 		note_fetch_time(l, clock_now() - began);
-	if (rc < 0) {
-		come_to_rest(l, b, BLOCK_FAILED, rc, &why);
+	bool passing = rc == 0 && l->mover->crowded && !b->for_keeping;
+
+	if (rc < 0 || passing) {
+		come_to_rest(l, b, passing ? BLOCK_UNSTORED : BLOCK_FAILED, passing ? -EREMCHG : rc, &why);
 	} else {
 		b->state = BLOCK_STORING;
 		b->fetched = clock_now();
@@ -309,7 +311,7 @@ static void run_block(void *block)
 		cond_wake_all(&l->room);
 	}
 	lock_drop(&l->lock);
-	if (rc == 0)
+	if (rc == 0 && !passing)
 		store(l, b);
 }
 
@@ -424,6 +426,8 @@ static int demand(struct loader *l, const struct mover_request *r, int64_t deadl
 		rc = cond_wait_until(&l->room, &l->lock, deadline) ? 0 : -EINPROGRESS;
 	if (rc == 0)
 		(*out)->users++;
+	if (rc == 0)
+		(*out)->for_reader = true;
 	if (is_new)
 		start(l, *out);
 	answer_free(&map.answer);
@@ -531,6 +535,7 @@ static int load_piece(struct loader *l, struct window *w, const struct inode_rec
 			continue;
 		}
 		b->users++;
+		b->for_keeping = true;
 		w->blocks[(w->first + w->count++) % WINDOW_MAX] = b;
 		at = b->offset + b->length;
 		if (is_new)
@@ -600,6 +605,7 @@ int loader_load_seen(struct task *t, const struct inode_record *file, struct sli
 	if (origin.len && !file->attr.stored && file->attr.size <= BLOCK_SIZE)
 		w.blocks[0] = order(l, file, &whole, 0, &is_new);
 	if (is_new) {
+		w.blocks[0]->for_keeping = true;
 		w.blocks[w.count++]->users++;
 		lock_drop(&l->lock);
 		run_block(w.blocks[0]);

@@ -117,6 +117,8 @@ struct mover {
 	struct watcher *watcher;
 	struct requests *requests;
 	bool cooling;
+	_Atomic bool cool_exhausted; /* the last search for room found too little */
+	_Atomic bool crowded;	 /* so far beyond a link's mark that what is only being read is not stored */
 	uint64_t jobs_pruned_at; /* the main thread's: the last job's id then */
 	int64_t cool_due;
 };

@@ -31,7 +31,8 @@ enum errand_op {
 	ERRAND_RELEASE,	 /* one releasing, of ino */
 	ERRAND_NEWS,	/* ; sightings of no more than a directory and a name in it that has changed since the
 			   last time. number is 1 if some have been missed */
-	ERRAND_SPACE,	/* number is the bytes used on the targets, and extra their capacity */
+	ERRAND_SPACE,	/* ; a bool, that frees are under way. number is the bytes used on the targets, and
+			   extra their capacity. With `whole`, writers that find no room wait for a release */
 	ERRAND_WRITTEN, /* number counts the bytes that clients have written in this epoch */
 	/* The rest are for the first MDT. */
 	ERRAND_ADMIT, /* durably keeps out servers that know nothing of links */

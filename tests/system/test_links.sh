@@ -48,7 +48,7 @@ test_a_tree_makes_the_round_trip_through_s3() { round_trip minio file-owner file
 test_a_tree_makes_the_round_trip_through_azure() { round_trip azurite owner permissions 0640; } # heavy
 soak_a_tree_makes_the_round_trip_through_radosgw() { round_trip radosgw file-owner file-permissions 0100640; }
 
-test_a_directory_is_read_before_the_import_reaches_it() {
+test_a_directory_is_read_before_the_import_reaches_it() { # heavy
 	need_store minio
 	object_seed p/flat/ 1200 20
 	put deep/er/file hello
@@ -94,7 +94,7 @@ test_cold_data_is_fetched_once_and_by_range() {
 	cmp big "$T/c/data/big"
 }
 
-test_cold_files_are_full_posix() {
+test_cold_files_are_full_posix() { # heavy
 	local name
 	need_store minio
 	noise base $((5 * MIB))
@@ -153,10 +153,10 @@ renames_and_deletes() {
 	all_exported
 }
 
-test_renames_and_deletes_reach_s3_when_asked() { renames_and_deletes minio 'a b moved/ moved/e/ moved/e/f moved/g only/' file-owner; }
-test_renames_and_deletes_reach_azure_when_asked() { renames_and_deletes azurite 'a b moved moved/e moved/e/f moved/g only' owner; } # heavy
+test_renames_and_deletes_reach_s3_when_asked() { renames_and_deletes minio 'a b moved/ moved/e/ moved/e/f moved/g only/' file-owner; } # heavy
+soak_renames_and_deletes_reach_azure_when_asked() { renames_and_deletes azurite 'a b moved moved/e moved/e/f moved/g only' owner; }
 
-test_a_change_on_both_sides_loses_neither() {
+test_a_change_on_both_sides_loses_neither() { # heavy
 	need_store minio
 	for key in both clean mine deleted_here deleted_there; do put "$key" old; done
 	up
@@ -185,7 +185,7 @@ test_a_change_on_both_sides_loses_neither() {
 	all_exported
 }
 
-test_a_replaced_object_is_never_mixed_with_the_old() {
+test_a_replaced_object_is_never_mixed_with_the_old() { # heavy
 	need_store minio
 	noise old $((40 * MIB))
 	noise new $((40 * MIB))
@@ -208,7 +208,7 @@ test_a_replaced_object_is_never_mixed_with_the_old() {
 	equal "$(cat "$L/written")" new
 }
 
-test_nothing_is_released_that_the_bucket_lacks() {
+test_nothing_is_released_that_the_bucket_lacks() { # heavy
 	need_store minio
 	up_two
 	link --wait
@@ -226,13 +226,13 @@ test_nothing_is_released_that_the_bucket_lacks() {
 	fails_with '4 names' sheen unexported "$L" --json >list
 	equal "$(jq -r '.. | .path? // empty' list | sed 's|.*/||' | sort | paste -sd' ')" 'changed deleted new replaced'
 	detach "$B"
-	fails_with 'only here' sheen destroy --dir "$FS"
+	fails_with 'no bucket has' sheen destroy --dir "$FS"
 	job export "$L" --force
 	equal "$(get deleted) $(get replaced)" 'deleted replaced'
 	all_exported
 }
 
-test_faults_make_things_slow_and_never_wrong() {
+test_faults_make_things_slow_and_never_wrong() { # heavy
 	local kind
 	need_store minio
 	object_seed p/ 1100 100
@@ -338,7 +338,7 @@ test_changes_travel_by_themselves() {
 	await 30 test ! -e "$L/far"
 }
 
-test_notifications_bring_changes_at_once() {
+test_notifications_bring_changes_at_once() { # heavy
 	need_store minio
 	put goes old
 	start_proxy
@@ -379,6 +379,10 @@ test_a_dataset_larger_than_the_targets_is_read_through() { # heavy
 	direct "$L/whole" | cmp whole
 	await 30 has_room
 	is_loaded "$L/1"
+
+	# A writer waits for what can be released.
+	job prefetch "$L/2"
+	head -c $((36 * MIB)) whole | store /dev/stdin "$L/written"
 	sheen fsck "$A" >/dev/null
 }
 
@@ -399,7 +403,7 @@ test_what_goes_unread_is_released() { # heavy
 	is_loaded "$L/unexported"
 }
 
-test_a_user_moves_only_their_own_files() {
+test_a_user_moves_only_their_own_files() { # heavy
 	need_root
 	need_store minio
 	put theirs text file-owner=65534 file-permissions=0100600
