@@ -320,6 +320,12 @@ uint64_t rpc_peer_key(const struct rpc_conn *c)
 	return c->key_id;
 }
 
+bool rpc_peer_knows(const struct rpc_conn *c, enum rpc_feature feature)
+{
+	(void)c, (void)feature;
+	return true;
+}
+
 const char *rpc_peer_host(const struct rpc_conn *c)
 {
 	return c->far->name;

@@ -37,7 +37,7 @@ struct job {
 	pid_t child;
 	uint64_t seed;
 	char *scratch;
-	struct tally tally;
+	struct run_counts tally;
 };
 
 static struct job *jobs;
@@ -85,7 +85,7 @@ static pid_t start_seed(struct job *job, uint64_t seed)
 {
 	job->seed = seed;
 	job->scratch = scratch_new();
-	job->tally = (struct tally){0};
+	job->tally = (struct run_counts){0};
 	fflush(stdout);
 	pid_t child = fork();
 

@@ -15,7 +15,7 @@
 #define RUN_LIMIT (3600 * SECOND)
 
 struct world world;
-struct tally *tally;
+struct run_counts *tally;
 
 static void choose_world(void)
 {
@@ -139,7 +139,7 @@ static void run(void *arg)
 	check_nothing_is_left();
 }
 
-void world_run(uint64_t seed, const char *scratch, struct tally *out)
+void world_run(uint64_t seed, const char *scratch, struct run_counts *out)
 {
 	world.scratch = scratch;
 	tally = out;

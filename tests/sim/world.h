@@ -62,12 +62,12 @@ enum event {
 	EVENTS
 };
 
-struct tally {
+struct run_counts {
 	uint64_t digest, count[EVENTS];
 };
 
 extern struct world world;
-extern struct tally *tally;
+extern struct run_counts *tally;
 
 /* Runs and checks one seed, with its targets under scratch. Once per process; a failure ends that. */
-void world_run(uint64_t seed, const char *scratch, struct tally *out);
+void world_run(uint64_t seed, const char *scratch, struct run_counts *out);
