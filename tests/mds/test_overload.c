@@ -14,7 +14,7 @@ static const char slow_name[] = "slow to find";
 static const struct engine_ops *real_ops;
 static atomic_uint slow_reads;
 
-struct asker {
+struct requester {
 	struct client *client;
 	struct thread *thread;
 	uint64_t session;
@@ -40,7 +40,7 @@ static uint64_t session_of(struct client *c)
 
 static void ask(void *arg)
 {
-	struct asker *a = arg;
+	struct requester *a = arg;
 	struct client_entry e;
 
 	a->result = client_lookup(a->client, INO_ROOT, slice_of(slow_name), &e);
@@ -49,7 +49,7 @@ static void ask(void *arg)
 static void nobody_hangs_up_or_is_evicted_while_requests_queue(void **state)
 {
 	struct metadata_rig *r = metadata_rig_new();
-	struct asker askers[CLIENTS];
+	struct requester askers[CLIENTS];
 
 	(void)state;
 	real_ops = r->real_ops;
