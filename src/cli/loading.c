@@ -5,6 +5,7 @@
 #include "mds/state.h"
 #include "mgs/mgs.h"
 #include "mgs/rows.h"
+#include "mover/restored.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -33,7 +34,7 @@ struct loading {
 	const struct since *since;
 	struct engine *into;
 	struct counters least;
-	uint64_t data_version;
+	uint64_t version_leap;
 	struct buf batch, scratch, superblock;
 	struct buf strays; /* copies made since, which are not wanted after all */
 	size_t count;
@@ -214,13 +215,29 @@ static int amend_record(struct loading *l, struct slice key, struct slice value,
 	} else if (key.data[0] == TABLE_INODE) {
 		/* A mount may have pages of a version that is no more, and must not meet that number again.
 		 */
-		row.inode.attr.data_version = MAX(row.inode.attr.data_version, l->data_version);
+		row.inode.attr.data_version += l->version_leap;
 	} else if (!since_nothing(l->since, l->head)) {
 		/* Its client has seen a future that is no more, so it may not resume, and is evicted. */
 		row.session.key_id = NO_KEY;
 	}
 	wire_record(out, key.data[0], &row);
 	return 0;
+}
+
+static bool amend_note(const struct loading *l, struct slice key, struct slice value, struct wire *out)
+{
+	struct buf note = {0};
+	struct wire w = wire_writer(&note);
+	struct record row;
+	bool amended = record_decode(key, value, &row) == 0 &&
+		       note_restored(row_key_first(key), row_key_second(key), row.note, l->version_leap, &w);
+
+	if (amended) {
+		row.note = buf_slice(&note);
+		wire_record(out, TABLE_NOTE, &row);
+	}
+	buf_free(&note);
+	return amended;
 }
 
 static int amend_pin(const struct loading *l, struct slice value, struct wire *out)
@@ -248,6 +265,8 @@ static int load_row(void *context, struct slice key, struct slice value, struct 
 
 	if (table == TABLE_MDT || table == TABLE_SEGMENT || table == TABLE_INODE || table == TABLE_SESSION)
 		amended = amend_record(l, key, value, &w) == 0;
+	if (table == TABLE_NOTE)
+		amended = amend_note(l, key, value, &w);
 	/* Any other that does not decode was as damaged before, and is for fsck to find. */
 	if (table == TABLE_MDT && !amended)
 		return fault_set(f, -EIO, "the backup's counters cannot be read; use another backup");
@@ -259,7 +278,7 @@ static int choose_counters(struct loading *l, struct fault *f)
 	int64_t now = clock_wall();
 
 	l->least = l->since->counters;
-	l->data_version = since_nothing(l->since, l->head) ? 0 : (uint64_t)(now / MICROSECOND);
+	l->version_leap = since_nothing(l->since, l->head) ? 0 : (uint64_t)(now / MICROSECOND);
 	if (l->since->known)
 		return 0;
 	if (now < MAX(l->head->pin.taken, INO_ERA))

@@ -104,6 +104,9 @@ int answer_graft(struct mdt *m, struct request *r, const struct errand *e, struc
 	int rc =
 		m->space.engine.available < ENGINE_RESERVE ? -ENOSPC : namespace_load_dir(m, r, e->ino, &dir);
 
+	/* A late one would bring back what has been removed since the directory was listed. */
+	if (rc == 0 && e->whole && !(dir.attr.flags & ATTR_UNLISTED))
+		return -ESTALE;
 	usage_hold(m);
 	for (unsigned n = 0; rc == 0 && wire_more(&in); n++) {
 		struct graft g;

@@ -201,13 +201,27 @@ static int fetch_target(struct task *t, const struct spot *at, struct entry *e, 
 	return rc;
 }
 
+static int judge_refusal(struct task *t, const struct spot *at, const struct entry *e)
+{
+	struct object_page page;
+	int rc =
+		bucket_list(at->link->bucket, e->object.key, (struct slice){0}, 1, &t->patience, &page, NULL);
+
+	if (rc < 0)
+		return rc;
+	object_page_free(&page);
+	return -EPERM;
+}
+
 int entry_describe(struct task *t, const struct spot *at, struct entry *e, struct fault *f)
 {
 	struct object o;
 	int rc = e->object.described ? 0 : bucket_head(at->link->bucket, e->object.key, &t->patience, &o, f);
 
+	if (rc == -EACCES)
+		rc = judge_refusal(t, at, e);
 	/* A listing rolls a directory's marker up with all that is in it. It need have none. */
-	if (e->object.common && (rc == -ENOENT || rc == -EINVAL || rc == -EACCES)) {
+	if (e->object.common && (rc == -ENOENT || rc == -EINVAL || rc == -EPERM)) {
 		e->object.described = true;
 		return 0;
 	}
@@ -221,7 +235,8 @@ int entry_describe(struct task *t, const struct spot *at, struct entry *e, struc
 		e->dir = true;
 		e->marker = MARKER_BLOB;
 	}
-	return !e->dir && entry_needs_asking(e) ? fetch_target(t, at, e, f) : 0;
+	rc = !e->dir && entry_needs_asking(e) ? fetch_target(t, at, e, f) : 0;
+	return rc == -EACCES ? judge_refusal(t, at, e) : rc;
 }
 
 struct attr entry_attr(const struct spot *at, const struct entry *e, const struct attr *kept)

@@ -27,7 +27,8 @@ void entries_from(struct task *t, const struct spot *at, const struct object *ob
 int entries_compare(struct mover *m, const struct spot *at, struct entry *entries, size_t count);
 /* Whether entry_describe would have to ask the bucket. */
 bool entry_needs_asking(const struct entry *e);
-/* Learns its attributes. -ENOENT if it has gone since it was listed. */
+/* Learns its attributes. -ENOENT if it has gone since it was listed. -EPERM if the store refuses this object,
+ * and -EACCES if it now refuses the credentials. */
 int entry_describe(struct task *t, const struct spot *at, struct entry *e, struct fault *f);
 /* The attributes that its object gives it. What that does not say is as in `kept`, if that is not NULL. */
 struct attr entry_attr(const struct spot *at, const struct entry *e, const struct attr *kept);

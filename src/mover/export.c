@@ -53,29 +53,37 @@ static void work(const struct found *f)
 
 /* One that is unlisted at its own place has nothing that the bucket lacks. One that has been moved has it
  * all. */
+static int list_if_moved(struct task *t, const struct spot *at, struct fault *f)
+{
+	int rc = unlisted_is_moved(t->mover, at, f);
+
+	return rc > 0 ? unlisted_import(t, at->dir, f) : rc;
+}
+
 static bool enter(const struct found *f)
 {
 	struct fault why = {0};
-	struct spot *own = NULL;
-	struct buf prefix = {0};
-	int rc = f->attr.flags & ATTR_UNLISTED ? unlisted_find(f->task->mover, f->attr.ino, &own, &why) : 0;
+	struct spot *below = spot_below(f->at, f->name, f->attr.ino);
+	int rc = unlisted_vacate(f->task, f->at, f->name, &f->twin, f->attr.ino, &why);
 
 	if (!(f->attr.flags & ATTR_LINKED))
 		(void)errand_mark(f->task->mover, f->attr.ino,
 				  (struct marking){.set = ATTR_LINKED, .quietly = true}, (struct slice){0});
-	if (own &&
-	    (own->link != f->at->link ||
-	     slice_compare(buf_slice(&own->prefix), key_of(f->at, f->name, MARKER_SLASH, &prefix)) != 0))
-		rc = unlisted_import(f->task, f->attr.ino, &why);
+	if (rc == 0 && (f->attr.flags & ATTR_UNLISTED))
+		rc = list_if_moved(f->task, below, &why);
 	conclude(f->task, f->at, f->name, rc, &why);
-	spot_free(own);
-	buf_free(&prefix);
+	spot_free(below);
 	return rc == 0;
 }
 
 void export_tree(struct task *t, const struct spot *start)
 {
-	sweep_tree(t, start, &(struct sweep){.sift = sift, .work = work, .enter = enter});
+	struct fault why = {0};
+	int rc = start->only.len ? 0 : list_if_moved(t, start, &why);
+
+	if (rc == 0)
+		sweep_tree(t, start, &(struct sweep){.sift = sift, .work = work, .enter = enter});
+	conclude(t, start, start->only, rc, &why);
 }
 
 bool export_deletes(const struct task *t, const struct link *l)
@@ -97,6 +105,7 @@ struct pruning {
 struct deletion {
 	const struct pruning *pruning;
 	struct slice name;
+	bool now_dir; /* whose marker may have been waiting for the key */
 };
 
 static void delete_name(const struct pruning *p, struct slice name, bool dir)
@@ -112,8 +121,12 @@ static void delete_name(const struct pruning *p, struct slice name, bool dir)
 static void delete_file(void *deletion)
 {
 	struct deletion *d = deletion;
+	const struct pruning *p = d->pruning;
+	struct fault why = {0};
 
-	delete_name(d->pruning, d->name, false);
+	delete_name(p, d->name, false);
+	if (d->now_dir && !task_off(p->task))
+		conclude(p->task, p->at, d->name, send_name(p->task, p->at, d->name, false, &why), &why);
 	free(d);
 }
 
@@ -201,7 +214,10 @@ static int prune_page(struct pruning *p, bool dirs, struct answer *page,
 		else if ((!twin_type(&s.inode.attr) || S_ISDIR(s.inode.attr.mode)) &&
 			 task_owns(p->task, twin.uid) && (rc = keep_visible(p, f)) == 0)
 			group_run(&g, delete_file,
-				  mem_copy(&(struct deletion){p, n.name}, sizeof(struct deletion)));
+				  mem_copy(&(struct deletion){p, n.name,
+							      S_ISDIR(s.inode.attr.mode) &&
+								      task_owns(p->task, s.inode.attr.uid)},
+					   sizeof(struct deletion)));
 	}
 	group_destroy(&g);
 	answer_free(&here);

@@ -5,6 +5,8 @@
 #include "mover/task.h"
 #include "mover/twins.h"
 
+#include <string.h>
+
 #define MOVES_MAX 4
 
 struct wanted {
@@ -19,12 +21,13 @@ struct wanted {
 static int get_rewritten(const struct wanted *w, struct link *l, const struct origin *o, struct fault *f)
 {
 	struct object now;
-	struct twin made_from;
+	struct twin replaced = {.turn = o->turn}, made_from;
 	int rc = bucket_head(l->bucket, o->key, &w->task->patience, &now, f);
 
 	if (rc < 0)
 		return rc;
-	if (!mark_read(l, &now, o->version, &made_from) || made_from.ino != w->file->ino ||
+	memcpy(replaced.version, o->version, sizeof(replaced.version));
+	if (!mark_read(l, &now, &replaced, &made_from) || made_from.ino != w->file->ino ||
 	    made_from.data_version != w->file->data_version)
 		return -ESTALE;
 	return bucket_get(l->bucket, o->key, now.version, w->offset, w->into, w->length, &w->task->patience,

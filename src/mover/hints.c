@@ -39,6 +39,11 @@ static int follow(struct task *t, struct spot **at, struct slice key, struct fau
 			rc = errand_look(t->mover, dir.ino, name, &next);
 		if (rc < 0 || !key.len || !S_ISDIR(next.mode) || (next.flags & ATTR_LINK_ROOT))
 			return rc;
+		struct twin twin;
+
+		if ((rc = twin_get(t->mover, *at, true, name, &twin)) < 0 ||
+		    (rc = unlisted_vacate(t, *at, name, &twin, next.ino, f)) < 0)
+			return rc;
 		struct spot *below = spot_below(*at, name, next.ino);
 
 		spot_free(*at);

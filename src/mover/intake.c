@@ -2,6 +2,7 @@
 
 #include "mover/links.h"
 #include "mover/release.h"
+#include "mover/unlisted.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -146,8 +147,9 @@ static enum step step_for_changed(struct intake *in, struct entry *e)
 	}
 	if (same_version(e))
 		return STEP_NOTHING;
-	if (mark_read(in->at->link, &e->object, e->twin.version, &ours) &&
-	    (e->twin.type || ours.ino == e->local.ino) && !overwrites(in)) {
+	if (mark_read(in->at->link, &e->object, &e->twin, &ours) &&
+	    (e->twin.type || ours.ino == e->local.ino) && !mark_outruns(&ours, &e->local) &&
+	    !overwrites(in)) {
 		miss(in, e->name, release_adopt(in->task->mover, in->at, e->name, &ours), NULL);
 		return STEP_NOTHING;
 	}
@@ -186,6 +188,15 @@ static int retune(struct intake *in, const struct entry *e)
 	return rc < 0 ? rc : twin_put(in->task->mover, in->at, e->name, &twin);
 }
 
+/* The twin that bringing it would take from a file which lives on, perhaps with pieces of that object. */
+static const struct twin *displaced(const struct entry *e)
+{
+	const struct twin *twin = e->dir ? &e->other : same_version(e) ? &e->twin : NULL;
+
+	return twin && twin->type == OBJECT_FILE && (twin->ino != e->local.ino || e->local.nlink > 1) ? twin
+												      : NULL;
+}
+
 static void prepare(void *arg)
 {
 	struct item *item = arg;
@@ -201,7 +212,9 @@ static void prepare(void *arg)
 		item->step = step_for_changed(in, e);
 	if (rc == 0 && (item->step == STEP_ADOPT || item->step == STEP_RETUNE))
 		rc = retune(in, e);
-	if (rc == -EINVAL || rc == -ENOMEDIUM || (rc == -EACCES && in->first))
+	if (rc == 0 && item->step == STEP_BRING && displaced(e))
+		rc = release_rescue(in->task, in->at, e->name, displaced(e), &why);
+	if (rc == -EINVAL || rc == -ENOMEDIUM || (rc == -EPERM && in->first))
 		task_remark(in->task, rc == -EINVAL ? REMARK_SKIPPED : REMARK_FAILED, in->at, e->name, "%s",
 			    why.text);
 	else if (rc != -ENOENT)
@@ -267,6 +280,10 @@ static void refused(struct intake *in, struct slice name, int32_t verdict)
 		task_remark(in->task, REMARK_CONFLICT, in->at, name,
 			    "it has changed in the bucket, and here it is %s",
 			    verdict == -EBUSY ? "open for writing" : "a directory that is not empty");
+	else if (verdict == -EXDEV)
+		task_remark(
+			in->task, REMARK_FAILED, in->at, name,
+			"it is on another MDT than its directory, so an import cannot replace it; remove it here, and import it again");
 	else if (verdict != -EEXIST && verdict != -ESTALE)
 		miss(in, name, verdict, NULL);
 	else if (!in->first)
@@ -311,10 +328,12 @@ static void bring(struct intake *in, struct item **items, size_t count)
 	for (size_t i = 0; rc == 0 && i < count; i++)
 		if ((rc = errand_number(m, in->at->dir, &items[i]->ino)) == 0)
 			add_graft(in, items[i], pack, &w, abroad ? &twins : NULL);
-	if (rc == 0 &&
-	    (rc = errand(
-		     m, &(struct errand){.op = ERRAND_GRAFT, .ino = in->at->dir, .items = buf_slice(&grafts)},
-		     &a)) == 0)
+	if (rc == 0 && (rc = errand(m,
+				    &(struct errand){.op = ERRAND_GRAFT,
+						     .ino = in->at->dir,
+						     .whole = in->first,
+						     .items = buf_slice(&grafts)},
+				    &a)) == 0)
 		take_verdicts(in, items, count, &a.items);
 	if (rc == 0 && items[0]->step == STEP_BRING)
 		rc = notes_put(m, buf_slice(&twins));
@@ -322,6 +341,43 @@ static void bring(struct intake *in, struct item **items, size_t count)
 	answer_free(&a);
 	buf_free(&grafts);
 	buf_free(&twins);
+}
+
+/* Abroad, a crash may have come between a graft and its twin. */
+static int regain_twin(struct intake *in, struct entry *e)
+{
+	struct mover *m = in->task->mover;
+	struct twin twin = twin_of(&e->local, e->object.version);
+	struct cold_map map = {0};
+	struct buf origin = {0};
+	int rc = errand_cold(m, e->local.ino, 0, FILE_SIZE_MAX, &map);
+
+	if (rc == 0 && map.count &&
+	    slice_compare(piece_origin(map.pieces), origin_of(in->at->link, e->object.key, &twin, &origin)) ==
+		    0) {
+		e->twin = twin;
+		rc = twin_put(m, in->at, e->name, &twin);
+	}
+	answer_free(&map.answer);
+	buf_free(&origin);
+	return rc == -ENOENT ? 0 : rc;
+}
+
+/* An entry for which this fails is passed over, with all that is below it. */
+static int make_ready(struct intake *in, struct entry *e)
+{
+	struct fault why = {0};
+	int rc = 0;
+
+	if (e->dir && e->local.ino && !in->first)
+		rc = unlisted_vacate(in->task, in->at, e->name, &e->twin, e->local.ino, &why);
+	else if (!e->dir && (e->local.flags & ATTR_COLD) && !same_version(e) &&
+		 is_abroad(in->task->mover, in->at))
+		rc = regain_twin(in, e);
+	if (rc < 0)
+		e->local = (struct attr){0};
+	miss(in, e->name, rc, &why);
+	return rc;
 }
 
 static void take_batch(struct intake *in, struct entry *entries, size_t count, bool may_add)
@@ -336,9 +392,11 @@ static void take_batch(struct intake *in, struct entry *entries, size_t count, b
 		struct entry *e = &entries[i];
 		bool allowed = in->first || (e->local.ino ? task_owns(t, e->local.uid) : may_add);
 
+		allowed &= make_ready(in, e) == 0;
 		items[i] = (struct item){in, e,
 					 .step = allowed && !task_off(t) ? first_step(in, e) : STEP_NOTHING};
-		if (items[i].step != STEP_NOTHING && (items[i].step != STEP_BRING || entry_needs_asking(e)))
+		if (items[i].step != STEP_NOTHING &&
+		    (items[i].step != STEP_BRING || entry_needs_asking(e) || displaced(e)))
 			group_run(&g, prepare, &items[i]);
 	}
 	group_destroy(&g);
@@ -358,17 +416,23 @@ void intake_entries(struct intake *in, struct entry *entries, size_t count)
 {
 	struct task *t = in->task;
 	struct attr dir = {0};
+	struct fault why = {0};
+	struct claim claim;
 	int rc = t->asker.privileged || in->first ? 0 : errand_stat(t->mover, in->at->dir, &dir);
 
-	for (size_t at = 0; rc == 0 && at < count && !task_off(t) && !in->at->link->leaving;
-	     at += BATCH_MAX) {
+	if (in->first)
+		claim_nothing(t->mover, &claim, in->at);
+	for (size_t at = 0; rc == 0 && at < count && !task_off(t); at += BATCH_MAX) {
 		size_t some = MIN(count - at, BATCH_MAX);
 
-		if ((rc = entries_compare(t->mover, in->at, entries + at, some)) == 0)
+		if ((rc = link_check_staying(in->at->link, &why)) == 0 &&
+		    (rc = entries_compare(t->mover, in->at, entries + at, some)) == 0)
 			take_batch(in, entries + at, some, task_owns(t, dir.uid));
 		task_count(t, (struct tally){.seen = some});
 	}
-	miss(in, (struct slice){0}, rc, NULL);
+	if (in->first)
+		claim_drop(t->mover, &claim);
+	miss(in, (struct slice){0}, rc, &why);
 	for (const struct entry *e = entries; in->walk && e < entries + count; e++)
 		if (e->dir && S_ISDIR(e->local.mode) && !(e->local.flags & ATTR_LINK_ROOT) &&
 		    task_may_read(t, &e->local))
@@ -421,9 +485,10 @@ static int follow_deletion(struct intake *in, struct slice name, struct twin *tw
 	if (in->events & EVENT_DELETED) {
 		int rc = intake_remove(t, in->at, name, local, twin);
 
-		if (rc == -EBUSY || rc == -ESTALE)
-			refused(in, name, rc);
-		return rc == -EBUSY || rc == -ESTALE ? 0 : rc;
+		if (rc != -EBUSY && rc != -ESTALE && rc != -EXDEV)
+			return rc;
+		refused(in, name, rc);
+		return 0;
 	}
 	if (!t->automatic)
 		task_remark(t, REMARK_SKIPPED, in->at, name,

@@ -299,7 +299,8 @@ int linking_answer_list(struct mover *m, const struct mover_request *r, struct w
 		if (s.id < r->from)
 			continue;
 		if ((rc = place_find(m, links[i]->record.root, &root)) == 0 &&
-		    (s.holds_subject || place_below(&root, r->ino))) {
+		    (s.holds_subject ||
+		     (place_below(&root, r->ino) && place_shown(m, &root, r->ino, &r->asker)))) {
 			s.path = place_path(&root);
 			describe(m, links[i], &s);
 			if (!r->asker.privileged) /* it may name anyone's file */

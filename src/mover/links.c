@@ -60,6 +60,11 @@ int link_check_writable(const struct link *l, struct fault *f)
 	return link_check(l, f);
 }
 
+int link_check_staying(const struct link *l, struct fault *f)
+{
+	return l->leaving ? fault_set(f, -EPERM, "its link is being removed") : 0;
+}
+
 uint32_t link_flags(const struct link *l)
 {
 	return ATTR_LINKED | (l->record.settings.read_only ? ATTR_FROZEN : 0);
@@ -109,6 +114,15 @@ void link_free(struct link *l)
 	buf_free(&l->access);
 	buf_free(&l->hints);
 	free(l);
+}
+
+void link_set_leaving(struct mover *m, const struct link *l, bool leaving)
+{
+	lock_take(&m->lock);
+	LIST_EACH(same, &m->links, struct link, in_mover)
+		if (same->record.id == l->record.id)
+			same->leaving = leaving ? same->leaving + 1 : same->leaving - !!same->leaving;
+	lock_drop(&m->lock);
 }
 
 void link_retire(struct mover *m, struct link *l)

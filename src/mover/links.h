@@ -12,6 +12,8 @@ size_t links_list(struct mover *m, struct link *out[LINKS_PER_FS_MAX]);
 int link_check(const struct link *l, struct fault *f);
 /* Likewise, and written to. */
 int link_check_writable(const struct link *l, struct fault *f);
+/* 0 unless it is being removed. Holds for as long as a claim that was taken before the call. */
+int link_check_staying(const struct link *l, struct fault *f);
 /* The flags that its files and directories get. */
 uint32_t link_flags(const struct link *l);
 
@@ -23,6 +25,9 @@ struct link *link_new(struct mover *m, const struct link_record *record);
 void link_free(struct link *l);
 /* Takes over l, and retires any other that has its id. */
 void link_publish(struct mover *m, struct link *l);
+/* A removal begins, or is given up. Also of those with its id that are retired, which jobs may still be
+ * using. */
+void link_set_leaving(struct mover *m, const struct link *l, bool leaving);
 void link_retire(struct mover *m, struct link *l);
 /* For the main thread: closes the webhooks of those that are retired, or of all once the term has ended. */
 void links_stop_retired(struct mover *m);

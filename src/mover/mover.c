@@ -136,6 +136,7 @@ int mover_open(const struct mover_config *config, struct mover **out, struct fau
 	list_init(&m->links);
 	list_init(&m->jobs);
 	list_init(&m->surveys);
+	list_init(&m->claims_in_turn);
 	int rc = thread_start("mover", run, m, &m->thread);
 
 	if (rc < 0) {

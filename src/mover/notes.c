@@ -17,6 +17,7 @@ void wire_link_record(struct wire *w, struct link_record *r)
 	wire_version(w);
 	wire_u32(w, &r->id);
 	wire_u64(w, &r->serial);
+	wire_u64(w, &r->era);
 	wire_u64(w, &r->root);
 	wire_u64(w, &r->job);
 	wire_bool(w, &r->adopted);
@@ -34,6 +35,7 @@ void wire_twin(struct wire *w, struct twin *t)
 	wire_u64(w, &t->data_version);
 	wire_u64(w, &t->size);
 	wire_u64(w, &t->digest);
+	wire_u64(w, &t->turn);
 	wire_u32(w, &t->uid);
 	wire_text(w, t->version, sizeof(t->version));
 	wire_require(w, t->type >= OBJECT_FILE && t->type <= OBJECT_SYMLINK && t->marker <= MARKER_SUFFIX);
@@ -45,6 +47,7 @@ void wire_origin(struct wire *w, struct origin *o)
 	wire_u32(w, &o->link);
 	wire_u64(w, &o->size);
 	wire_u64(w, &o->data_version);
+	wire_u64(w, &o->turn);
 	wire_text(w, o->version, sizeof(o->version));
 	wire_slice(w, &o->key, OBJECT_KEY_MAX);
 }

@@ -24,6 +24,7 @@ struct twin {
 	uint8_t marker, flags;
 	uint64_t ino, data_version, size;
 	uint64_t digest; /* see twin_digest */
+	uint64_t turn;	 /* changes at each write, as the version may not */
 	uint32_t uid;
 	char version[OBJECT_VERSION_SIZE];
 };
@@ -32,6 +33,7 @@ struct twin {
 struct origin {
 	uint32_t link;
 	uint64_t size, data_version; /* of the file, when it was the same as the object */
+	uint64_t turn;		     /* its twin's */
 	char version[OBJECT_VERSION_SIZE];
 	struct slice key;
 };

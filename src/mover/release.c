@@ -107,8 +107,8 @@ static int release_claimed(struct task *t, const struct spot *at, struct slice n
 
 	if (rc < 0 || (rc = twin_get(m, at, false, name, &twin)) < 0 || !S_ISREG(a.mode))
 		return rc;
-	if (at->link->leaving)
-		return fault_set(f, -EPERM, "its link is being removed");
+	if ((rc = link_check_staying(at->link, f)) < 0)
+		return rc;
 	if (a.flags & ATTR_PINNED)
 		return fault_set(f, -EPERM, "it is pinned; sheen release --force unpins it");
 	if ((a.flags & ATTR_COLD) && !a.stored)

@@ -4,6 +4,7 @@
 #include "mover/loader.h"
 #include "mover/release.h"
 #include "mover/send.h"
+#include "mover/unlisted.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -56,7 +57,8 @@ static int carry_out(struct task *t, uint64_t ino, uint8_t action, struct fault 
 	else if (rc == 0 && p.spot->link && (rc = link_check_writable(p.spot->link, f)) == 0 &&
 		 action == HSM_REMOVE)
 		rc = send_deletion(t, p.spot, p.name, false, true, f);
-	else if (rc == 0 && p.spot->link && (rc = send_ancestors(t, p.spot, f)) == 0)
+	else if (rc == 0 && p.spot->link && (rc = unlisted_vacate_path(t, p.spot, f)) == 0 &&
+		 (rc = send_ancestors(t, p.spot, f)) == 0)
 		rc = send_name(t, p.spot, p.name, !(p.attr.flags & ATTR_COLD), f);
 	if (rc < 0 && rc != -ENOENT && !task_off(t) && p.spot) {
 		t->owner = p.spot->link;

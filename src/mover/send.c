@@ -3,6 +3,7 @@
 #include "base/failpoint.h"
 #include "mover/links.h"
 #include "mover/release.h"
+#include "mover/unlisted.h"
 #include "mover/upload.h"
 #include "mover/watcher.h"
 
@@ -61,7 +62,8 @@ static int check_object(struct sending *s, struct fault *f)
 	}
 	if (rc < 0 || strcmp(o.version, s->old.version) == 0)
 		return rc;
-	if (mark_read(l, &o, s->old.version, &ours) && (s->old.type || ours.ino == s->inode.attr.ino)) {
+	if (mark_read(l, &o, &s->old, &ours) && (s->old.type || ours.ino == s->inode.attr.ino) &&
+	    !mark_outruns(&ours, &s->inode.attr)) {
 		s->old = ours;
 		return release_adopt(s->task->mover, s->at, s->name, &ours);
 	}
@@ -102,7 +104,8 @@ static int write_object(struct sending *s, struct fault *f)
 
 	s->made = twin_of(a, "");
 	s->write = (struct object_write){buf_slice(&s->key), attrs_of(a), .replaces = s->old.version};
-	mark_make(l, s->write.key, s->old.version, &s->made, s->write.attrs.mark);
+	s->made.turn = s->old.turn + 1;
+	mark_make(l, s->write.key, &s->old, &s->made, s->write.attrs.mark);
 	if (S_ISLNK(a->mode) || !a->size)
 		return bucket_put(l->bucket, &s->write, S_ISLNK(a->mode) ? s->inode.extra : (struct slice){0},
 				  &t->patience, f);
@@ -150,6 +153,10 @@ static int send_dir(struct sending *s, bool again, struct fault *f)
 
 	if (in_step(s) && !again)
 		return 0;
+	int rc = unlisted_vacate(s->task, s->at, s->name, &s->old, a->ino, f);
+
+	if (rc < 0)
+		return rc;
 	s->made = twin_of(a, "");
 	s->made.marker = l->url.kind == BUCKET_AZURE ? MARKER_BLOB : MARKER_SLASH;
 	s->write = (struct object_write){key_of(s->at, s->name, MARKER_SLASH, &s->key), attrs_of(a),
@@ -157,13 +164,14 @@ static int send_dir(struct sending *s, bool again, struct fault *f)
 	/* On Azure a marker has the key that a file would. One that is in the way stays until it is deleted.
 	 */
 	struct twin file = {0};
-	int rc = s->made.marker == MARKER_BLOB ? twin_get(s->task->mover, s->at, false, s->name, &file) : 0;
 
+	rc = s->made.marker == MARKER_BLOB ? twin_get(s->task->mover, s->at, false, s->name, &file) : 0;
 	if (s->made.marker == MARKER_BLOB && s->old.marker != MARKER_BLOB)
 		s->write.replaces = "";
 	if (rc == 0)
 		rc = file.type ? -ESTALE
 			       : bucket_put(l->bucket, &s->write, (struct slice){0}, &s->task->patience, f);
+	s->made.flags = file.type ? TWIN_DIRTY : 0;
 	if (rc == -ESTALE)
 		s->made.marker = MARKER_NONE;
 	else if (rc < 0)
@@ -214,50 +222,34 @@ int send_name(struct task *t, const struct spot *at, struct slice name, bool aga
 
 	watcher_give_way(t);
 	claim_take(t->mover, &claim, at, name);
-	int rc = send_claimed(&s, again, f);
+	int rc = link_check_staying(at->link, f);
 
+	if (rc == 0)
+		rc = send_claimed(&s, again, f);
 	claim_drop(t->mover, &claim);
 	answer_free(&s.answer);
 	buf_free(&s.key);
 	return rc;
 }
 
-/* With last, only the last of them is sent, and also if it has a twin but no marker. */
-static int send_path(struct task *t, const struct spot *to, bool last, struct fault *f)
+static int send_if_new(struct task *t, const struct step_down *s, struct fault *f)
 {
-	struct spot *at = spot_of_root(to->link);
-	int rc = 0;
-
-	while (rc == 0 && at->dir && at->prefix.len < to->prefix.len) {
-		const uint8_t *start = to->prefix.data + at->prefix.len;
-		struct slice name = {
-			start, (size_t)((const uint8_t *)memchr(start, '/', to->prefix.len - at->prefix.len) -
-					start)};
-		bool is_last = at->prefix.len + name.len + 1 == to->prefix.len;
-		struct twin twin;
-		struct attr a = {0};
-
-		if ((rc = twin_get(t->mover, at, true, name, &twin)) == 0 &&
-		    (rc = errand_look(t->mover, at->dir, name, &a)) == 0 && S_ISDIR(a.mode) &&
-		    (last ? is_last && twin.marker == MARKER_NONE : !twin.type))
-			rc = send_name(t, at, name, last, f);
-		struct spot *below = spot_below(at, name, S_ISDIR(a.mode) ? a.ino : 0);
-
-		spot_free(at);
-		at = below;
-	}
-	spot_free(at);
-	return rc;
+	return s->twin.type ? 0 : send_name(t, s->at, s->name, false, f);
 }
 
 int send_ancestors(struct task *t, const struct spot *at, struct fault *f)
 {
-	return send_path(t, at, false, f);
+	return sweep_path(t, at, send_if_new, f);
+}
+
+static int send_if_unmarked(struct task *t, const struct step_down *s, struct fault *f)
+{
+	return s->last && s->twin.marker == MARKER_NONE ? send_name(t, s->at, s->name, true, f) : 0;
 }
 
 int send_marker(struct task *t, const struct spot *at, struct fault *f)
 {
-	return send_path(t, at, true, f);
+	return sweep_path(t, at, send_if_unmarked, f);
 }
 
 /* Whether the file now has another name that is to be exported, and has not been. */
@@ -291,12 +283,17 @@ static int delete_object(struct sending *s, bool always, struct fault *f)
 		return rc;
 	struct slice key = key_of(s->at, s->name, s->old.marker, &s->key);
 
+	/* If the outcome is never learnt, an import must not take it for somebody else's deletion, and follow
+	 * it. */
+	s->old.flags |= TWIN_DIRTY;
+	if (always && (rc = twin_put(t->mover, s->at, s->name, &s->old)) < 0)
+		return rc;
 	failpoint_before(STEP_DELETE_OBJECT);
 	rc = bucket_delete(l->bucket, key, s->old.version, &t->patience, f);
 	failpoint_after(STEP_DELETE_OBJECT);
 	if (rc == -ESTALE && (rc = bucket_head(l->bucket, key, &t->patience, &o, f)) == 0) {
 		bool may = dir ? o.attrs.type == OBJECT_DIRECTORY
-			       : (t->order.flags & ORDER_FORCE) || mark_read(l, &o, s->old.version, &ours);
+			       : (t->order.flags & ORDER_FORCE) || mark_read(l, &o, &s->old, &ours);
 
 		rc = may   ? bucket_delete(l->bucket, key, o.version, &t->patience, f)
 		     : dir ? -ENOENT
@@ -318,8 +315,10 @@ int send_deletion(struct task *t, const struct spot *at, struct slice name, bool
 	struct claim claim;
 
 	claim_take(t->mover, &claim, at, name);
-	int rc = twin_get(t->mover, at, dir, name, &s.old);
+	int rc = link_check_staying(at->link, f);
 
+	if (rc == 0)
+		rc = twin_get(t->mover, at, dir, name, &s.old);
 	if (rc == 0 && at->dir && !always)
 		rc = errand_look(t->mover, at->dir, name, &local);
 	if (rc == 0 && s.old.type && (always || task_owns(t, s.old.uid)) &&

@@ -128,6 +128,17 @@ bool place_below(const struct place *p, uint64_t ino)
 	return false;
 }
 
+bool place_shown(struct mover *m, const struct place *p, uint64_t top, const struct asker *asker)
+{
+	const uint64_t *above = (const void *)p->above.data;
+	struct attr a;
+
+	for (size_t i = 0; !asker->privileged && i < p->above.len / sizeof(*above) && above[i] != top; i++)
+		if (i && (errand_stat(m, above[i], &a) < 0 || !asker_may_read(asker, &a)))
+			return false;
+	return true;
+}
+
 void place_free(struct place *p)
 {
 	buf_free(&p->path);

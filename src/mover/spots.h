@@ -27,6 +27,8 @@ struct place {
 /* -ENOENT if it has no name. Free *out in any case. */
 int place_find(struct mover *m, uint64_t ino, struct place *out);
 bool place_below(const struct place *p, uint64_t ino);
+/* Whether the asker may look into each directory that p is in, up to top but without that. */
+bool place_shown(struct mover *m, const struct place *p, uint64_t top, const struct asker *asker);
 void place_free(struct place *p);
 
 struct walk;

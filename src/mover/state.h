@@ -57,6 +57,7 @@ struct task {
 struct link_record {
 	uint32_t id;
 	uint64_t serial; /* random: it keys the twins' hashes, and marks the objects that this link writes */
+	uint64_t era;	 /* changes those marks at each restore */
 	uint64_t root, job;
 	bool adopted; /* its directory was there before it */
 	struct link_settings settings;
@@ -73,7 +74,7 @@ struct link {
 	struct fault unusable;
 	_Atomic uint64_t first_job;
 	_Atomic bool retired;
-	_Atomic bool leaving; /* it is being removed, so nothing more may become cold */
+	_Atomic unsigned leaving; /* jobs that are removing it, so nothing more may become cold */
 	struct task listing, importing, hinting, exporting, releasing, loading; /* listing is for clients */
 	/* Under the lock. */
 	struct task *first_import; /* while that job runs */
@@ -101,7 +102,7 @@ struct mover {
 	bool open; /* it has read its state, and takes requests */
 	bool stopping, hurried;
 	unsigned workers; /* threads that are using the term */
-	struct list lines, links, jobs, surveys;
+	struct list lines, links, jobs, surveys, claims_in_turn;
 	struct table claims, listings;
 	uint64_t claim_turns;
 	bool linking;

@@ -92,6 +92,26 @@ static bool is_empty(const struct found *f)
 	return !any;
 }
 
+/* What cannot be known fails the survey. */
+static bool is_moved(struct task *t, const struct spot *at)
+{
+	struct fault why = {0};
+	int rc = unlisted_is_moved(t->mover, at, &why);
+
+	if (rc < 0)
+		task_fail(t, rc, &why);
+	return rc > 0;
+}
+
+static const char *check_unlisted(const struct found *f)
+{
+	struct spot *below = spot_below(f->at, f->name, f->attr.ino);
+	bool moved = is_moved(f->task, below);
+
+	spot_free(below);
+	return moved ? "renamed" : NULL;
+}
+
 static const char *why_only_here(const struct found *f)
 {
 	const struct attr *a = &f->attr;
@@ -104,6 +124,8 @@ static const char *why_only_here(const struct found *f)
 		return a->flags & (ATTR_COLD | ATTR_UNLISTED) ? "renamed" : !f->twin.type ? "new" : "changed";
 	if (twin_digest(a) != f->twin.digest)
 		return "attributes changed";
+	if (a->flags & ATTR_UNLISTED)
+		return check_unlisted(f);
 	return S_ISDIR(a->mode) || (a->flags & ATTR_COLD) ? NULL : check_bucket(f);
 }
 
@@ -134,16 +156,19 @@ static void run(void *survey)
 {
 	struct survey *s = survey;
 	struct task *t = &s->task;
+	struct fault why = {0};
 	struct place p;
 	int rc = errand_sync(t->mover);
 	int found = place_find(t->mover, s->subject, &p);
 
-	if (rc == 0 && (rc = found) == 0)
+	if (rc == 0 && (rc = found) == 0 && (p.attr.flags & ATTR_UNLISTED) && is_moved(t, p.spot))
+		task_remark(t, REMARK_UNEXPORTED, p.spot, (struct slice){0}, "renamed");
+	if (rc == 0 && (rc = asker_check_search(&t->asker, &p.attr, &why)) == 0)
 		sweep_tree(
 			t, p.spot,
 			&(struct sweep){.sift = sift, .begin = begin_dir, .end = end_dir, .crosses = true});
 	else
-		task_fail(t, rc, NULL);
+		task_fail(t, rc, &why);
 	place_free(&p);
 	lock_take(&t->mover->lock);
 	s->ended = true;

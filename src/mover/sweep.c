@@ -3,6 +3,7 @@
 #include "mover/links.h"
 #include "mover/unlisted.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 struct visit {
@@ -113,4 +114,28 @@ static void visit_dir(struct walk *w, const struct spot *at)
 void sweep_tree(struct task *t, const struct spot *start, const struct sweep *s)
 {
 	walk_from(t, start, visit_dir, (void *)s);
+}
+
+int sweep_path(struct task *t, const struct spot *to, step_visitor *visit, struct fault *f)
+{
+	struct spot *at = spot_of_root(to->link);
+	int rc = 0;
+
+	while (rc == 0 && at->dir && at->prefix.len < to->prefix.len) {
+		const uint8_t *start = to->prefix.data + at->prefix.len;
+		const uint8_t *end = memchr(start, '/', to->prefix.len - at->prefix.len);
+		struct step_down s = {at,
+				      {start, (size_t)(end - start)},
+				      .last = end + 1 == to->prefix.data + to->prefix.len};
+
+		if ((rc = twin_get(t->mover, at, true, s.name, &s.twin)) == 0 &&
+		    (rc = errand_look(t->mover, at->dir, s.name, &s.local)) == 0 && S_ISDIR(s.local.mode))
+			rc = visit(t, &s, f);
+		struct spot *below = spot_below(at, s.name, S_ISDIR(s.local.mode) ? s.local.ino : 0);
+
+		spot_free(at);
+		at = below;
+	}
+	spot_free(at);
+	return rc;
 }

@@ -32,3 +32,15 @@ struct sweep {
 
 /* It goes only where the asker may. */
 void sweep_tree(struct task *t, const struct spot *start, const struct sweep *s);
+
+struct step_down {
+	const struct spot *at;
+	struct slice name;
+	struct attr local;
+	struct twin twin;
+	bool last;
+};
+
+typedef int step_visitor(struct task *t, const struct step_down *s, struct fault *f);
+/* Visits the directories that lead from a link's root to `to`, that one included, as far as they exist. */
+int sweep_path(struct task *t, const struct spot *to, step_visitor *visit, struct fault *f);

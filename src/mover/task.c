@@ -155,15 +155,30 @@ bool task_owns(const struct task *t, uint32_t uid)
 	return t->asker.privileged || t->asker.uid == uid;
 }
 
-bool task_may_read(const struct task *t, const struct attr *a)
+bool asker_may_read(const struct asker *asker, const struct attr *a)
 {
 	uint32_t needed = S_ISDIR(a->mode) ? S_IROTH | S_IXOTH : S_IROTH;
 
-	if (task_owns(t, a->uid))
+	if (asker->privileged || asker->uid == a->uid)
 		return true;
 	/* The asker's other groups are not known, so the group's bits may be the ones that count. */
 	return !(a->flags & ATTR_ACL) && (a->mode >> 3 & needed) == needed &&
-	       (a->gid == t->asker.gid || (a->mode & needed) == needed);
+	       (a->gid == asker->gid || (a->mode & needed) == needed);
+}
+
+bool task_may_read(const struct task *t, const struct attr *a)
+{
+	return asker_may_read(&t->asker, a);
+}
+
+int asker_check_search(const struct asker *asker, const struct attr *a, struct fault *f)
+{
+	bool group_only_lists = (a->mode & (S_IRGRP | S_IXGRP)) == S_IRGRP;
+	bool others_only_list = (a->mode & (S_IROTH | S_IXOTH)) == S_IROTH;
+
+	if (!S_ISDIR(a->mode) || asker_may_read(asker, a) || !(group_only_lists || others_only_list))
+		return 0;
+	return fault_set(f, -EACCES, "you may list it, but not look into it");
 }
 
 struct spawned {

@@ -27,7 +27,10 @@ void task_miss(struct task *t, const struct spot *at, struct slice name, int rc,
 
 bool task_owns(const struct task *t, uint32_t uid);
 /* Whether the asker may read it, and search it if it is a directory. An ACL counts as a refusal. */
+bool asker_may_read(const struct asker *asker, const struct attr *a);
 bool task_may_read(const struct task *t, const struct attr *a);
+/* Of what the asker has opened: 0, unless it is a directory that may only be listed. */
+int asker_check_search(const struct asker *asker, const struct attr *a, struct fault *f);
 
 /* With the lock: runs work on another thread, as part of the term. */
 void mover_spawn(struct mover *m, void (*work)(void *), void *arg);

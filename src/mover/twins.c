@@ -1,12 +1,15 @@
 #include "mover/twins.h"
 
 #include "base/hash.h"
+#include "mover/task.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#define LOOK_EVERY (100 * MILLISECOND)
 
 static uint64_t prefix_hash(const struct spot *at)
 {
@@ -86,6 +89,7 @@ struct twin twin_of(const struct attr *a, const char *version)
 			 .data_version = a->data_version,
 			 .size = S_ISDIR(a->mode) ? 0 : a->size,
 			 .digest = twin_digest(a),
+			 .turn = hash_keyed(0, &a->ino, sizeof(a->ino)),
 			 .uid = a->uid};
 
 	(void)snprintf(t.version, sizeof(t.version), "%s", version);
@@ -111,8 +115,11 @@ struct slice key_of(const struct spot *at, struct slice name, enum marker marker
 
 struct slice origin_of(const struct link *l, struct slice key, const struct twin *t, struct buf *out)
 {
-	struct origin o = {
-		.link = l->record.id, .size = t->size, .data_version = t->data_version, .key = key};
+	struct origin o = {.link = l->record.id,
+			   .size = t->size,
+			   .data_version = t->data_version,
+			   .turn = t->turn,
+			   .key = key};
 	struct wire w = wire_writer(out);
 
 	out->len = 0;
@@ -121,20 +128,24 @@ struct slice origin_of(const struct link *l, struct slice key, const struct twin
 	return buf_slice(out);
 }
 
-/* Tools copy metadata along with an object, so the mark holds for only this key and size. */
-static uint64_t mark_seal(const struct link *l, struct slice key, const char *replaced, uint64_t size)
+/* Tools copy metadata along with an object, and keep it when they edit one. So the mark holds for only this
+ * key, size and turn. */
+static uint64_t mark_seal(const struct link *l, struct slice key, const struct twin *replaced, uint64_t size)
 {
-	return hash_keyed(hash_keyed(l->record.serial ^ size, key.data, key.len), replaced, strlen(replaced));
+	uint64_t secret = l->record.serial + l->record.era + replaced->turn;
+
+	return hash_keyed(hash_keyed(secret, key.data, key.len) ^ size, replaced->version,
+			  strlen(replaced->version));
 }
 
-void mark_make(const struct link *l, struct slice key, const char *replaced, const struct twin *t,
+void mark_make(const struct link *l, struct slice key, const struct twin *replaced, const struct twin *t,
 	       char out[OBJECT_MARK_SIZE])
 {
 	(void)snprintf(out, OBJECT_MARK_SIZE, "%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64,
 		       mark_seal(l, key, replaced, t->size), t->ino, t->data_version, t->digest);
 }
 
-bool mark_read(const struct link *l, const struct object *o, const char *replaced, struct twin *out)
+bool mark_read(const struct link *l, const struct object *o, const struct twin *replaced, struct twin *out)
 {
 	const char *at = o->attrs.mark;
 	uint64_t fields[4];
@@ -154,9 +165,15 @@ bool mark_read(const struct link *l, const struct object *o, const char *replace
 			     .data_version = fields[2],
 			     .size = o->size,
 			     .digest = fields[3],
+			     .turn = replaced->turn + 1,
 			     .uid = o->attrs.uid};
 	memcpy(out->version, o->version, sizeof(out->version));
 	return true;
+}
+
+bool mark_outruns(const struct twin *marked, const struct attr *a)
+{
+	return marked->ino == a->ino && marked->data_version > a->data_version;
 }
 
 static bool must_wait(const struct mover *m, const struct claim *c)
@@ -170,22 +187,51 @@ static bool must_wait(const struct mover *m, const struct claim *c)
 	return false;
 }
 
-void claim_take(struct mover *m, struct claim *c, const struct spot *at, struct slice name)
+static void take(struct mover *m, struct claim *c, const struct spot *at, uint64_t key, struct slice name)
 {
-	uint64_t key = prefix_hash(at);
-
 	c->name = name.len ? hash_keyed(key, name.data, name.len) | 1 : 0;
+	c->link_id = at->link->record.id;
 	lock_take(&m->lock);
 	c->turn = ++m->claim_turns;
+	list_append(&m->claims_in_turn, &c->in_turn);
 	table_add(&m->claims, &c->link, key);
 	while (must_wait(m, c))
 		cond_wait(&m->claim_dropped, &m->lock);
 	lock_drop(&m->lock);
 }
 
+void claim_take(struct mover *m, struct claim *c, const struct spot *at, struct slice name)
+{
+	take(m, c, at, prefix_hash(at), name);
+}
+
+void claim_nothing(struct mover *m, struct claim *c, const struct spot *at)
+{
+	take(m, c, at, (uintptr_t)c, (struct slice){0});
+}
+
+static bool any_until(const struct mover *m, uint32_t link_id, uint64_t turn)
+{
+	LIST_EACH(c, &m->claims_in_turn, struct claim, in_turn)
+		if (c->link_id == link_id)
+			return c->turn <= turn;
+	return false;
+}
+
+void claims_await(struct task *t, const struct link *l)
+{
+	struct mover *m = t->mover;
+
+	lock_take(&m->lock);
+	for (uint64_t turn = m->claim_turns; any_until(m, l->record.id, turn) && !task_off(t);)
+		cond_wait_until(&m->claim_dropped, &m->lock, clock_now() + LOOK_EVERY);
+	lock_drop(&m->lock);
+}
+
 void claim_drop(struct mover *m, struct claim *c)
 {
 	lock_take(&m->lock);
+	list_remove(&c->in_turn);
 	table_remove(&m->claims, &c->link);
 	cond_wake_all(&m->claim_dropped);
 	lock_drop(&m->lock);

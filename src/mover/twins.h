@@ -25,21 +25,30 @@ struct slice key_of(const struct spot *at, struct slice name, enum marker marker
 struct slice origin_of(const struct link *l, struct slice key, const struct twin *t, struct buf *out);
 
 /*
- * Each object that a link writes says which version it replaced, and what it was made from. So a write whose
- * twin was never stored, for a crash, is not mistaken for somebody else's.
+ * Each object that a link writes says which version and turn it replaced, and what it was made from. So a
+ * write whose twin was never stored, for a crash, is not mistaken for somebody else's.
  */
-void mark_make(const struct link *l, struct slice key, const char *replaced, const struct twin *t,
+void mark_make(const struct link *l, struct slice key, const struct twin *replaced, const struct twin *t,
 	       char out[OBJECT_MARK_SIZE]);
-/* Whether o is ours, and replaced that version ("" for none). If so, fills in its twin. */
-bool mark_read(const struct link *l, const struct object *o, const char *replaced, struct twin *out);
+/* Whether o is ours, and replaced that twin's object, or for an empty one nothing. If so, fills in its twin.
+ */
+bool mark_read(const struct link *l, const struct object *o, const struct twin *replaced, struct twin *out);
+/* Whether it was made from contents that a has yet to have, as when the engine has been put back. */
+bool mark_outruns(const struct twin *marked, const struct attr *a);
 
 /* An import claims a directory's whole prefix, and other work one name in it. Claims are granted in order. */
 struct claim {
 	struct table_link link;
+	struct list in_turn;
+	uint32_t link_id;
 	uint64_t name; /* a hash; 0 for all */
 	uint64_t turn;
 };
 
 /* name is empty for all. Waits. A thread may hold only one. */
 void claim_take(struct mover *m, struct claim *c, const struct spot *at, struct slice name);
+/* One that keeps nobody out, but is waited for by claims_await. */
+void claim_nothing(struct mover *m, struct claim *c, const struct spot *at);
 void claim_drop(struct mover *m, struct claim *c);
+/* Until those that have been asked for in the link so far are dropped, or t is called off. */
+void claims_await(struct task *t, const struct link *l);

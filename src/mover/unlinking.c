@@ -102,6 +102,7 @@ static int take_apart(struct task *t, struct link *l, const struct spot *root)
 	struct removal r = {t, .link = l};
 	uint64_t twins = twin_key(root, false, (struct slice){0}).first;
 
+	claims_await(t, l);
 	sweep_tree(t, root, &(struct sweep){.sift = sift_droppable, .work = drop});
 	group_init(&r.group, m, &t->slots);
 	int rc = task_off(t) ? -EINTR : notes_scan(m, (struct note){.first = twins}, true, visit_twin, &r);
@@ -127,14 +128,19 @@ void unlinking_run(struct task *t, uint64_t root)
 	if (!l)
 		return;
 	struct spot *at = spot_of_root(l);
+	struct fault why = {0};
+	/* The files of a directory that has been moved are loaded, like any others that have. */
+	int rc = unlisted_import_moved(t, l, (struct slice){0}, &why);
 
-	l->leaving = true;
-	int rc = take_apart(t, l, at);
-
+	if (rc == 0 || rc == -ENXIO) {
+		why.text[0] = '\0';
+		link_set_leaving(t->mover, l, true);
+		if ((rc = take_apart(t, l, at)) < 0)
+			link_set_leaving(t->mover, l, false);
+	}
 	if (rc == 0)
 		link_retire(t->mover, l);
 	else
-		task_fail(t, rc, NULL);
-	l->leaving = rc == 0;
+		task_fail(t, rc, &why);
 	spot_free(at);
 }

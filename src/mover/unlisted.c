@@ -3,6 +3,7 @@
 #include "mover/import.h"
 #include "mover/jobs.h"
 #include "mover/links.h"
+#include "mover/sweep.h"
 
 #define SUMMONS_WAIT SECOND
 #define WHOLE_DIR_WAIT (200 * MILLISECOND) /* before one name is looked for by itself */
@@ -177,62 +178,138 @@ int unlisted_summon(struct mover *m, uint64_t dir, struct slice name, struct fau
 	return rc;
 }
 
-struct sweep {
+static bool same_place(const struct spot *a, const struct spot *b)
+{
+	return a->link && b->link && a->link->record.id == b->link->record.id &&
+	       slice_compare(buf_slice(&a->prefix), buf_slice(&b->prefix)) == 0;
+}
+
+int unlisted_is_moved(struct mover *m, const struct spot *at, struct fault *f)
+{
+	struct spot *own;
+	int rc = unlisted_find(m, at->dir, &own, f);
+
+	if (own)
+		rc = !same_place(own, at);
+	spot_free(own);
+	return rc;
+}
+
+struct round {
 	struct task *task;
 	struct link *link;
+	struct slice prefix;
+	bool only_moved; /* and the first failure ends it, with no remark */
 	struct group group;
 	_Atomic uint64_t listed;
+	_Atomic int error;
+	struct fault why;
 };
 
 struct turn {
-	struct sweep *sweep;
-	uint64_t dir;
-	struct spot *at; /* for its path */
+	struct round *round;
+	struct spot *at; /* its place in the bucket */
 };
+
+/* Returns 1 if it has been moved. */
+static int locate(struct mover *m, const struct spot *own)
+{
+	struct place p;
+	int rc = place_find(m, own->dir, &p);
+
+	rc = rc == 0 ? !same_place(own, p.spot) : rc == -ENOENT ? 0 : rc;
+	place_free(&p);
+	return rc;
+}
 
 static void take_turn(void *arg)
 {
 	struct turn *turn = arg;
+	struct round *s = turn->round;
 	struct fault why = {0};
-	int rc = unlisted_import(turn->sweep->task, turn->dir, &why);
+	int none = 0, rc = s->only_moved ? locate(s->task->mover, turn->at) : 1;
 
-	turn->sweep->listed += rc == 0;
-	task_miss(turn->sweep->task, turn->at, (struct slice){0}, rc, &why);
+	if (rc > 0 && (rc = unlisted_import(s->task, turn->at->dir, &why)) == 0)
+		s->listed++;
+	if (!s->only_moved)
+		task_miss(s->task, turn->at, (struct slice){0}, rc, &why);
+	else if (rc < 0 && atomic_compare_exchange_strong(&s->error, &none, rc))
+		s->why = why;
 	spot_free(turn->at);
 	free(turn);
 }
 
-static int visit_unlisted(void *sweep, const struct note *n)
+static int visit_unlisted(void *round, const struct note *n)
 {
-	struct sweep *s = sweep;
+	struct round *s = round;
 	struct unlisted u = {0};
 
-	if (NOTE_DECODE(wire_unlisted, n->value, &u) < 0 || u.link != s->link->record.id)
+	if (NOTE_DECODE(wire_unlisted, n->value, &u) < 0 || u.link != s->link->record.id ||
+	    slice_compare((struct slice){u.prefix.data, MIN(u.prefix.len, s->prefix.len)}, s->prefix) != 0)
 		return 0;
-	struct turn turn = {s, n->second, spot_of_root(s->link)};
+	struct turn turn = {s, spot_of_root(s->link)};
 
+	turn.at->dir = n->second;
+	buf_append(&turn.at->prefix, u.prefix.data, u.prefix.len);
 	buf_append(&turn.at->path, u.prefix.data, u.prefix.len);
 	group_run(&s->group, take_turn, mem_copy(&turn, sizeof(turn)));
-	return task_off(s->task) ? -EINTR : 0;
+	return task_off(s->task) ? -EINTR : s->error;
 }
 
-void unlisted_import_all(struct task *t, struct link *l)
+static int sweep_unlisted(struct round *s)
 {
-	struct sweep s = {.task = t, .link = l};
+	struct mover *m = s->task->mover;
 	struct slots slots;
 	int rc = 0;
 
 	slots_init(&slots, DIRS_AT_ONCE);
-	group_init(&s.group, t->mover, &slots);
+	group_init(&s->group, m, &slots);
 	do {
-		s.listed = 0;
-		for (unsigned i = 0; rc == 0 && i < t->mover->config.mdts; i++)
-			rc = notes_scan(t->mover, (struct note){.first = mdt_base(i) + NOTE_UNLISTED}, true,
-					visit_unlisted, &s);
-		group_wait(&s.group);
-	} while (rc == 0 && s.listed);
-	group_destroy(&s.group);
+		s->listed = 0;
+		for (unsigned i = 0; rc == 0 && i < m->config.mdts; i++)
+			rc = notes_scan(m, (struct note){.first = mdt_base(i) + NOTE_UNLISTED}, true,
+					visit_unlisted, s);
+		group_wait(&s->group);
+	} while (rc == 0 && s->listed);
+	group_destroy(&s->group);
 	cond_destroy(&slots.freed);
+	return rc;
+}
+
+void unlisted_import_all(struct task *t, struct link *l)
+{
+	int rc = sweep_unlisted(&(struct round){.task = t, .link = l});
+
 	if (rc < 0)
 		task_fail(t, rc, NULL);
+}
+
+int unlisted_import_moved(struct task *t, struct link *l, struct slice prefix, struct fault *f)
+{
+	struct round s = {t, l, prefix, .only_moved = true};
+	int rc = sweep_unlisted(&s);
+
+	return s.error ? fault_set(f, s.error, "%s", s.why.text) : rc;
+}
+
+int unlisted_vacate(struct task *t, const struct spot *at, struct slice name, const struct twin *twin,
+		    uint64_t successor, struct fault *f)
+{
+	struct buf prefix = {0};
+	int rc = twin->type == OBJECT_DIRECTORY && twin->ino != successor
+			 ? unlisted_import_moved(t, at->link, key_of(at, name, MARKER_SLASH, &prefix), f)
+			 : 0;
+
+	buf_free(&prefix);
+	return rc;
+}
+
+static int vacate_step(struct task *t, const struct step_down *s, struct fault *f)
+{
+	return unlisted_vacate(t, s->at, s->name, &s->twin, s->local.ino, f);
+}
+
+int unlisted_vacate_path(struct task *t, const struct spot *to, struct fault *f)
+{
+	return sweep_path(t, to, vacate_step, f);
 }

@@ -4,6 +4,7 @@
 #include "mover/export.h"
 #include "mover/links.h"
 #include "mover/send.h"
+#include "mover/unlisted.h"
 
 #include <string.h>
 
@@ -178,25 +179,36 @@ struct round {
 	size_t count;
 };
 
+/* Returns whether the names in that directory can be sent. */
+static bool prepare_dir(const struct spot *at)
+{
+	struct task *t = &at->link->exporting;
+	struct fault why = {0};
+	int rc = unlisted_vacate_path(t, at, &why);
+
+	task_miss(t, at, (struct slice){0}, rc, &why);
+	if (rc == 0 && (at->link->record.settings.auto_export & EVENT_NEW))
+		(void)send_ancestors(t, at, &why);
+	return rc == 0;
+}
+
 /* Drops those that no longer concern a link that exports, and puts back those that have yet to settle. */
 static void place_changes(struct round *r)
 {
 	struct place p = {0};
 	int rc = -ENOENT;
+	bool ready = false;
 
 	LIST_EACH(c, &r->changes, struct change, in_order) {
 		struct slice name = {c->name, c->length};
 
 		if (rc < 0 || p.attr.ino != c->dir) {
-			struct fault why = {0};
-
 			place_free(&p);
-			if ((rc = place_find(r->mover, c->dir, &p)) == 0 && exports(p.spot->link) &&
-			    (p.spot->link->record.settings.auto_export & EVENT_NEW))
-				(void)send_ancestors(&p.spot->link->exporting, p.spot, &why);
+			rc = place_find(r->mover, c->dir, &p);
+			ready = rc == 0 && exports(p.spot->link) && prepare_dir(p.spot);
 		}
 		bool concerns = rc == 0 && exports(p.spot->link),
-		     settled = concerns && clock_now() >= c->heard + settle_of(p.spot->link);
+		     settled = ready && concerns && clock_now() >= c->heard + settle_of(p.spot->link);
 
 		if (settled) {
 			c->at = spot_copy(p.spot);
@@ -206,7 +218,7 @@ static void place_changes(struct round *r)
 		}
 		lock_take(&r->mover->lock);
 		if (concerns)
-			hear(r->mover->watcher, c->dir, name, c->heard);
+			hear(r->mover->watcher, c->dir, name, ready ? c->heard : clock_now() + RETRY_AFTER);
 		lock_drop(&r->mover->lock);
 		list_remove(&c->in_order);
 		free(c);

@@ -26,9 +26,10 @@ enum errand_op {
 	ERRAND_SYNC,	 /* once every client has logged all that it had buffered */
 	ERRAND_QUIET,	 /* as STAT, once ino's writes are logged. Unless `whole` is set, -EBUSY if it is open
 			    for writing */
-	ERRAND_GRAFT,	 /* grafts, in the directory ino; an i32 for each */
-	ERRAND_MARK,	 /* one marking, of ino, then notes to put with it */
-	ERRAND_RELEASE,	 /* one releasing, of ino */
+	ERRAND_GRAFT,	/* grafts, in the directory ino; an i32 for each. With `whole`, -ESTALE unless that is
+			   unlisted */
+	ERRAND_MARK,	/* one marking, of ino, then notes to put with it */
+	ERRAND_RELEASE, /* one releasing, of ino */
 	ERRAND_NEWS,	/* ; sightings of no more than a directory and a name in it that has changed since the
 			   last time. number is 1 if some have been missed */
 	ERRAND_SPACE,	/* ; a bool, that frees are under way. number is the bytes used on the targets, and

@@ -29,7 +29,7 @@ round_trip() {
 
 	job release "$L"
 	is_cold "$LB/d/big"
-	equal "$(stat -c %b "$LB/d/big")" 0
+	equal "$(stat -c %b "$LB/d/big")" 1
 	cmp big "$LB/d/big"
 	is_loaded "$L/d/big"
 	sheen fsck "$A" >/dev/null
