@@ -60,7 +60,7 @@ int mdt_move(int dir, const char *name, unsigned mdt, struct fault *f)
 	case -EBUSY:
 		return fault_set(
 			f, rc,
-			"it is open, or is a mount's root, and stays where it is; close it, and try again");
+			"it is open, released, not yet imported, or the root of a mount or a link, and stays where it is; close or prefetch it, and try again");
 	case -EMLINK:
 		return fault_set(f, rc, "it has several names, and stays where it is; it works from there");
 	case -ESPIPE:

@@ -219,7 +219,8 @@ void wire_record(struct wire *w, enum record_table table, struct record *r)
 		wire_u64(w, &r->usage.bytes);
 		break;
 	case TABLE_LEAP:
-		wire_u64(w, &r->leapt);
+		wire_u64(w, &r->leap.to);
+		wire_u64(w, &r->leap.sum);
 		break;
 	case TABLE_NOTE:
 		wire_slice(w, &r->note, NOTE_MAX);

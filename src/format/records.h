@@ -107,6 +107,10 @@ struct reference_record {
 	uint64_t start, end;
 };
 
+struct leap_record {
+	uint64_t to, sum; /* of this leap and the earlier ones */
+};
+
 struct garbage_record {
 	uint64_t serial;    /* differs each time that the segment is queued */
 	int64_t not_before; /* seconds since 1970 */
@@ -159,7 +163,7 @@ struct record {
 		struct piece piece;
 		struct slice xattrs; /* see xattr.h */
 		struct slice note;
-		uint64_t leapt;
+		struct leap_record leap;
 		struct segment_record segment;
 		struct reference_record reference;
 		struct garbage_record garbage; /* and TABLE_DISUSED's */

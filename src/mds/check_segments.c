@@ -2,6 +2,7 @@
 #include "mds/checker.h"
 #include "mds/collector.h"
 #include "mds/commit.h"
+#include "mds/leaps.h"
 #include "mds/pins.h"
 #include "mds/rows.h"
 #include "mds/segments.h"
@@ -182,7 +183,7 @@ static bool ever_named(struct check *k, uint64_t segment)
 
 	lock_take(&m->lock);
 	bool named = m->stopping || row_get(m, row_key1(TABLE_MDT, check_mdt_of(k, segment)), &row) < 0 ||
-		     segment < row.mdt.next_segment;
+		     (segment < row.mdt.next_segment && !leaps_passed_over(m, segment));
 
 	if (!m->stopping)
 		commit_step(m, 0);
@@ -201,7 +202,7 @@ static void check_listed(struct check *k, uint32_t target, uint64_t id)
 	/* After a restore, a later backup may be the only one to know of it. */
 	if (rc == -ENOENT && id < pins_limit(k->source.view, check_mdt_of(k, id)))
 		return;
-	if (rc == -ENOENT && id < k->records[check_mdt_of(k, id)].next_segment) {
+	if (rc == -ENOENT && id < k->records[check_mdt_of(k, id)].next_segment && ever_named(k, id)) {
 		check_found(k, f, "segment %" PRIx64 " on target %" PRIu32 " has no record", id, target);
 		return;
 	}

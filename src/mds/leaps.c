@@ -2,18 +2,19 @@
 
 #include "mds/rows.h"
 
-/* Each row has the sum of the leaps so far, and is under the name that they led to, counted downwards. */
+/* Counted downwards, so that a seek finds the last leap that began at or before a name. */
 static struct row_key leap_key(uint64_t segment)
 {
 	return row_key2(TABLE_LEAP, mdt_base(mdt_of(segment)), ~segment);
 }
 
-static uint64_t leapt_before(struct mdt *m, uint64_t segment)
+static struct leap_record last_leap(struct mdt *m, uint64_t segment)
 {
 	struct slice key;
 	struct record row;
 
-	return row_seek(m, leap_key(segment), PREFIX_FIRST, &key, &row) == 0 ? row.leapt : 0;
+	return row_seek(m, leap_key(segment), PREFIX_FIRST, &key, &row) == 0 ? row.leap
+									     : (struct leap_record){0};
 }
 
 void leaps_take(struct mdt *m)
@@ -23,14 +24,20 @@ void leaps_take(struct mdt *m)
 
 	if (to <= from || mdt_of(to) != m->index)
 		return;
-	struct record row = {.leapt = leapt_before(m, from) + (to - from)};
-
-	row_put(m, leap_key(to), &row);
+	row_put(m, leap_key(from), &(struct record){.leap = {to, last_leap(m, from).sum + (to - from)}});
 	m->record.next_segment = to;
 	mdt_record_save(m);
 }
 
+bool leaps_passed_over(struct mdt *m, uint64_t segment)
+{
+	return segment < last_leap(m, segment).to;
+}
+
 uint64_t leaps_undone(struct mdt *m, uint64_t segment)
 {
-	return segment - MIN(leapt_before(m, segment), segment);
+	struct leap_record leap = last_leap(m, segment);
+
+	segment = MAX(segment, leap.to);
+	return segment - MIN(leap.sum, segment);
 }

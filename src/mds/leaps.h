@@ -10,5 +10,7 @@
 
 /* At the start of an epoch, in a step of its own. */
 void leaps_take(struct mdt *m);
+/* Whether it can only have been given in a future that is no more. */
+bool leaps_passed_over(struct mdt *m, uint64_t segment);
 /* What that name would be if its MDT had never leapt, by which a job's progress can be measured. */
 uint64_t leaps_undone(struct mdt *m, uint64_t segment);

@@ -64,7 +64,7 @@ test_jobs_go_on_after_a_crash_after_each_step() { crash_cycle minio after; }
 soak_jobs_go_on_after_a_crash_at_each_point() { crash_cycle minio before after; }
 soak_jobs_on_azure_go_on_after_a_crash_at_each_point() { crash_cycle azurite before after; }
 
-test_a_first_import_goes_on_after_a_crash() {
+soak_a_first_import_goes_on_after_a_crash() {
 	need_store minio
 	object_seed p/ 1500 10 300
 	SHEEN_FAILPOINT=$ORDER up

@@ -14,7 +14,7 @@ link_but_for() {
 
 names() { (cd "$1" && find . -type f -printf '%P\n' | sort | paste -sd' '); }
 
-test_a_directory_that_moves_unlisted_keeps_its_own_files() {
+test_a_directory_that_moves_unlisted_keeps_its_own_files() { # heavy
 	local name
 	need_store minio
 	for name in a b c d e; do put "$name/in/f" "$name"; done
@@ -51,7 +51,7 @@ test_a_directory_that_moves_unlisted_keeps_its_own_files() {
 	equal "$(cat "$A/e/in/f" "$L/unsent/in/f")" ed
 }
 
-test_an_import_leaves_no_cold_file_without_its_object() {
+test_an_import_leaves_no_cold_file_without_its_object() { # heavy
 	local name
 	need_store minio
 	put renamed renamed
@@ -71,7 +71,7 @@ test_an_import_leaves_no_cold_file_without_its_object() {
 }
 
 # As s3fs does. On S3, new attributes leave the version as it was.
-test_an_edit_that_keeps_the_metadata_is_not_taken_for_our_own() {
+test_an_edit_that_keeps_the_metadata_is_not_taken_for_our_own() { # heavy
 	local name
 	need_store minio
 	for name in cold loaded; do put "$name" old; done
@@ -86,7 +86,7 @@ test_an_edit_that_keeps_the_metadata_is_not_taken_for_our_own() {
 	equal "$(cat "$L/cold" "$L/loaded")" newnew
 }
 
-test_a_restore_neither_dirties_files_nor_sends_old_ones() {
+test_a_restore_neither_dirties_files_nor_sends_old_ones() { # heavy
 	local name
 	need_store minio
 	put cold text
@@ -110,7 +110,7 @@ test_a_restore_neither_dirties_files_nor_sends_old_ones() {
 	all_exported "$L"
 }
 
-test_metadata_that_is_put_back_sends_no_old_file() {
+test_metadata_that_is_put_back_sends_no_old_file() { # heavy
 	need_store minio
 	up --engine lmdb
 	link --wait
@@ -147,7 +147,7 @@ test_an_import_on_another_mdt_goes_on_after_a_crash() { # heavy
 	all_exported "$L"
 }
 
-test_removing_a_link_waits_for_what_would_leave_files_cold() {
+test_removing_a_link_waits_for_what_would_leave_files_cold() { # heavy
 	local removal
 	need_store minio
 	put kept text
@@ -172,7 +172,7 @@ test_removing_a_link_waits_for_what_would_leave_files_cold() {
 no_jobs() { [[ $(sheen job list --json "$A" | jq '[.[] | select(.state == "running")] | length') == 0 ]]; }
 is_leaving() { [[ $(lfs hsm_release "$L/new" 2>&1) == *'being removed'* ]]; }
 
-test_credentials_that_lapse_during_a_listing_do_not_shorten_it() {
+test_credentials_that_lapse_during_a_listing_do_not_shorten_it() { # heavy
 	need_store minio
 	put d/f text
 	put d/private/ '' file-permissions=0040700
@@ -186,7 +186,7 @@ test_credentials_that_lapse_during_a_listing_do_not_shorten_it() {
 	equal "$(cat "$L/d/f") $(stat -c %a "$L/d/private")" 'text 700'
 }
 
-test_a_late_lookup_does_not_bring_back_what_was_removed() {
+test_a_late_lookup_does_not_bring_back_what_was_removed() { # heavy
 	local looking
 	need_store minio
 	put d/f text
@@ -202,7 +202,7 @@ test_a_late_lookup_does_not_bring_back_what_was_removed() {
 	absent "$L/d/f"
 }
 
-test_an_object_whose_removal_went_unanswered_takes_no_file_with_it() {
+test_an_object_whose_removal_went_unanswered_takes_no_file_with_it() { # heavy
 	need_store minio
 	start_proxy
 	up
@@ -220,7 +220,7 @@ test_an_object_whose_removal_went_unanswered_takes_no_file_with_it() {
 
 is_idle() { [[ $(lfs hsm_action "$1") == *NOOP ]]; }
 
-test_a_directory_that_replaces_a_file_gets_its_marker_on_azure() { # heavy
+soak_a_directory_that_replaces_a_file_gets_its_marker_on_azure() {
 	need_store azurite
 	put x text
 	up
@@ -234,7 +234,7 @@ test_a_directory_that_replaces_a_file_gets_its_marker_on_azure() { # heavy
 	all_exported "$L"
 }
 
-test_a_cold_file_is_not_taken_for_a_hole() {
+test_a_cold_file_is_not_taken_for_a_hole() { # heavy
 	need_store minio
 	noise data 100000
 	object_put p/f <data
@@ -243,7 +243,7 @@ test_a_cold_file_is_not_taken_for_a_hole() {
 	tar -cS -C "$L" f | tar -xO | cmp data
 }
 
-test_a_read_only_link_covers_what_was_there_before() {
+test_a_read_only_link_covers_what_was_there_before() { # heavy
 	need_store minio
 	put d/theirs text
 	up
@@ -257,7 +257,7 @@ test_a_read_only_link_covers_what_was_there_before() {
 	rm "$L/d/mine"
 }
 
-test_a_job_shows_a_user_no_name_that_is_closed_to_them() {
+test_a_job_shows_a_user_no_name_that_is_closed_to_them() { # heavy
 	local command
 	need_root
 	need_store minio

@@ -45,7 +45,7 @@ round_trip() {
 }
 
 test_a_tree_makes_the_round_trip_through_s3() { round_trip minio file-owner file-permissions 0100640; }
-test_a_tree_makes_the_round_trip_through_azure() { round_trip azurite owner permissions 0640; } # heavy
+soak_a_tree_makes_the_round_trip_through_azure() { round_trip azurite owner permissions 0640; }
 soak_a_tree_makes_the_round_trip_through_radosgw() { round_trip radosgw file-owner file-permissions 0100640; }
 
 test_a_directory_is_read_before_the_import_reaches_it() { # heavy
@@ -232,7 +232,7 @@ test_nothing_is_released_that_the_bucket_lacks() { # heavy
 	all_exported
 }
 
-test_faults_make_things_slow_and_never_wrong() { # heavy
+soak_faults_make_things_slow_and_never_wrong() {
 	local kind
 	need_store minio
 	object_seed p/ 1100 100
