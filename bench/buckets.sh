@@ -16,7 +16,7 @@ start_store() {
 }
 
 stop_proxy() {
-	if [[ -n ${proxy:-} ]]; then kill "$proxy" && wait "$proxy" || :; fi
+	if [[ -n ${proxy:-} ]]; then { kill "$proxy" && wait "$proxy"; } || :; fi
 	proxy=
 }
 

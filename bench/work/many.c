@@ -11,7 +11,7 @@
 #define SAMPLE 20000
 #define READ_SECONDS 20
 #define LEASES_LAPSE 3 /* seconds, after which the other mount is no longer using a directory */
-#define STRIDE 611953 /* a prime, by which a sample hops through a set */
+#define STRIDE 611953  /* a prime, by which a sample hops through a set */
 
 #define WALKED 2000000
 #define WALK_READS_EVERY 100

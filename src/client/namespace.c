@@ -211,14 +211,14 @@ static int request_once(struct client *c, struct operation *op)
 /* Has every directory that it concerns imported, if the server finds one that is not. */
 static int request(struct client *c, struct operation *op)
 {
-	const struct inode *dirs[] = {op->dir, op->to_dir, op->victim};
+	const uint64_t dirs[] = {op->change.dir, op->change.to_dir,
+				 op->victim && is_dir(op->victim) ? ino_of(op->victim) : 0};
 	int rc = request_once(c, op);
 
 	if (rc != -EINPROGRESS)
 		return rc;
 	for (size_t i = 0; i < COUNT_OF(dirs); i++)
-		if (dirs[i] && is_dir(dirs[i]) &&
-		    (rc = summon_names(c, ino_of(dirs[i]), (struct slice){0})) < 0)
+		if (dirs[i] && (rc = summon_names(c, dirs[i], (struct slice){0})) < 0)
 			return rc;
 	rc = request_once(c, op);
 	return rc == -EINPROGRESS ? -ESTALE

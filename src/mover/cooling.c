@@ -147,7 +147,7 @@ static void make_room(struct mover *m, struct link **links, size_t count)
 	if (s.all)
 		keep_oldest(&s);
 	int64_t searched = clock_now() - began;
-	uint64_t freed = wanted ? evict_some(m, &s, wanted) : 0;
+	uint64_t freed = s.all ? evict_some(m, &s, wanted) : 0;
 
 	m->cool_exhausted = wanted && !freed;
 	if (freed < wanted)

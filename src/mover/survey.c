@@ -236,7 +236,7 @@ int survey_answer(struct mover *m, const struct mover_request *r, struct wire *p
 	lock_take(&m->lock);
 	int rc = find_or_begin(m, r, &s, f);
 
-	if (rc == 0) {
+	if (rc == 0 && s) {
 		if (s->askers++ == 0 && r->from == s->pages)
 			turn_page(m, s);
 		s->askers--;

@@ -21,7 +21,7 @@ remarked() { jq -r --arg kind "$1" --arg top "$L/" '[.report[] | select(.kind ==
 
 is_cold() { [[ $(lfs hsm_state "$1") == *released* ]]; }
 is_loaded() { ! is_cold "$1"; }
-all_exported() { sheen unexported "${1:-$L}" &>/dev/null; }
+all_exported() { sheen unexported "$L" &>/dev/null; }
 tree_of() { (cd "$1" && find . -mindepth 1 \( -type d -printf '%p %y %m %U:%G\n' \) -o -printf '%p %y %m %U:%G %s %T@ %l\n' | sort); }
 # Reads round every cache that a mount's kernel has.
 direct() { dd if="$1" iflag=direct bs=1M status=none; }

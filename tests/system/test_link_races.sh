@@ -107,7 +107,7 @@ test_a_restore_neither_dirties_files_nor_sends_old_ones() { # heavy
 	job import "$L"
 	equal "$(cat "$L"/{same,newer,remade} | paste -sd' ')" 'old new new'
 	is_cold "$L/cold"
-	all_exported "$L"
+	all_exported
 }
 
 test_metadata_that_is_put_back_sends_no_old_file() { # heavy
@@ -144,7 +144,7 @@ test_an_import_on_another_mdt_goes_on_after_a_crash() { # heavy
 	wait
 	await 30 no_jobs
 	job import "$L"
-	all_exported "$L"
+	all_exported
 }
 
 test_removing_a_link_waits_for_what_would_leave_files_cold() { # heavy
@@ -231,7 +231,7 @@ soak_a_directory_that_replaces_a_file_gets_its_marker_on_azure() {
 	fails_with . sheen unexported "$L"
 	job export "$L" --delete
 	equal "$(object_meta p/x hdi_isfolder)" true
-	all_exported "$L"
+	all_exported
 }
 
 test_a_cold_file_is_not_taken_for_a_hole() { # heavy
@@ -343,7 +343,7 @@ shuffled() {
 	job export "$L"
 	job release "$L"
 	diff -r model "$A"
-	all_exported "$L"
+	all_exported
 	sheen fsck "$A" >/dev/null
 
 	# The bucket alone has the same.

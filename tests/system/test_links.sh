@@ -273,12 +273,12 @@ odd_keys() {
 	need_store "$1"
 	for key in a//b a/../c a/./d a/ok x x/y 'p+q %2F' $'new\nline' "$long" "$long/below" z; do put "$key" text; done
 	: | object_put p/m1/
-	: | object_put 'p/m2_$folder$'
+	: | object_put "p/m2_\$folder\$"
 	put m2/in text
 	if [[ $1 == azurite ]]; then : | object_put p/m3 hdi_isfolder=true && put m3/in text; fi
 	up
 	JOB=$(sheen link "$BUCKET_URL/p" "$L" --wait --json | jq '.import')
-	equal "$(cat "$L"/{a/ok,x/y,'p+q %2F',$'new\nline',z,m2/in})" texttexttexttexttexttext
+	equal "$(cd "$L" && cat a/ok x/y 'p+q %2F' $'new\nline' z m2/in)" texttexttexttexttexttext
 	equal "$(remarked skipped)" "a/../c a/./d a//b $long $long/below x"
 	equal "$(cd "$L" && echo m* && ls "$A")" "$2"$'\n'data
 	job export "$L" --delete
@@ -293,13 +293,13 @@ test_odd_keys_on_azure_are_reached_or_reported() { # heavy
 	need_store azurite
 	for key in a//b a/ok x x/y 'p+q %2F' $'new\nline' m3/in; do put "$key" text; done
 	: | object_put p/m1/
-	: | object_put 'p/m2_$folder$'
+	: | object_put "p/m2_\$folder\$"
 	: | object_put p/m3 hdi_isfolder=true owner=12 group=34 permissions=0750
 	up
 	link --wait
 	job import "$L"
 	equal "$(remarked skipped)" 'a//b x'
-	equal "$(cat "$L"/{a/ok,x/y,'p+q %2F',$'new\nline',m3/in})" texttexttexttexttext
+	equal "$(cd "$L" && cat a/ok x/y 'p+q %2F' $'new\nline' m3/in)" texttexttexttexttext
 	equal "$(cd "$L" && stat -c '%n %F %a %u' m*)" $'m1 directory 755 0\nm2 directory 755 0\nm3 directory 750 12'
 	job export "$L" --delete
 	equal "$(get x) $(get a//b)" 'text text'
