@@ -106,7 +106,7 @@ static void values_out_of_range_are_rejected(void **state)
 	(void)state;
 	for (size_t i = 0; i < COUNT_OF(bad); i++)
 		bad[i] = stored_piece();
-	bad[0].piece.kind = 3;
+	bad[0].piece.kind = PIECE_COLD + 1;
 	bad[1].piece.length = 0;
 	bad[2].piece.offset = FILE_SIZE_MAX - 8999;
 	bad[3].piece.skip = 11001;

@@ -39,7 +39,7 @@ static void read_mark(struct slice text)
 	struct twin t;
 
 	memcpy(o.attrs.mark, text.data, MIN(text.len, sizeof(o.attrs.mark) - 1));
-	(void)mark_read(&link, &o, "", &t);
+	(void)mark_read(&link, &o, &(struct twin){0}, &t);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
