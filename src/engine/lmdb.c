@@ -60,6 +60,7 @@ static struct slice key_of(const struct row *r)
 
 static int move(MDB_cursor *cursor, MDB_cursor_op op, struct row *r)
 {
+	r->stored = (MDB_val){0}; /* a page whose flags are damaged can yield a key and no value */
 	return lmdb_errno(mdb_cursor_get(cursor, &r->key, &r->stored, op));
 }
 
