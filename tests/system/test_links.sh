@@ -277,7 +277,7 @@ odd_keys() {
 	put m2/in text
 	if [[ $1 == azurite ]]; then : | object_put p/m3 hdi_isfolder=true && put m3/in text; fi
 	up
-	JOB=$(sheen link "$BUCKET_URL/p" "$L" --wait --json | jq '.import')
+	JOB=$(sheen job show --json "$(sheen link "$BUCKET_URL/p" "$L" --wait --json | jq .job)" "$A")
 	equal "$(cd "$L" && cat a/ok x/y 'p+q %2F' $'new\nline' z m2/in)" texttexttexttexttexttext
 	equal "$(remarked skipped)" "a/../c a/./d a//b $long $long/below x"
 	equal "$(cd "$L" && echo m* && ls "$A")" "$2"$'\n'data
