@@ -39,3 +39,16 @@ char *mem_strdup(const char *text)
 {
 	return mem_copy(text, strlen(text) + 1);
 }
+
+static int ascending(const void *a, const void *b)
+{
+	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+void mem_sort_numbers(uint64_t *numbers, size_t count)
+{
+	if (count > 1)
+		qsort(numbers, count, sizeof(*numbers), ascending);
+}

@@ -1,10 +1,11 @@
 /*
- * mem.h: allocation that ends the process when memory runs out.
+ * mem.h: allocation that ends the process when memory runs out, and small helpers for arrays.
  * A size that came from a peer or a disk must be bounded before it gets here.
  */
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -23,3 +24,6 @@ __attribute__((returns_nonnull)) void *mem_zalloc(size_t size);
 __attribute__((returns_nonnull)) void *mem_resize(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) void *mem_copy(const void *src, size_t size);
 __attribute__((returns_nonnull)) char *mem_strdup(const char *text);
+
+/* Lowest first. */
+void mem_sort_numbers(uint64_t *numbers, size_t count);

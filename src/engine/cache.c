@@ -29,9 +29,11 @@ struct entry {
 	uint8_t bytes[]; /* the key, then the value */
 };
 
-/* How the keys that share a first byte were last fetched. Pages grow while they follow each other. */
+/* How the keys that share a first byte were last fetched. Pages grow while each is read to its end, and
+ * the next follows it. */
 struct pace {
 	uintptr_t edge; /* the page's last entry, which may be gone */
+	bool reached;
 	uint32_t rows, row_bytes;
 };
 
@@ -181,15 +183,21 @@ static struct entry *take_page(struct cache *c, struct entry *e, struct slice fr
 	return e;
 }
 
-/* e is the entry at or before from. Afterwards that is from's own, or is joined. */
-static int fill(struct cache *c, struct entry *e, struct slice from)
+static struct pace *pace_of(struct cache *c, struct slice key)
 {
-	struct pace *pace = &c->paces[from.len ? from.data[0] : 0];
-	struct engine_page page;
-	size_t bytes = 0;
+	return &c->paces[key.len ? key.data[0] : 0];
+}
 
-	pace->rows = e && (uintptr_t)e == pace->edge ? MIN(2 * pace->rows, PAGE_ROWS_MAX) : PAGE_ROWS_MIN;
-	pace->rows = MAX(2, MIN(pace->rows, PAGE_BYTES / MAX(pace->row_bytes, 1)));
+/* e is the entry at or before from. Afterwards that is from's own, or is joined. */
+static int fill(struct cache *c, struct entry *e, struct slice from, size_t expected)
+{
+	struct pace *pace = pace_of(c, from);
+	size_t paced = e && (uintptr_t)e == pace->edge && pace->reached ? 2 * pace->rows : PAGE_ROWS_MIN;
+	size_t most = MIN(PAGE_ROWS_MAX, PAGE_BYTES / MAX(pace->row_bytes, 1)), bytes = 0;
+	struct engine_page page;
+
+	pace->rows = (uint32_t)MAX(2, MIN(MAX(paced, expected), most));
+	pace->reached = false;
 	int rc = c->fetch(c->context, from, pace->rows, &page);
 
 	if (rc < 0)
@@ -202,19 +210,40 @@ static int fill(struct cache *c, struct entry *e, struct slice from)
 	return 0;
 }
 
+static int fill_after(struct cache *c, struct entry *e, size_t expected)
+{
+	uint8_t beyond[ENGINE_KEY_MAX + 2] = {0};
+
+	memcpy(beyond, e->bytes, e->key_len);
+	return fill(c, e, (struct slice){beyond, e->key_len + 1U}, expected);
+}
+
+static void touch(struct cache *c, struct entry *e)
+{
+	struct pace *pace = pace_of(c, key_of(e));
+
+	pace->reached |= (uintptr_t)e == pace->edge;
+	list_move(&c->lru, &e->in_lru);
+}
+
+static bool speaks_for(const struct entry *e, struct slice key)
+{
+	return e && (e->joined || is_at(e, key));
+}
+
 /* Finds the entry that speaks for key: its own, or the joined one before it. */
 static int locate(struct cache *c, struct slice key, struct entry **out)
 {
 	struct entry *e = at_or_before(c, key);
 
-	if (!e || !(e->joined || is_at(e, key))) {
-		int rc = fill(c, e, key);
+	if (!speaks_for(e, key)) {
+		int rc = fill(c, e, key, 0);
 
 		if (rc < 0)
 			return rc;
 		e = at_or_before(c, key);
 	}
-	list_move(&c->lru, &e->in_lru);
+	touch(c, e);
 	*out = e;
 	return 0;
 }
@@ -245,20 +274,27 @@ int cache_seek(struct cache *c, struct slice from, size_t prefix, struct slice *
 	if (rc < 0)
 		return rc;
 	for (bool found = is_at(e, from) && e->state != ABSENT; !found; found = e->state != ABSENT) {
-		if (!e->joined) {
-			uint8_t beyond[ENGINE_KEY_MAX + 2] = {0};
-
-			memcpy(beyond, e->bytes, e->key_len);
-			if ((rc = fill(c, e, (struct slice){beyond, e->key_len + 1U})) < 0)
-				return rc;
-		}
+		if (!e->joined && (rc = fill_after(c, e, 0)) < 0)
+			return rc;
 		e = after(e);
 		if (!e || e->key_len < prefix || (prefix && memcmp(e->bytes, from.data, prefix) != 0))
 			return -ENOENT;
-		list_move(&c->lru, &e->in_lru);
+		touch(c, e);
 	}
 	*key = key_of(e);
 	return value_of(e, value);
+}
+
+int cache_expect(struct cache *c, struct slice first, struct slice last, size_t rows)
+{
+	struct entry *e = at_or_before(c, first);
+
+	if (!speaks_for(e, first))
+		return fill(c, e, first, rows);
+	for (; e && rows && slice_compare(key_of(e), last) < 0; e = after(e), rows--)
+		if (!e->joined)
+			return fill_after(c, e, rows);
+	return 0;
 }
 
 /* How many of the writes lie between e, which may be NULL, and the entry after it. The first does. */
@@ -290,7 +326,7 @@ void cache_find_absent(struct cache *c, const struct engine_write *writes, size_
 
 		if (!known && n >= WRITES_WORTH_A_FETCH && !writes[i].erase && looked_in != key.data[0]) {
 			looked_in = key.data[0];
-			if (fill(c, e, key) == 0)
+			if (fill(c, e, key, 0) == 0)
 				continue;
 		}
 		while (n--)

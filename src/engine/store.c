@@ -330,6 +330,16 @@ int store_seek(struct store *s, struct slice from, size_t prefix, struct slice *
 	return rc;
 }
 
+bool store_is_distant(const struct store *s)
+{
+	return s->cache;
+}
+
+int store_expect(struct store *s, struct slice first, struct slice last, size_t rows)
+{
+	return s->cache ? cache_expect(s->cache, first, last, rows) : 0;
+}
+
 static struct change write_row(struct store *s, struct slice key, struct slice value, bool erased)
 {
 	assert(key.len > 0 && key.len <= ENGINE_KEY_MAX && value.len <= INT32_MAX);

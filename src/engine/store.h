@@ -34,6 +34,9 @@ void store_fail(struct store *s);
  * store_finish, even if their row is changed meanwhile. */
 int store_get(struct store *s, struct slice key, struct slice *value);
 int store_seek(struct store *s, struct slice from, size_t prefix, struct slice *key, struct slice *value);
+/* Whether a read may cost a round trip. Only then is it worth a hint, which is as cache_expect. */
+bool store_is_distant(const struct store *s);
+int store_expect(struct store *s, struct slice first, struct slice last, size_t rows);
 /* Both copy their arguments. */
 void store_put(struct store *s, struct slice key, struct slice value);
 void store_erase(struct store *s, struct slice key);

@@ -8,6 +8,7 @@
 #include "mds/history.h"
 #include "mds/leases.h"
 #include "mds/namespace.h"
+#include "mds/neighbours.h"
 #include "mds/past.h"
 #include "mds/rows.h"
 #include "mds/showing.h"
@@ -166,6 +167,7 @@ int query_list(struct mdt *m, struct request *r)
 		return PARKED;
 	int64_t deadline = clock_now() + LIST_PAGE_TIME;
 
+	neighbours_fetch(m, from, deadline);
 	r->reply.cookie = COOKIE_END;
 	for (unsigned n = 0; (rc = next_entry(m, from, &key, &row)) >= 0; n++) {
 		uint64_t hash = row_key_second(key);

@@ -29,13 +29,6 @@ int listing_size(struct target *t, uint64_t segment, uint64_t *size)
 	return S_ISREG(st.st_mode) ? 0 : -ENOENT;
 }
 
-static int ascending(const void *a, const void *b)
-{
-	uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-
-	return (x > y) - (x < y);
-}
-
 /* Returns 0 or an errno. Files under names that no segment would have are not ours. */
 static int collect(DIR *dir, const char *folder, uint64_t from, struct buf *found)
 {
@@ -66,8 +59,7 @@ int listing_page(struct target *t, uint8_t folder, uint64_t from, struct wire *o
 	size_t count = error ? 0 : found.len / sizeof(*segments);
 
 	(void)(dir ? closedir(dir) : close(fd));
-	if (count)
-		qsort(segments, count, sizeof(*segments), ascending);
+	mem_sort_numbers(segments, count);
 	for (size_t i = 0; i < MIN(count, SEGMENT_LIST_MAX); i++)
 		wire_u64(out, &segments[i]);
 	buf_free(&found);

@@ -11,7 +11,7 @@
 /* Keys come in threes, of which the second directly follows the first. They sort as their numbers do. */
 static uint8_t keys[KEYS][4];
 static uint32_t stored[KEYS]; /* 0 for no row */
-static unsigned fetches;
+static size_t fetches, rows_fetched;
 
 static struct slice key_of(size_t i)
 {
@@ -33,6 +33,7 @@ static int fetch(void *context, struct slice from, size_t limit, struct engine_p
 			out->rows[out->count++] =
 				(struct engine_row){.key = key_of(i), .value = value_of(&stored[i])};
 	out->last = out->count < limit;
+	rows_fetched += out->count;
 	return 0;
 }
 
@@ -43,7 +44,7 @@ static int setup(void **state)
 		memcpy(keys[i], (uint8_t[]){i / 300, i / 30, i / 3 % 10, i % 3 == 2}, sizeof(keys[i]));
 		stored[i] = i % 2;
 	}
-	fetches = 0;
+	fetches = rows_fetched = 0;
 	return 0;
 }
 
@@ -90,6 +91,14 @@ static void commit_some(struct cache *c, struct dice *d, unsigned erasing)
 	cache_apply(c, writes, count);
 }
 
+static void expect_some(struct cache *c, struct dice *d)
+{
+	size_t first = dice_roll(d, KEYS), last = dice_roll(d, KEYS), before = fetches;
+
+	assert_int_equal(cache_expect(c, key_of(first), key_of(last), dice_roll(d, 200)), 0);
+	assert_in_range(fetches - before, 0, 1);
+}
+
 static void agrees_with_a_model_at_any_size(void **state)
 {
 	static const size_t limits[] = {0, 2 * KIB, 30 * KIB, MIB};
@@ -102,6 +111,8 @@ static void agrees_with_a_model_at_any_size(void **state)
 		for (unsigned step = 0; step < STEPS / COUNT_OF(limits); step++) {
 			if (dice_roll(&d, 8) == 0)
 				commit_some(c, &d, step / 750 % 2 ? 10 : 3);
+			else if (dice_roll(&d, 8) == 0)
+				expect_some(c, &d);
 			else
 				check_reads(c, dice_roll(&d, KEYS), dice_roll(&d, 4));
 			cache_trim(c);
@@ -137,11 +148,53 @@ static void a_walk_takes_few_round_trips_and_then_none(void **state)
 	cache_free(c);
 }
 
+static void get_row(struct cache *c, size_t i)
+{
+	struct slice value;
+
+	assert_int_equal(cache_get(c, key_of(i), &value), 0);
+}
+
+static void pages_grow_for_dense_reads_and_not_for_sparse_ones(void **state)
+{
+	struct cache *c = cache_new(MIB, fetch, NULL);
+
+	(void)state;
+	for (size_t i = 1; i < 300; i += 2)
+		get_row(c, i);
+	assert_int_equal(fetches, 3);
+	fetches = rows_fetched = 0;
+	for (size_t i = 601; i < 900; i += 100)
+		get_row(c, i);
+	assert_int_equal(fetches, 3);
+	assert_int_equal(rows_fetched, 3 * 32);
+	cache_free(c);
+}
+
+static void expected_rows_come_in_one_round_trip(void **state)
+{
+	struct cache *c = cache_new(MIB, fetch, NULL);
+
+	(void)state;
+	get_row(c, 301);
+	for (size_t first = 1; first < 600; first += 300) {
+		fetches = 0;
+		for (int again = 0; again < 2; again++)
+			assert_int_equal(cache_expect(c, key_of(first), key_of(first + 198), 100), 0);
+		for (size_t i = 0; i < 100; i++)
+			get_row(c, first + 2 * (i * 37 % 100));
+		assert_int_equal(fetches, 1);
+	}
+	cache_free(c);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(agrees_with_a_model_at_any_size, setup),
 		cmocka_unit_test_setup(a_walk_takes_few_round_trips_and_then_none, setup),
+		cmocka_unit_test_setup(pages_grow_for_dense_reads_and_not_for_sparse_ones, setup),
+		cmocka_unit_test_setup(expected_rows_come_in_one_round_trip, setup),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

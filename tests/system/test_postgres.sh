@@ -39,6 +39,22 @@ test_a_file_system_outlives_its_server_and_its_database_and_keeps_the_password()
 	equal "$(grep -ci 'evict\|damaged' "$FS"/*.log | grep -v :0 || :)" ''
 }
 
+# The keys of inodes begin with 69, and those of maps with 6d.
+test_a_listing_fetches_the_rows_of_files_made_together_at_once() {
+	local n queries
+	need_postgres log_statement=all
+	up --engine "$(new_database)"
+	mkdir "$A/dir"
+	for n in {1..400}; do echo "$n" >"$A/dir/$n"; done
+	sheen down --dir "$FS"
+	up
+	stat "$A/dir" >/dev/null
+	: >"$PG/postgres.log"
+	equal "$(find "$A/dir" -type f -size -5c -size +1c | wc -l)" 400
+	queries=$(grep -acE "[$]1 = '.x(69|6d)[0-9a-f]+', [$]2 = '[0-9]+'" "$PG/postgres.log")
+	between "$queries" 2 12
+}
+
 # Two metadata servers, FS and second, and a storage server and two mounts that are told of only one each.
 start_pair() {
 	need_fuse
