@@ -126,10 +126,13 @@ measure_millions() {
 	began=$(microseconds)
 	serve "$1" node && fleet "${set[@]}" stat 1 >/dev/null || return
 	echo "restart $(milliseconds_since "$began") ms"
-	fleet "${set[@]}" stat "$(scaled 5000)" $turn && fleet "${set[@]}" read "$(scaled 5000)" $((turn + 10)) &&
-		fleet "${set[@]}" list "$(($(scaled 500) * 100))" $turn && fleet "${set[@]}" create "$(($(scaled 200) * 100))" $turn &&
+	fleet "${set[@]}" stat "$(scaled 5000)" $turn && afresh read "$(scaled 5000)" $((turn + 10)) &&
+		afresh list "$(($(scaled 500) * 100))" $turn && afresh create "$(($(scaled 200) * 100))" $turn &&
 		fleet "${set[@]}" unlink "$(($(scaled 200) * 100))" $turn && halt "$1" KILL
 }
+
+# afresh JOB COUNT TURN: otherwise the smaller file system would find more of its rows cached by the job before.
+afresh() { halt "${set[0]}" KILL && serve "${set[0]}" node && fleet "${set[@]}" stat 1 >/dev/null && fleet "${set[@]}" "$@"; }
 
 # The cache is full after this, so its memory is the most that files can cost.
 memory_of_millions() {
