@@ -1,5 +1,5 @@
 project('sheen', 'c',
-  version: '0.5.0',
+  version: '0.5.1',
   meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true'],
 )
