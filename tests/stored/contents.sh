@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What tests/stored/make puts in an archive. For a new stored form, add a step to fill_plain or set_up_plain, and a
 # line to `facts` in opening.sh that shows it. Steps run in the mount, and need not suit earlier releases.
+# A form that a server takes away as it starts belongs in interrupted.sh.
 
 KEPT=$T/kept   # becomes the archive
 MODEL=$T/model # the bytes that were written, on a local disk
@@ -33,8 +34,6 @@ write() { both "$1" write_at "$1 at ${3:-0}" "$2" "${3:-0}"; }
 # laid FILE SIZE OPTION...
 laid() { lfs setstripe "${@:3}" "$1" && write "$1" "$2"; }
 
-no_job_runs() { sheen job list --json . | jq -e 'all(.state != "running")' >/dev/null; }
-
 fill_data() {
 	local n
 	mkdir data
@@ -62,7 +61,7 @@ fill_data() {
 	both punched fallocate -p -o 50000 -l 70000
 	write migrated 150000
 	lfs migrate --background -c 2 -S 64K migrated
-	await 30 no_job_runs
+	await 30 no_job_runs .
 	cd ..
 }
 
@@ -124,8 +123,6 @@ fill_history() {
 	sheen clone history/changed clone
 	write_at clone 3000 2000 clone
 }
-
-in_bucket_env() { (eval "$BUCKET_ENV" && "$@"); }
 
 fill_bucket_link() {
 	local name top=$VERSION/${PWD##*/on-}
@@ -236,6 +233,13 @@ fill_postgresql() {
 	write data 3000 2000
 }
 
+# fill_cache NAME PORT
+fill_cache() {
+	mount_cached "$@"
+	lfs ladvise -a willread "$B/${CACHED[$1]}"
+	detach "$B"
+}
+
 new_secret() { (umask 077 && printf '%-32s' "$2" >"keys/$1"); }
 is_checkpointed() { grep -qaF "$1" plain/mdt0/data.mdb; }
 
@@ -258,25 +262,25 @@ crash_plain() {
 	kill_hard "${pids[-1]}" "${pids[@]:0:4}"
 	exec 5>&- 6>&-
 	umount -cil "$PLAIN" "$B"
-	if is_checkpointed only-in-the-journal; then fail "a checkpoint came before the crash; run this again"; fi
-	matches "$("$BIN/tool-stored" plain/mdt0)" 'tables .*o'
+	if is_checkpointed only-in-the-journal; then mistimed "a checkpoint came first"; fi
+	has_stored plain 'table o'
 }
 
+# keep_bucket DIR PREFIX
 keep_bucket() {
 	local key n=0
-	mkdir bucket
+	mkdir "$1"
 	while read -r key; do
 		n=$((n + 1))
-		object_get "$key" >"bucket/$n"
+		object_get "$key" >"$1/$n"
 		object_head "$key" | jq -r --arg key "$key" '[$key, (.metadata | to_entries[] | "\(.key)=\(.value)")] | join(" ")'
-	done < <(object_list) >bucket/index
+	done < <(object_list "$2") >"$1/index"
 }
 
 keep_state() {
-	mkdir "$KEPT" "$KEPT/manifest"
-	keep_bucket
-	cp -a plain storage secret postgresql postgresql.sql plain.backup keys bucket "$KEPT"
-	rm -f "$KEPT"/*/*.log
+	keep_bucket bucket "$VERSION/"
+	cp -a plain storage secret postgresql postgresql.sql plain.backup keys bucket cache-{plain,secret} "$KEPT"
+	find "$KEPT" -name '*.log' -delete
 	cat >"$KEPT/README" <<-EOF
 		Test data: file systems as Sheen $VERSION stores them, made by tests/stored/make.
 		Every key and password here was made for this archive, is public, and protects nothing.
@@ -300,6 +304,7 @@ describe() {
 
 make_everything() {
 	mkdir -m 700 keys
+	mkdir "$KEPT" "$KEPT/manifest"
 	start_bucket
 	need_postgres
 
@@ -308,10 +313,12 @@ make_everything() {
 	sheen up "$SECRET" --dir secret --name test-secret --port "$SECRET_PORT" --targets 2 --mirrors 2 --compress lz4 \
 		--encrypt-key "$T/keys/old"
 	inside "$SECRET" fill_secret
+	fill_cache secret "$SECRET_PORT"
 	sheen key rotate --dir secret --encrypt-key "$T/keys/encryption"
 
 	set_up_plain
 	inside "$PLAIN" fill_plain
+	fill_cache plain "$PLAIN_PORT"
 	crash_plain
 	sheen down --dir storage
 	sheen down --dir secret
@@ -323,6 +330,7 @@ make_everything() {
 	# Only the latest versions of psql know \restrict.
 	postgres as pg_dump --no-owner "$(postgres url "$PG")" | sed -E '/^(--|\\(un)?restrict)/d' >postgresql.sql
 
+	make_interrupted
 	keep_state
 	start_secret
 	start_plain
@@ -330,5 +338,6 @@ make_everything() {
 	describe plain
 	describe secret
 	describe postgresql
+	describe_interrupted
 	sheen down --dir plain
 }

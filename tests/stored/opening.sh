@@ -1,12 +1,15 @@
-# shellcheck shell=bash disable=SC2034 # the maker and the test use the variables
+# shellcheck shell=bash disable=SC2034,SC2153 # the maker and the test use the variables, and stores.sh has STORES
 # Starting an archive's file systems, unpacked in T, and describing them. For tests/stored/make and system/stored.
 #
 # A manifest is what these print. Every archive is checked by them, so a line that they print may never change.
 
 PLAIN=$T/on-plain SECRET=$T/on-secret ON_POSTGRESQL=$T/on-postgresql # the mounts
+LINKED=$T/on-linked DRAINING=$T/on-draining FREEING=$T/on-freeing BUCKET_MOUNT=$T/on-bucket-mount
 # These are stored, in links, replicas and the map of targets. They are in a network namespace of our own.
 PLAIN_PORT=9001 STORAGE_PORT=9002 SECRET_PORT=9003 POSTGRESQL_PORT=9004 BUCKET_PORT=9005
+AZURITE_PORT=9006 LINKED_PORT=9007 DRAINING_PORT=9008 FREEING_PORT=9009
 ORPHANS_OWNER=4242
+declare -A CACHED=([plain]=data/mirrored [secret]=data/compressed) # the file that each disk cache has
 
 start_bucket() {
 	mkdir -p "$STORES/minio"
@@ -17,13 +20,30 @@ start_bucket() {
 	unset "${!AWS_@}"
 }
 
-# Each line of bucket/index is a key and its metadata, and bucket/N has the bytes of line N.
+in_bucket_env() { (eval "$BUCKET_ENV" && "$@"); }
+
+# With the archive's blobs, if T has them. The object_ functions then lead there, until STORE is set to minio.
+start_azure() {
+	STORE=azurite
+	mkdir -p "$STORES/azurite"
+	echo $AZURITE_PORT >"$STORES/azurite/port"
+	if [[ -d $T/azurite ]]; then
+		rm -rf "$STORES/azurite/data"
+		cp -a "$T/azurite" "$STORES/azurite/data"
+		stores start "$STORES/azurite" azurite || exit # as skipped, if it is not installed
+	fi
+	need_store azurite
+	AZURITE_ENV=$(declare -p "${!AZURE_@}")
+	unset "${!AZURE_@}"
+}
+
+# fill_bucket DIR: each line of DIR/index is a key and its metadata, and DIR/N has the bytes of line N.
 fill_bucket() {
 	local words n=0
 	while read -ra words; do
 		n=$((n + 1))
-		object_put "${words[@]}" <"bucket/$n"
-	done <bucket/index
+		object_put "${words[@]}" <"$1/$n"
+	done <"$1/index"
 }
 
 has_no_orphan() { sheen quota list --json "$PLAIN" | jq -e "all(.users[]; .id != $ORPHANS_OWNER)" >/dev/null; }
@@ -52,6 +72,33 @@ mount_with() {
 	sheen mount -o "port=$PLAIN_PORT,keyfile=$T/keys/$1,log=$T/$1.log" 127.0.0.1@tcp:/test-plain "$2"
 }
 
+# mount_cached NAME PORT: at B, with its disk cache.
+mount_cached() {
+	mkdir -p "$B"
+	sheen mount -o "port=$2,keyfile=$T/$1/client.key,log=$T/cached.log,cache_dir=$T/cache-$1,cache_size=64M" \
+		"127.0.0.1@tcp:/test-$1" "$B"
+}
+
+# ---- what interrupted.sh has left, in archives from 0.5.1 on ----
+
+interrupted_top() { echo "$VERSION-interrupted"; } # in both stores
+start_interrupted() { sheen up "$T/on-$1" --dir "$1"; }
+no_job_runs() { sheen job list --json "$1" | jq -e 'all(.state != "running")' >/dev/null; }
+no_request_waits() { [[ $(sheen lfs hsm_action "$LINKED/azure/asked-for") == *NOOP ]]; }
+forget_backup() { sheen backup --delete "$(sheen backup --list --json "$1" | jq -r '.backups[0].id')" "$1"; }
+warden_pid() { sed -nE 's/.*process ([0-9]+) keeps .*/\1/p' "$T/bucket-mount.log"; }
+
+mount_bucket() {
+	mkdir "$BUCKET_MOUNT"
+	in_bucket_env sheen mount --tmp-path "$T/bucket-mount" -o "log=$T/bucket-mount.log" \
+		"s3://bucket/$(interrupted_top)/mounted" "$BUCKET_MOUNT"
+}
+
+# has_its_bytes NAME [ARCHIVE]: in place of a portrait, since what is finished on opening has new times and numbers.
+has_its_bytes() { grep " on-$1/" "${2:-$T}/manifest/interrupted.sums" | sha256sum --check --quiet; }
+
+# ---- manifests ----
+
 # portrait MOUNT: every name, attribute and byte, now and in each snapshot that was taken by hand.
 portrait() {
 	local tops
@@ -74,6 +121,11 @@ projects() { sheen lfs project --json -r "$1" | jq -s 'INDEX(.path)'; }
 unexported() { sheen unexported --json "$1" 2>/dev/null || :; }
 all_jobs() { sheen job list --json "$1" | jq '.[].id' | xargs -rn 1 sheen job show --json "$1" | jq -s 'INDEX(.id)'; }
 
+link_facts() {
+	fact links 'map(del(.state, .trouble, .imported, .exported, .released, .loaded_bytes, .waiting, .imported_at, .exported_at))' \
+		sheen link list --json "$1"
+}
+
 # facts MOUNT: its settings and records, less what follows from the clock, the machine or a message's wording.
 # Reading loads cold files, so this comes before its portrait.
 facts() {
@@ -93,10 +145,22 @@ facts() {
 	fact backups . sheen backup --list --json "$1"
 	fact jobs 'map_values(del(.note, .report[]?.reason))' all_jobs "$1"
 	fact replicas '.replicas | map(del(.lag_seconds, .last.seconds)) | INDEX(.path)' sheen replica status --json "$1"
-	fact links 'map(del(.state, .trouble, .imported, .exported, .released, .loaded_bytes, .waiting, .imported_at, .exported_at))' \
-		sheen link list --json "$1"
+	link_facts "$1"
 	if [[ -d $1/bucket ]]; then
 		fact hsm sort as_lines find "$1/bucket" -type f -exec sheen lfs hsm_state {} +
 		fact unexported '[.files[].path] | sort' unexported "$1/bucket"
 	fi
+}
+
+# interrupted_facts MOUNT: once its work has been finished, and before anything is read.
+interrupted_facts() {
+	await 60 no_job_runs "$1"
+	fact jobs 'map_values({kind, state, target, inode, started, segments_missed, files_hurt})' all_jobs "$1"
+	fact keys . sheen key list --json "$1"
+	[[ $1 == "$LINKED" ]] || return 0
+	await 60 no_request_waits
+	link_facts "$1"
+	fact hsm sort as_lines find "$1" -type f -exec sheen lfs hsm_state {} +
+	fact names sort as_lines find "$1" -printf '%P %M %U:%G %l\n'
+	fact unexported '[.files[].path] | sort' unexported "$1"
 }

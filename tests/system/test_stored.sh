@@ -3,24 +3,32 @@
 
 # shellcheck source=../stored/opening.sh
 . "$REPO/tests/stored/opening.sh"
+# shellcheck source=mirrors.sh
+. "$REPO/tests/system/mirrors.sh"
 
 # with_each_archive FUNCTION: runs it in T, with nothing there but what was unpacked.
 with_each_archive() {
-	local archive
+	local archive VERSION
 	for archive in "$REPO"/tests/stored/*.tar.xz; do
-		echo "--- ${archive##*/}"
+		VERSION=$(basename "$archive" .tar.xz)
+		echo "--- $VERSION"
 		find "$T" -xdev -mindepth 1 -delete
 		tar -xf "$archive" --no-same-owner --no-overwrite-dir
 		"$1"
 	done
 }
 
-# is_as_stored NAME
-is_as_stored() {
+# gives_its_facts NAME FUNCTION
+gives_its_facts() {
 	local missing
-	facts "$T/on-$1" | sort >now.facts
+	"$2" "$T/on-$1" | sort >now.facts
 	missing=$(sort "manifest/$1.facts" | comm -23 - now.facts)
 	[[ -z $missing ]] || fail "$1 no longer gives: $missing; but: $(sort "manifest/$1.facts" | comm -13 - now.facts | head -n 50)"
+}
+
+# is_as_stored NAME
+is_as_stored() {
+	gives_its_facts "$1" facts
 	portrait "$T/on-$1" | diff "manifest/$1.tree" -
 }
 
@@ -62,6 +70,15 @@ rules_hold() {
 	await 30 grep -q /confined/audited plain/audit/access.jsonl
 }
 
+# cache_serves NAME PORT
+cache_serves() {
+	mount_cached "$@"
+	cmp "$B/${CACHED[$1]}" "$T/on-$1/${CACHED[$1]}"
+	matches "$(status_of "$B" '.client.disk_cache | "\(.hits) hits, \(.misses) misses, \(.errors) errors"')" \
+		'^[1-9][0-9]* hits, 0 misses, 0 errors'
+	detach "$B"
+}
+
 # With the stored key and credentials.
 data_still_moves() {
 	sheen replica sync "$PLAIN/replica"
@@ -83,12 +100,16 @@ backup_restores() {
 check_lmdb() {
 	local name
 	if grep -qaF only-in-the-journal plain/mdt0/data.mdb; then fail "the journal has been applied"; fi
-	fill_bucket
+	fill_bucket bucket
 	start_secret
 	start_plain
 	is_as_stored plain
 	is_as_stored secret
 	rules_hold
+	if [[ $VERSION != 0.[45].0 ]]; then
+		cache_serves plain "$PLAIN_PORT"
+		cache_serves secret "$SECRET_PORT"
+	fi
 	takes_writes plain data/{inline,packed.1,striped,progressive,mirrored,lz4,zstd} first/moved/file history/changed clone
 	takes_writes secret data/{inline,compressed,bare}
 	data_still_moves
@@ -106,6 +127,115 @@ check_postgresql() {
 	sheen down --dir postgresql
 }
 
+# is_finished NAME
+is_finished() {
+	gives_its_facts "$1" interrupted_facts
+	has_its_bytes "$1"
+	sheen fsck "$T/on-$1"
+}
+
+# is_exported PATH: from LINKED, to the present store.
+is_exported() { object_get "$(interrupted_top)/$1" 2>/dev/null | cmp -s "$LINKED/$1"; }
+is_dirty() { [[ $(sheen lfs hsm_state "$1") == *dirty* ]]; }
+is_released() { sheen lfs hsm_release "$1" 2>/dev/null; }
+
+# With the stored credentials. Its cold files have been read by now.
+azure_link_works() {
+	local STORE=azurite
+	is_exported azure/waiting/new
+	sheen export --wait --verify "$LINKED/azure"
+	is_exported azure/changed
+	fails_with 'BlobNotFound|not exist' object_head "$(interrupted_top)/azure/private"
+}
+
+# The import had only begun.
+import_has_gone_on() {
+	equal "$(cd "$LINKED/importing/abroad" && echo * deep/*)" 'deep later deep/file'
+	matches "$(object_list "$(interrupted_top)/reports/")" '\.csv$'
+	echo new >"$LINKED/importing/new"
+	await 30 is_exported importing/new
+}
+
+# A late deletion then takes one object, and the fences lapse.
+fences_hold() {
+	fails_with unanswered sheen lfs hsm_release "$LINKED/fenced/hit"
+	fails_with unanswered sheen lfs hsm_release "$LINKED/fenced/missed"
+	sheen lfs hsm_release "$LINKED/fenced/free"
+	object_delete "$(interrupted_top)/fenced/hit"
+	sheen down --dir linked
+	SHEEN_FENCE_SECONDS=0 start_interrupted linked
+	await 30 is_dirty "$LINKED/fenced/hit"
+	await 30 is_released "$LINKED/fenced/missed"
+	sheen export --wait "$LINKED/fenced"
+	is_exported fenced/hit
+	is_exported fenced/missed
+}
+
+check_linked() {
+	start_azure
+	fails_with 'BlobNotFound|not exist' object_head "$(interrupted_top)/azure/waiting/new"
+	# shellcheck disable=SC2034 # for stores.sh
+	STORE=minio
+	# By the clock, they lapsed half an hour after the archive was made.
+	SHEEN_FENCE_SECONDS=1800 start_interrupted linked
+	is_finished linked
+	azure_link_works
+	import_has_gone_on
+	fences_hold
+	sheen down --dir linked
+	STORE=azurite stop_store
+}
+
+has_moved_both() { sheen job show --json "$DRAINING" 1 | jq -e '.percent == 100 or .note != null' >/dev/null; }
+
+check_draining() {
+	start_interrupted draining
+	await 30 has_moved_both
+	has_copies 'moved at 0' 2
+	forget_backup "$DRAINING"
+	await 30 is_bare draining/ost0
+	is_finished draining
+	equal "$(copies_of 'moved at 0') $(copies_of 'claimed at 0')" '1 1'
+	sheen down --dir draining
+}
+
+mount_as_former_admin() {
+	mkdir -p "$B"
+	sheen mount -o "port=$FREEING_PORT,keyfile=$T/keys/former-admin,log=$T/former.log" 127.0.0.1@tcp:/test-freeing "$B"
+}
+
+check_freeing() {
+	has_copies disused 1
+	start_interrupted freeing
+	await 30 has_copies disused 0
+	is_finished freeing
+	mount_as_former_admin
+	detach "$B"
+	sheen key rotate --admin --retire --dir freeing
+	fails_with 'key' mount_as_former_admin
+	sheen down --dir freeing
+}
+
+check_bucket_mount() {
+	matches "$(mount_bucket 2>&1)" resuming
+	equal "$(ls "$BUCKET_MOUNT/unlisted")" file
+	has_its_bytes bucket-mount
+	cp "$BUCKET_MOUNT/unexported" expected
+	unmount "$BUCKET_MOUNT"
+	await 60 gone "$(warden_pid)"
+	object_get "$(interrupted_top)/mounted/unexported" | cmp expected
+	equal "$(ls bucket-mount)" ''
+}
+
+check_interrupted() {
+	[[ $VERSION != 0.[45].0 ]] || return 0
+	fill_bucket interrupted-bucket
+	check_linked
+	check_draining
+	check_freeing
+	check_bucket_mount
+}
+
 test_each_archive_opens_whole_and_takes_writes() { # heavy
 	need_root
 	need_fuse
@@ -120,12 +250,28 @@ test_each_archive_opens_whole_on_postgresql() { # heavy
 	with_each_archive check_postgresql
 }
 
-add_features() { USED+=$(tool-stored plain/mdt0 && tool-stored secret/mdt0)$'\n'; }
+test_work_that_each_archive_has_cut_short_is_finished() { # heavy
+	need_root
+	need_fuse
+	start_bucket
+	with_each_archive check_interrupted
+}
 
-test_some_archive_uses_each_feature_bit() {
+add_forms() {
+	local mdt
+	for mdt in */mdt0; do USED+=$(tool-stored "$mdt")$'\n'; done
+}
+
+known_forms() {
+	tool-stored
+	sed -nE "s/^\tTABLE_\w+ = '(.)'.*/table \1/p" "$REPO/src/format/records.h"
+	sed -nE 's/^#define NOTE_([A-Z_]+)\s.*/note \1/p' "$REPO/src/mover/notes.h"
+}
+
+test_some_archive_uses_each_feature_bit_table_and_note() {
 	local USED='' unused
-	with_each_archive add_features
-	unused=$(comm -23 <(tool-stored | sort) <(sort -u <<<"$USED") | xargs)
+	with_each_archive add_forms
+	unused=$(comm -23 <(known_forms | sort) <(sort -u <<<"$USED") | paste -sd,)
 	[[ -z $unused ]] || fail "no archive uses $unused; add a step to tests/stored/contents.sh, and run tests/stored/make"
-	matches "$(tool-stored)" 'feature 12'
+	matches "$(known_forms | xargs)" 'feature 12 .*table y .*note TWIN'
 }

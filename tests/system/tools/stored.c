@@ -1,10 +1,13 @@
 /*
- * stored [MDT_DIR]: prints the feature bits that a stopped file system needs, and the first bytes of its
- * rows' keys; or else the feature bits that this program knows.
+ * stored [MDT_DIR]: prints the feature bits that a stopped file system needs, and the tables and the kinds
+ * of the mover's notes that it has; or else the feature bits that this program knows. It changes no row.
  */
 #include "check.h"
 
+#include "engine/journal.h"
+#include "mgs/mgs.h"
 #include "mgs/rows.h"
+#include "mover/notes.h"
 
 static void print_features(uint64_t features)
 {
@@ -13,34 +16,51 @@ static void print_features(uint64_t features)
 			printf("feature %u\n", bit);
 }
 
-static void print_tables(struct engine *e)
+static const char *note_name(uint64_t first)
+{
+	static const char *const names[] = {
+		[NOTE_LINK] = "LINK",	      [NOTE_JOB] = "JOB",     [NOTE_REQUEST] = "REQUEST",
+		[NOTE_UNLISTED] = "UNLISTED", [NOTE_FENCE] = "FENCE", [NOTE_TRANSIT] = "TRANSIT"};
+	uint64_t kind = first - mdt_base(mdt_of(first));
+
+	if (kind >= NOTE_REPORT)
+		return kind >= NOTE_TWIN ? "TWIN" : "REPORT";
+	CHECK(kind < COUNT_OF(names) && names[kind]);
+	return names[kind];
+}
+
+static void print_rows(struct engine *e)
 {
 	struct engine_view *view;
 	struct slice key, value;
 
 	CHECK(e->ops->view_open(e, &view) == 0);
-	printf("tables ");
 	for (int letter = '!'; letter <= '~'; letter++)
 		if (e->ops->seek(view, (struct slice){&(uint8_t){(uint8_t)letter}, 1}, 1, &key, &value) == 0)
-			putchar(letter);
-	putchar('\n');
+			printf("table %c\n", letter);
+	for (struct row_key from = row_key1(TABLE_NOTE, 0);
+	     e->ops->seek(view, row_key_slice(&from), PREFIX_TABLE, &key, &value) == 0;
+	     from = row_key1(TABLE_NOTE, row_key_first(key) + 1))
+		printf("note %s\n", note_name(row_key_first(key)));
 	e->ops->view_close(view);
 }
 
 int main(int argc, char **argv)
 {
 	struct superblock super;
-	struct engine *e;
+	struct engine *base, *e;
 	struct fault f;
 
 	if (argc < 2) {
 		print_features(FEATURES_SUPPORTED);
 		return 0;
 	}
-	CHECK(engine_lmdb_open(argv[1], false, &e, &f) == 0);
+	CHECK(engine_lmdb_open(argv[1], false, &base, &f) == 0);
+	CHECK(engine_journal_open(base, argv[1], mgs_note_journal, &e, &f) == 0);
 	CHECK(rows_load_superblock(e, &super) == 0);
 	print_features(super.features);
-	print_tables(e);
-	e->ops->close(e);
-	return 0;
+	print_rows(e);
+	/* Closing it would apply the journal. */
+	CHECK(fflush(stdout) == 0);
+	_exit(0);
 }
