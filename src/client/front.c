@@ -7,6 +7,7 @@
 #include "client/pace.h"
 #include "client/terms.h"
 #include "client/wait.h"
+#include "client/whereabouts.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -155,6 +156,7 @@ void front_hand_name(struct client *c, struct inode *dir, struct slice name, str
 	if (inode) {
 		front_hand_attr(c, inode, out);
 		inode_reference(c, inode);
+		whereabouts_note(c, inode, dir, name);
 	}
 	dir->handed = now;
 	if (!(dir->leases & LEASE_READ) || restless(dir, inode, now) || closed_to_squashed(c, &dir->attr) ||
@@ -222,6 +224,16 @@ static void stop_awaiting(struct notice *n)
 void front_revoke_name_later(struct client *c, struct inode *dir, struct slice name)
 {
 	start_notice(c, dir, name, false);
+}
+
+void front_revoke_name_within(struct client *c, struct inode *dir, struct slice name, int64_t patience)
+{
+	struct notice *n = start_notice(c, dir, name, true);
+	int64_t limit = clock_after(patience);
+
+	while (!n->done && !c->stopping && cond_wait_until(&c->progress, &c->lock, limit))
+		;
+	stop_awaiting(n);
 }
 
 void front_revoke_pages_later(struct client *c, struct inode *inode)

@@ -27,6 +27,8 @@ void front_revoke_inode(struct client *c, struct inode *inode);
 /* Starts the same, for a caller that the front may be waiting for. */
 void front_revoke_name_later(struct client *c, struct inode *dir, struct slice name);
 void front_revoke_pages_later(struct client *c, struct inode *inode);
+/* The same for a name whose timeout has ended, so that nothing is lost if the wait is cut short. */
+void front_revoke_name_within(struct client *c, struct inode *dir, struct slice name, int64_t patience);
 /* May wait: for a change that the front did not ask for. */
 void front_revoke_attr(struct client *c, struct inode *inode);
 /* May wait: drops the pages that a write has gone round. */

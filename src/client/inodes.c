@@ -7,6 +7,7 @@
 #include "client/names.h"
 #include "client/recalls.h"
 #include "client/shed.h"
+#include "client/whereabouts.h"
 #include "client/xattrs.h"
 
 #define TRIM_AT_ONCE 8192
@@ -285,6 +286,7 @@ static void free_inode(struct client *c, struct inode *inode)
 	table_remove(&c->inodes, &inode->link);
 	ranges_clear(&inode->ranges);
 	lockset_clear(&inode->locks);
+	whereabouts_forget(c, inode);
 	c->cache_bytes -= inode->extra.len;
 	buf_free(&inode->extra);
 	c->cache_bytes -= sizeof(*inode);

@@ -11,6 +11,7 @@
 #include "client/shown.h"
 #include "client/summons.h"
 #include "client/wait.h"
+#include "client/whereabouts.h"
 
 #include <errno.h>
 #include <string.h>
@@ -174,6 +175,18 @@ int lookup_within(struct client *c, uint64_t ino, struct slice name, struct inod
 	return rc == 0 && !*out ? -ENOENT : rc;
 }
 
+static int find_for_front(struct client *c, struct inode *dir, struct slice name, struct inode **out)
+{
+	int rc;
+
+	while ((rc = find_name(c, dir, name, true, out)) == 0 && *out && whereabouts_differ(*out, dir)) {
+		whereabouts_vacate(c, *out);
+		inode_unpin(c, *out);
+		*out = NULL;
+	}
+	return rc;
+}
+
 int client_lookup(struct client *c, uint64_t dir, struct slice name, struct client_entry *out)
 {
 	struct inode *parent, *inode = NULL;
@@ -183,7 +196,7 @@ int client_lookup(struct client *c, uint64_t dir, struct slice name, struct clie
 	int rc = lookup_referenced(c, dir, &parent);
 
 	if (rc == 0 && (rc = shown_enter(c, &parent)) == 0)
-		rc = find_name(c, parent, name, true, &inode);
+		rc = find_for_front(c, parent, name, &inode);
 	bool door =
 		rc == 0 && !inode && !ino_tagged(dir) && slice_compare(name, slice_of(SNAPSHOT_DOOR)) == 0;
 
@@ -206,7 +219,7 @@ bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, str
 	lock_take(&c->lock);
 	struct inode *parent = inode_find(c, dir);
 	bool found = parent && !(parent->attr.flags & ATTR_SHOWING) && clock_now() < c->valid_until &&
-		     find_cached(c, parent, name, &inode) && inode;
+		     find_cached(c, parent, name, &inode) && inode && !whereabouts_differ(inode, parent);
 
 	if (found)
 		front_hand_name(c, parent, name, inode, out);

@@ -20,6 +20,7 @@
 #include "client/summons.h"
 #include "client/terms.h"
 #include "client/wait.h"
+#include "client/whereabouts.h"
 #include "client/xattrs.h"
 #include "format/xattr.h"
 
@@ -576,7 +577,11 @@ int client_rename(struct client *c, uint64_t dir, struct slice name, uint64_t to
 	lock_take(&c->lock);
 	int rc = begin(c, &op);
 
-	if (rc == 0 && (rc = rename_entry(c, &op)) == 0)
+	if (rc == 0 && (rc = rename_entry(c, &op)) == 0) {
 		ledger_note_inode(c, op.subject);
+		whereabouts_note(c, op.subject, op.to_dir, to_name);
+		if (flags == RENAME_EXCHANGE && op.victim)
+			whereabouts_note(c, op.victim, op.dir, name);
+	}
 	return end(c, &op, rc);
 }

@@ -101,6 +101,7 @@ struct inode {
 	int lost_below;	 /* writes to a closed file under it were lost, and no rename has told of it */
 	int64_t calm_at; /* names get no timeout before this */
 	int64_t we_changed, they_changed; /* when we last asked for a change to its names, and others did */
+	struct whereabouts *whereabouts;  /* NULL until the front gets it by name */
 	struct adding *adding;		  /* NULL until we create a file in it without owning it */
 
 	/* A file's. */

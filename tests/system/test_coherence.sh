@@ -87,6 +87,32 @@ race() {
 test_racing_mkdir_and_rename_have_one_winner() { race winners; }
 test_a_held_descriptor_follows_every_kind_of_change() { race held; }
 
+# With no stat before it.
+move() { perl -e 'rename $ARGV[0], $ARGV[1] or die "$!\n"' "$@"; }
+
+test_a_directory_that_another_mount_has_moved_can_be_moved_on_or_back() {
+	local to
+	up_two
+	mkdir "$A"/{waiting,running,done}
+	for to in 'done' waiting; do
+		mkdir -p "$A/waiting/for-$to/inner"
+		stat "$B/waiting/for-$to/inner" >/dev/null
+	done
+	sleep 2.5 # until the kernel's timeouts have ended, after which a move sends it no notice
+	for to in 'done' waiting; do
+		move "$A/waiting/for-$to" "$A/running/for-$to"
+		move "$B/running/for-$to" "$B/$to/for-$to"
+		equal "$(ls "$A/running")$(ls "$A/$to/for-$to")" inner
+	done
+	# One that is open here keeps its entry, which only a lookup can move.
+	exec 5<"$B/done/for-done"
+	move "$A/done/for-done" "$A/running/held"
+	stat "$B/running/held" >/dev/null
+	move "$B/running/held" "$B/waiting/held"
+	equal "$(readlink /proc/self/fd/5)" "$B/waiting/held"
+	exec 5<&-
+}
+
 # A client logs each time that the kernel's timeout had to end a wait. That may happen as contention begins.
 hammer() {
 	local dir

@@ -118,6 +118,24 @@ static long run_once(const struct operation *op, struct call c)
 	return handle_close(&brief) < 0 ? -errno : rc;
 }
 
+/* A rename cannot move the kernel's entry for a directory that is in use: see docs/posix.md. */
+static bool mended_by_lookups(const struct operation *op, const struct step *step, unsigned mount)
+{
+	bool in_use = false;
+	struct stat st;
+
+	for (int slot = 0; slot < KEPT_PER_MOUNT; slot++)
+		in_use |= kept[mount][slot][LOCAL].open;
+	if (!in_use || (op->run != op_rename && op->run != op_noreplace && op->run != op_exchange))
+		return false;
+	bool is_dir =
+		fstatat(mount_roots[mount], step->path, &st, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(st.st_mode);
+
+	return (fstatat(mount_roots[mount], step->other, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+		S_ISDIR(st.st_mode)) ||
+	       is_dir;
+}
+
 /* Runs op on both sides, on the kept handle in this slot unless that is -1, and returns what both gave. */
 static long perform(const struct operation *op, const struct step *step, unsigned mount, int slot)
 {
@@ -131,11 +149,14 @@ static long perform(const struct operation *op, const struct step *step, unsigne
 
 	calls++;
 	alarm(STEP_SECONDS);
-	for (int side = LOCAL; side < SIDES; side++)
-		result[side] =
-			run_once(op, (struct call){step, side == LOCAL,
-						   side == LOCAL ? local_root : mount_roots[mount],
-						   slot < 0 ? NULL : &kept[mount][slot][side], &seen[side]});
+	for (int side = LOCAL; side < SIDES; side++) {
+		struct call c = {step, side == LOCAL, side == LOCAL ? local_root : mount_roots[mount],
+				 slot < 0 ? NULL : &kept[mount][slot][side], &seen[side]};
+
+		result[side] = run_once(op, c);
+		if (result[side] == -ESTALE && side != LOCAL && mended_by_lookups(op, step, mount))
+			result[side] = run_once(op, c);
+	}
 	snprintf(line + length, 32, " = %ld", result[LOCAL]);
 	compare(result);
 	worked[op - operations] += result[LOCAL] >= (op->traits & MOVES ? 1 : 0);
