@@ -70,7 +70,7 @@ struct point_name {
 };
 
 bool failpoints_armed;
-static _Atomic uint32_t staged_steps;
+static _Atomic uint32_t staged_steps[FAILPOINT_MDTS];
 _Static_assert(STEP_EDIT_MAP <= 32, "a set of staged steps has 32 bits");
 
 static struct {
@@ -152,15 +152,15 @@ void failpoint_pass(enum durable_step step, bool after)
 	errno = error;
 }
 
-void failpoint_stage(enum durable_step step)
+void failpoint_stage(unsigned mdt, enum durable_step step)
 {
 	failpoint_pass(step, false);
-	staged_steps |= 1u << step;
+	staged_steps[mdt] |= 1u << step;
 }
 
-uint32_t failpoints_take_staged(void)
+uint32_t failpoints_take_staged(unsigned mdt)
 {
-	return failpoints_armed ? atomic_exchange(&staged_steps, 0) : 0;
+	return failpoints_armed ? atomic_exchange(&staged_steps[mdt], 0) : 0;
 }
 
 void failpoints_committed(uint32_t staged)

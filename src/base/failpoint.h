@@ -10,6 +10,7 @@
 #include <stdint.h>
 
 #define FAILPOINT_VARIABLE "SHEEN_FAILPOINT"
+#define FAILPOINT_MDTS 16
 
 enum durable_step {
 	STEP_MAKE_DIRECTORY,
@@ -67,7 +68,7 @@ int failpoints_init(struct fault *f);
 
 extern bool failpoints_armed;
 void failpoint_pass(enum durable_step step, bool after);
-void failpoint_stage(enum durable_step step);
+void failpoint_stage(unsigned mdt, enum durable_step step);
 
 /* Both keep errno. */
 static inline void failpoint_before(enum durable_step step)
@@ -82,14 +83,14 @@ static inline void failpoint_after(enum durable_step step)
 		failpoint_pass(step, true);
 }
 
-/* For a step that the next group commit makes durable: the point before it is here, and the point after
- * it follows that commit. */
-static inline void failpoint_staged(enum durable_step step)
+/* For a step that this MDT's next group commit makes durable: the point before it is here, and the point
+ * after it follows that commit. */
+static inline void failpoint_staged(unsigned mdt, enum durable_step step)
 {
 	if (__builtin_expect(failpoints_armed, false))
-		failpoint_stage(step);
+		failpoint_stage(mdt, step);
 }
 
-/* The committer takes the staged steps as it seals a group, and hands them back once that is durable. */
-uint32_t failpoints_take_staged(void);
+/* An MDT's committer takes its steps as it seals a group, and hands them back once that is durable. */
+uint32_t failpoints_take_staged(unsigned mdt);
 void failpoints_committed(uint32_t staged);

@@ -205,6 +205,6 @@ int change_request(struct mdt *m, struct request *r)
 		return rc;
 	if (!plan.nothing)
 		witness_change(m, r->session, plan.change, plan.subject.attr.ino, plan.victim.attr.ino);
-	failpoint_staged(STEP_APPLY_CHANGE);
+	failpoint_staged(m->index, STEP_APPLY_CHANGE);
 	return change_forget_answers(m, r->session, MIN(r->args.oldest, r->id));
 }

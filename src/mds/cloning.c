@@ -76,7 +76,7 @@ static int apply(struct mdt *m, const struct change *c, const struct buf *pieces
 		return rc;
 	attr_apply_edit(a, &c->edit, c->when);
 	news_of_inode(m, a);
-	failpoint_staged(STEP_APPLY_CHANGE);
+	failpoint_staged(m->index, STEP_APPLY_CHANGE);
 	return inode_row_replace(m, &before, to);
 }
 

@@ -137,7 +137,7 @@ int cold_load(struct mdt *m, const struct session *s, const struct change *c)
 		inode_row_put(m, &inode);
 	if ((rc = refill(m, &seen.attr, &c->piece, a)) < 0)
 		return rc;
-	failpoint_staged(STEP_LOAD);
+	failpoint_staged(m->index, STEP_LOAD);
 	if (!a->ino || !(before.flags & ATTR_COLD))
 		return 0;
 	if ((a->flags & ATTR_COMPRESSED) && (rc = warm_if_loaded(m, a, &c->piece)) < 0)

@@ -127,7 +127,7 @@ static int reap(struct mdt *m, struct reaping *at)
 	}
 	if (rc < 0 && rc != -ENOENT)
 		return rc;
-	failpoint_staged(STEP_REAP_ORPHAN);
+	failpoint_staged(m->index, STEP_REAP_ORPHAN);
 	while (at->offset < size && (rc = filemap_drop(m, at->ino, &at->offset, orphan.birth_epoch)) == 0) {
 		if (at->budget == 0)
 			return -EAGAIN;

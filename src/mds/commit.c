@@ -13,6 +13,8 @@
 #define QUICK_COMMIT MILLISECOND
 #define PULSE_EVERY (MDS_DEPOSED_AFTER / 8)
 
+_Static_assert(MDTS_MAX <= FAILPOINT_MDTS, "each MDT stages its own steps");
+
 /* A successor may by now have changed what we have cached, so only a commit shows that there is none. */
 static bool may_be_deposed(const struct mdt *m)
 {
@@ -124,7 +126,7 @@ static void commit_group(struct mdt *m)
 				 m->reclaiming ? MAX(m->term, turn->former_term) : m->term);
 	m->space.engine_unpolled += store_open_bytes(m->store);
 	uint64_t group = store_seal(m->store);
-	uint32_t staged = failpoints_take_staged();
+	uint32_t staged = failpoints_take_staged(m->index);
 
 	m->commit_began = clock_now();
 	int rc = group == m->handover.group ? hand_over(m) : commit_here(m);

@@ -31,7 +31,7 @@ static int give_inos(struct mdt *m, struct request *r, const struct errand *e, s
 static int put(struct mdt *m, struct request *r, const struct errand *e, struct wire *items)
 {
 	(void)r, (void)items;
-	failpoint_staged(STEP_PUT_NOTES);
+	failpoint_staged(m->index, STEP_PUT_NOTES);
 	return note_rows_put(m, e->items);
 }
 

@@ -169,7 +169,7 @@ int answer_graft(struct mdt *m, struct request *r, const struct errand *e, struc
 	usage_store(m);
 	if (barriers_pending(r))
 		return PARKED;
-	failpoint_staged(STEP_GRAFT);
+	failpoint_staged(m->index, STEP_GRAFT);
 	return rc;
 }
 
@@ -264,7 +264,7 @@ int answer_mark(struct mdt *m, struct request *r, const struct errand *e, struct
 						    .gid = k.gid,
 						    .mtime = k.mtime},
 				stamp_now());
-	failpoint_staged(STEP_MARK);
+	failpoint_staged(m->index, STEP_MARK);
 	rc = inode_row_replace(m, &before, &inode);
 	return rc < 0 ? rc : note_rows_put(m, (struct slice){in.pos, in.left});
 }
@@ -297,7 +297,7 @@ int answer_release(struct mdt *m, struct request *r, const struct errand *e, str
 	}
 	struct attr before = *a;
 
-	failpoint_staged(STEP_RELEASE);
+	failpoint_staged(m->index, STEP_RELEASE);
 	rc = (k.only_cold ? cold_repoint : cold_cover)(m, a, e->start, e->end, k.origin);
 	return rc < 0 ? rc : inode_row_replace(m, &before, &inode);
 }

@@ -39,7 +39,7 @@ int jobs_load(struct mdt *m, struct buf *out)
 static void put_job(struct mdt *m, const struct job_record *job)
 {
 	row_put(m, row_key1(TABLE_JOB, job->id), &(struct record){.job = *job});
-	failpoint_staged(STEP_SAVE_JOB);
+	failpoint_staged(m->index, STEP_SAVE_JOB);
 }
 
 static int erase_job(struct mdt *m, uint64_t id)

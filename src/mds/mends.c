@@ -43,7 +43,7 @@ int mend_request(struct mdt *m, struct request *r)
 	int rc = m->handover.group ? -EAGAIN : kinds[at->mend->kind].run(m, r, at->mend);
 
 	if (rc == 0)
-		failpoint_staged(STEP_MEND);
+		failpoint_staged(m->index, STEP_MEND);
 	/* What was to be mended has been removed meanwhile. */
 	at->result = rc == -ENOENT ? 0 : rc;
 	return rc;

@@ -156,7 +156,7 @@ void prune_snapshots(struct mdt *m)
 	for (struct snapshot *s; !m->stopping && (s = latest_gone(m));) {
 		int rc = prune_step(m, s);
 
-		failpoint_staged(STEP_PRUNE);
+		failpoint_staged(m->index, STEP_PRUNE);
 		commit_step(m, 0);
 		if (rc < 0 && rc != -EAGAIN)
 			return; /* the damaged row has been logged, and fsck finds it */

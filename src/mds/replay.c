@@ -209,7 +209,7 @@ static int replay_changes(struct mdt *m, struct session *s, struct wire *in, str
 	report_totals(m, mapped, totals);
 	if (stored) {
 		session_save(m, s);
-		failpoint_staged(STEP_APPLY_LOG);
+		failpoint_staged(m->index, STEP_APPLY_LOG);
 	}
 	return wire_end(in);
 }

@@ -75,7 +75,7 @@ int segment_create(struct mdt *m, struct request *r)
 	row_put(m, row_key1(TABLE_SEGMENT, id), &(struct record){.segment = segment});
 	row_mark(m, row_key2(TABLE_UNSEALED, r->session->id, id));
 	note_placing(m, &segment);
-	failpoint_staged(STEP_NAME_SEGMENT);
+	failpoint_staged(m->index, STEP_NAME_SEGMENT);
 	grant_sign(m->signer, id, &grant);
 	r->reply.segment = id;
 	r->reply.grant = grant;
@@ -108,7 +108,7 @@ int segment_seal(struct mdt *m, const struct session *s, uint64_t segment, bool 
 	row_put(m, row_key1(TABLE_SEGMENT, segment), &r);
 	row_erase(m, row_key2(TABLE_UNSEALED, s->id, segment));
 	note_placing(m, &r.segment);
-	failpoint_staged(STEP_SEAL_SEGMENT);
+	failpoint_staged(m->index, STEP_SEAL_SEGMENT);
 	segment_queue(m, segment); /* it may hold bytes that never entered a map */
 	return 0;
 }

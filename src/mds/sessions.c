@@ -186,7 +186,7 @@ void session_end(struct mdt *m, struct session *s, const char *reason)
 	s->answers_from = 0;
 	(void)change_forget_answers(m, s, UINT64_MAX);
 	row_erase(m, row_key1(TABLE_SESSION, s->id));
-	failpoint_staged(STEP_FENCE_SESSION);
+	failpoint_staged(m->index, STEP_FENCE_SESSION);
 	/* Were this lost in a crash, the client could reclaim what we are about to give to others. */
 	m->fence = commit_step(m, 0);
 	free_session(m, s);

@@ -51,7 +51,7 @@ int strays_claim(struct mdt *m, uint64_t segment, const struct copies *on, uint6
 			return -EINVAL;
 		put_stray(m, on->target[i], segment, (struct stray_record){*ticket, STRAY_CLAIMED, 0});
 	}
-	failpoint_staged(STEP_CLAIM_COPY);
+	failpoint_staged(m->index, STEP_CLAIM_COPY);
 	return 0;
 }
 
@@ -99,7 +99,7 @@ int strays_settle(struct mdt *m, uint64_t segment, uint64_t ticket, const struct
 	row.segment.copies = *after;
 	row_put(m, key, &row);
 	segment_queue(m, segment); /* some of what was copied may have died meanwhile */
-	failpoint_staged(STEP_SETTLE_COPIES);
+	failpoint_staged(m->index, STEP_SETTLE_COPIES);
 	return 0;
 }
 
@@ -179,7 +179,7 @@ static void sweep_stray(struct mdt *m, struct sweep *s, uint32_t target, uint64_
 		row_put(m, key, &row);
 	else
 		row_erase(m, key);
-	failpoint_staged(STEP_FORGET_STRAY);
+	failpoint_staged(m->index, STEP_FORGET_STRAY);
 }
 
 /* Returns where to go on from. */

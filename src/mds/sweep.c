@@ -244,7 +244,7 @@ void sweep_garbage(struct mdt *m, struct sweep *sweep)
 		lock_take(&m->lock);
 		if (trimmed == 0 && !m->stopping) {
 			record_swept(m, &s);
-			failpoint_staged(STEP_RECORD_SWEEP);
+			failpoint_staged(m->index, STEP_RECORD_SWEEP);
 			commit_step(m, 0);
 		} else if (trimmed == -EIO) {
 			log_warn("cannot free space in segment %" PRIu64 ": %s", s.id, strerror(EIO));
