@@ -1,10 +1,12 @@
 # shellcheck shell=bash
 # What tests/stored/make puts in an archive. For a new stored form, add a step to fill_plain or set_up_plain, and a
 # line to `facts` in opening.sh that shows it. Steps run in the mount, and need not suit earlier releases.
-# A form that a server takes away as it starts belongs in interrupted.sh.
+# A form that a server takes away as it starts belongs in interrupted.sh, and one that needs another service
+# in connected.sh.
 
 KEPT=$T/kept   # becomes the archive
 MODEL=$T/model # the bytes that were written, on a local disk
+ORDER=$T/order # names the failure point
 
 lfs() { sheen lfs "$@"; }
 lctl() { sheen lctl "$@"; }
@@ -181,7 +183,8 @@ has_targets() { [[ $(status_of "$PLAIN" '[.targets[] | select(.reachable)] | len
 
 # Two MDTs, and two servers. Whoever opens it waits out the lease term of the sessions that crashed.
 set_up_plain() {
-	sheen up "$PLAIN" --dir plain --name test-plain --port "$PLAIN_PORT" --mdts 2 --targets 2 --zone east --lease-term 3s
+	SHEEN_FAILPOINT=$ORDER sheen up "$PLAIN" --dir plain --name test-plain --port "$PLAIN_PORT" --mdts 2 --targets 2 \
+		--zone east --lease-term 3s
 	sheen key create --server "$PLAIN" --name storage --out keys/storage
 	serve "$T/storage" --join "127.0.0.1:$PLAIN_PORT" --keyfile keys/storage --port "$STORAGE_PORT" --targets 4 \
 		--target-size 1G --zone west
@@ -245,7 +248,6 @@ is_checkpointed() { grep -qaF "$1" plain/mdt0/data.mdb; }
 
 # Leaves a backup, two orphans, the sessions that held them, and commits that only the journal has.
 crash_plain() {
-	local pids
 	mount_with squashed "$B"
 	exec 5>"$PLAIN/crash/orphan" 6>"$B/orphan"
 	text orphan 50000 | tee /dev/fd/5 >&6
@@ -256,13 +258,13 @@ crash_plain() {
 	sheen backup "$PLAIN" plain.backup
 	rm "$PLAIN/crash/only-in-the-backup"
 	inside "$PLAIN" write crash/checkpointed 10
-	mapfile -t pids < <(mount_pids "$PLAIN" && mount_pids "$B" && server_pid plain)
 	await 30 is_checkpointed checkpointed
-	inside "$PLAIN" write crash/only-in-the-journal 500
-	kill_hard "${pids[-1]}" "${pids[@]:0:4}"
+	inside "$PLAIN" write crash/late 500
+	# The server dies as it commits this name, so no checkpoint has time to follow.
+	BYSTANDER=$B crash_at plain after-apply-change ln "$PLAIN/crash/late" "$PLAIN/crash/only-in-the-journal"
 	exec 5>&- 6>&-
-	umount -cil "$PLAIN" "$B"
-	if is_checkpointed only-in-the-journal; then mistimed "a checkpoint came first"; fi
+	grep -qaF only-in-the-journal plain/mdt0/journal
+	if is_checkpointed only-in-the-journal; then fail "a checkpoint came first"; fi
 	has_stored plain 'table o'
 }
 
@@ -331,6 +333,7 @@ make_everything() {
 	postgres as pg_dump --no-owner "$(postgres url "$PG")" | sed -E '/^(--|\\(un)?restrict)/d' >postgresql.sql
 
 	make_interrupted
+	make_connected
 	keep_state
 	start_secret
 	start_plain

@@ -5,30 +5,28 @@
 # shellcheck source=../system/mirrors.sh
 . "$REPO/tests/system/mirrors.sh"
 
-ORDER=$T/order
-
 # up_to_crash NAME [FLAG...]: whoever opens it waits out the lease term.
 up_to_crash() { SHEEN_FAILPOINT=$ORDER sheen up "$T/on-$1" --dir "$1" --lease-term 1s --http off "${@:2}"; }
 
-# crash_at NAME POINT COMMAND...: the command leads the server there. Its mount dies too.
+# crash_at NAME POINT COMMAND...: the command leads the server there. Its mount dies too, as does any at BYSTANDER.
 crash_at() {
-	local pids server command
-	mapfile -t pids < <(mount_pids "$T/on-$1")
+	local pids server command mount dying=("$T/on-$1" ${BYSTANDER:+"$BYSTANDER"})
+	mapfile -t pids < <(for mount in "${dying[@]}"; do mount_pids "$mount"; done)
 	server=$(server_pid "$1")
 	echo "$2" >"$ORDER"
-	"${@:3}" &>/dev/null &
+	{ "${@:3}" || :; } &>/dev/null &
 	command=$!
 	await 30 gone "$server"
 	kill_hard "${pids[@]}"
 	wait "$command" || :
-	umount -cil "$T/on-$1"
+	umount -cil "${dying[@]}"
 }
 
 # has_stored DIR FORM...: as tool-stored names them.
 has_stored() {
 	local form forms
 	forms=$("$BIN/tool-stored" "$1/mdt0")
-	for form in "${@:2}"; do grep -qx "$form" <<<"$forms" || mistimed "$1 has no $form"; done
+	for form in "${@:2}"; do grep -qx "$form" <<<"$forms" || fail "$1 has no $form"; done
 }
 
 # offer FILE KEY [NAME=VALUE...]: an object that is to be that file, which is named from T.
@@ -99,7 +97,7 @@ make_linked() {
 	crash_at linked after-graft:2 link_s3 importing --auto-import new,deleted --import-every 1d --auto-export new --settle 1s \
 		--release-after 3650d --log-to "s3://bucket/$(interrupted_top)/reports"
 	has_stored linked 'note '{REQUEST,UNLISTED,FENCE,TRANSIT}
-	grep -rqaF abroad/gone linked/mdt0 || mistimed "gone had not been imported"
+	grep -rqaF abroad/gone linked/mdt0 || fail "gone had not been imported"
 	object_delete "$gone"
 }
 
@@ -143,7 +141,7 @@ make_freeing() {
 	sheen key rotate --admin --dir freeing
 	await 30 differ freeing/admin.key keys/former-admin
 	crash_at freeing after-reap-orphan rm "$FREEING/moved/disused"
-	has_stored freeing 'table g'
+	has_stored freeing 'table g' 'row Fkeys-next'
 	has_copies disused 1
 }
 
@@ -161,16 +159,59 @@ make_bucket_mount() {
 	has_stored bucket-mount/* 'note UNLISTED'
 }
 
+# A replica is held up by its rate, with a name changed and a file begun. The crash is in an export, between an object
+# and the twin that would replace its intent.
+make_copying() {
+	up_to_crash cloning --name test-cloning --port "$CLONING_PORT" --mdts 2 --targets 1
+	up_to_crash copying --name test-copying --port "$COPYING_PORT" --targets 1
+	text renamed 300 | inside "$CLONING" install -D -m 644 /dev/stdin source/old-name
+	sheen replica create "$COPYING/replica" 127.0.0.1@tcp:/test-cloning/source --port "$CLONING_PORT" \
+		--keyfile cloning/admin.key --every never --rate 64K
+	in_bucket_env sheen link "s3://bucket/$(interrupted_top)/exporting" "$COPYING/exporting" --wait
+	sheen export --wait "$COPYING/exporting" # its marker
+	inside "$COPYING" write exporting/file 5000
+	mv "$CLONING"/source/{old,new}-name
+	inside "$CLONING" write source/arriving $((4 * MIB))
+	sheen replica sync --no-wait "$COPYING/replica"
+	await 30 grep -rqaF arriving copying/mdt0
+	crash_at copying after-write-object sheen export "$COPYING/exporting"
+	object_exists "$(interrupted_top)/exporting/file"
+}
+
+clone_into() {
+	/usr/bin/python3 -Sc 'import os, sys
+os.copy_file_range(os.open(sys.argv[1], os.O_RDONLY), os.open(sys.argv[2], os.O_WRONLY), 1 << 20)' "$@"
+}
+
+# A deleted snapshot is unpruned, since a file in it is open. The crash is in a clone from another MDT, after its intent.
+make_cloning() {
+	lfs mkdir -i 0 "$CLONING/to"
+	lfs mkdir -i 1 "$CLONING/from"
+	text unpruned 50000 | store /dev/stdin "$CLONING/to/unpruned"
+	sheen snapshot create "$CLONING" deleted
+	rm "$CLONING/to/unpruned"
+	exec 5<"$CLONING/.snapshot/deleted/to/unpruned"
+	sheen snapshot delete "$CLONING" deleted
+	text intended 50000 | store /dev/stdin "$CLONING/from/intended"
+	store /dev/null "$CLONING/to/clone"
+	crash_at cloning before-apply-change clone_into "$CLONING/from/intended" "$CLONING/to/clone"
+	exec 5<&-
+	has_stored cloning intent
+	equal "$(copies_of unpruned) $(copies_of intended)" '1 1'
+}
+
 make_interrupted() {
 	make_linked
 	make_draining
 	make_freeing
 	make_bucket_mount
+	make_copying
+	make_cloning
 	keep_bucket interrupted-bucket "$(interrupted_top)/"
 	# Only Azurite can give its blobs the ETags that the link knows them by.
 	cp -a "$STORES/azurite/data" azurite
-	cp -a linked draining freeing bucket-mount interrupted-bucket azurite "$KEPT"
-	(cd "$MODEL" && find on-{linked,draining,freeing,bucket-mount} -type f -exec sha256sum {} + | sort -k 2) \
+	cp -a linked draining freeing bucket-mount copying cloning interrupted-bucket azurite "$KEPT"
+	(cd "$MODEL" && find on-{linked,draining,freeing,bucket-mount,copying,cloning} -type f -exec sha256sum {} + | sort -k 2) \
 		>"$KEPT/manifest/interrupted.sums"
 }
 

@@ -5,9 +5,11 @@
 
 PLAIN=$T/on-plain SECRET=$T/on-secret ON_POSTGRESQL=$T/on-postgresql # the mounts
 LINKED=$T/on-linked DRAINING=$T/on-draining FREEING=$T/on-freeing BUCKET_MOUNT=$T/on-bucket-mount
+COPYING=$T/on-copying CLONING=$T/on-cloning CONNECTED=$T/on-connected
 # These are stored, in links, replicas and the map of targets. They are in a network namespace of our own.
 PLAIN_PORT=9001 STORAGE_PORT=9002 SECRET_PORT=9003 POSTGRESQL_PORT=9004 BUCKET_PORT=9005
-AZURITE_PORT=9006 LINKED_PORT=9007 DRAINING_PORT=9008 FREEING_PORT=9009
+AZURITE_PORT=9006 LINKED_PORT=9007 DRAINING_PORT=9008 FREEING_PORT=9009 COPYING_PORT=9010 CLONING_PORT=9011
+CONNECTED_PORT=9012 SERVICES_PORT=9013 WEBHOOK_PORT=9014
 ORPHANS_OWNER=4242
 declare -A CACHED=([plain]=data/mirrored [secret]=data/compressed) # the file that each disk cache has
 
@@ -96,6 +98,59 @@ mount_bucket() {
 
 # has_its_bytes NAME [ARCHIVE]: in place of a portrait, since what is finished on opening has new times and numbers.
 has_its_bytes() { grep " on-$1/" "${2:-$T}/manifest/interrupted.sums" | sha256sum --check --quiet; }
+
+# ---- what connected.sh has made, in archives from 0.5.1 on ----
+
+SERVICES=http://127.0.0.1:$SERVICES_PORT VOLUMES=$CONNECTED/kubernetes/volumes
+IDENTITIES=/etc/sheen-test # links store the paths of token files, so this leads to T/identities
+
+connected_top() { echo "$VERSION-connected"; }
+listens() { [[ $(ss -Hl "$@") ]]; }
+
+start_services() {
+	if [[ ! -L $IDENTITIES ]]; then
+		shadow /etc
+		ln -s "$T/identities" $IDENTITIES
+	fi
+	(eval "$BUCKET_ENV" && exec /usr/bin/python3 -BSE "$REPO/tests/stored/services.py" vault $SERVICES_PORT 2>services.log) &
+	SERVICES_PID=$!
+	await 30 listens -t "sport = $SERVICES_PORT"
+}
+
+stop_services() {
+	kill "$SERVICES_PID"
+	wait "$SERVICES_PID" || :
+}
+
+# start_connected [FLAG...]: a vault's credentials are never stored. The container refuses the token that these get.
+start_connected() {
+	AZURE_AUTHORITY_HOST=$SERVICES AZURE_TENANT_ID=tenant AZURE_CLIENT_ID=client AZURE_CLIENT_SECRET=secret \
+		sheen up "$CONNECTED" --dir connected --http off "$@"
+}
+
+start_driver() {
+	sheen csi --endpoint "unix://$T/csi.sock" --dir csi --node-id node 2>csi.log &
+	DRIVER_PID=$!
+	await 30 listens -x src "$T/csi.sock"
+}
+
+stop_driver() { kill "$DRIVER_PID" && wait "$DRIVER_PID"; }
+
+# csi METHOD REQUEST: which is a filter for jq, and gets the admin key.
+csi() {
+	/usr/bin/python3 -B "$REPO/tests/system/tools/csi.py" "$T/csi.sock" "$1" \
+		"$(jq -n --rawfile key connected/admin.key "$2"' + {secrets: {key: $key}}')"
+}
+
+# create_volume NAME [MORE]
+create_volume() {
+	csi CreateVolume "{name: \"$1\", capacity_range: {required_bytes: $((8 * MIB))},
+		volume_capabilities: [{mount: {}, access_mode: {mode: 5}}],
+		parameters: {\"mgs-ip-address\": \"127.0.0.1\", port: \"$CONNECTED_PORT\", \"fs-name\": \"test-connected\",
+			files: \"100\"}} + ${2:-null}"
+}
+
+create_snapshot() { csi CreateSnapshot "{name: \"snapshot-stored\", source_volume_id: \"$1\"}"; }
 
 # ---- manifests ----
 

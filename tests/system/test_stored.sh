@@ -204,9 +204,13 @@ mount_as_former_admin() {
 	sheen mount -o "port=$FREEING_PORT,keyfile=$T/keys/former-admin,log=$T/former.log" 127.0.0.1@tcp:/test-freeing "$B"
 }
 
+# A server that has missed the rotation learns the new key from Fkeys-next.
 check_freeing() {
 	has_copies disused 1
+	mv freeing/admin.key keys/next-admin
+	install -m 600 keys/former-admin freeing/admin.key
 	start_interrupted freeing
+	await 30 cmp -s keys/next-admin freeing/admin.key
 	await 30 has_copies disused 0
 	is_finished freeing
 	mount_as_former_admin
@@ -227,6 +231,39 @@ check_bucket_mount() {
 	equal "$(ls bucket-mount)" ''
 }
 
+replica_has() { [[ $(cd "$COPYING/replica" && echo *) == "$1" ]]; }
+
+# The replica shows its last whole sync while its source is away. Without its intent, the export would take its own object
+# for another program's.
+check_copying() {
+	start_interrupted copying
+	await 30 no_job_runs "$COPYING"
+	equal "$(sheen job list --json "$COPYING" | jq -r 'last | .kind + " " + .state')" 'export done'
+	has_its_bytes copying
+	sheen lfs hsm_release "$COPYING/exporting/file"
+	has_its_bytes copying
+	replica_has old-name
+	sheen replica set "$COPYING/replica" --rate 0
+	equal "$(copies_of unpruned) $(copies_of intended)" '1 1'
+	start_interrupted cloning
+	await 60 replica_has 'arriving new-name'
+	diff -r "$CLONING/source" "$COPYING/replica"
+	sheen replica delete "$COPYING/replica" # its snapshot would keep what check_cloning removes
+	sheen fsck "$COPYING"
+	sheen down --dir copying
+}
+
+# While the intent lasts, its segment cannot be freed.
+check_cloning() {
+	has_its_bytes cloning
+	await 30 has_copies unpruned 0
+	equal "$(stat -c %s "$CLONING/to/clone") $(head -c 8 "$CLONING/from/intended")" '0 intended'
+	rm "$CLONING/from/intended"
+	await 30 has_copies intended 0
+	sheen fsck "$CLONING"
+	sheen down --dir cloning
+}
+
 check_interrupted() {
 	[[ $VERSION != 0.[45].0 ]] || return 0
 	fill_bucket interrupted-bucket
@@ -234,6 +271,68 @@ check_interrupted() {
 	check_draining
 	check_freeing
 	check_bucket_mount
+	check_copying
+	check_cloning
+}
+
+# Nothing but its stored credentials lets a link list its prefix.
+each_source_works() {
+	local link links=("$CONNECTED"/{s3,az}-*)
+	equal "${#links[@]}" 9
+	touch vault/blob
+	for link in "${links[@]}"; do
+		if [[ $link == */s3-* ]]; then object_put "$(connected_top)/${link##*/}/blob" </dev/null; fi
+		sheen import --wait "$link"
+		equal "$(ls "$link")" blob
+	done
+}
+
+# announce NAME: makes that object, and prints the notification.
+announce() {
+	local key
+	key=$(connected_top)/notified/$1
+	object_put "$key" </dev/null
+	jq -nc --arg key "$key" '{Records: [{eventSource: "aws:s3", eventName: "ObjectCreated:Put",
+		s3: {bucket: {name: "bucket"}, object: {key: $key}}}]}'
+}
+
+# A listing may bring the files first, so the message must also be taken, and the post accepted.
+notifications_arrive() {
+	announce queued >message
+	mv message vault
+	await 30 test ! -e vault/message
+	await 30 test -e "$CONNECTED/notified/queued"
+	announce posted | curl -fsS --noproxy '*' --data-binary @- "127.0.0.1:$WEBHOOK_PORT"
+	await 30 test -e "$CONNECTED/notified/posted"
+}
+
+# The driver answers as it did then, but erases a volume whose record does not say that it is ready.
+volumes_are_known() {
+	local volume snapshot
+	volume=$(jq -r .volume.volume_id manifest/volume.json) snapshot=$(jq -r .snapshot.snapshot_id manifest/snapshot.json)
+	start_driver
+	create_volume pvc-stored | diff manifest/volume.json -
+	create_snapshot "$volume" | diff manifest/snapshot.json -
+	create_volume restored "{volume_content_source: {snapshot: {snapshot_id: \"$snapshot\"}}}"
+	cmp manifest/snapshot.file "$VOLUMES/restored/data/file"
+	equal "$(stat -c %s "$VOLUMES/pvc-stored/data/file")" 5000
+	csi DeleteVolume "{volume_id: \"$volume\"}"
+	equal "$(cd "$VOLUMES" && echo *)" 'restored restored.json'
+	stop_driver
+}
+
+check_connected() {
+	[[ $VERSION != 0.[45].0 ]] || return 0
+	start_services
+	# shellcheck disable=SC2119 # only the maker gives flags
+	start_connected
+	is_as_stored connected
+	notifications_arrive
+	each_source_works
+	volumes_are_known
+	sheen fsck "$CONNECTED"
+	sheen down --dir connected
+	stop_services
 }
 
 test_each_archive_opens_whole_and_takes_writes() { # heavy
@@ -255,6 +354,14 @@ test_work_that_each_archive_has_cut_short_is_finished() { # heavy
 	need_fuse
 	start_bucket
 	with_each_archive check_interrupted
+}
+
+test_each_archive_reaches_its_vault_buckets_queue_and_volumes() { # heavy
+	need_root
+	need_fuse
+	[[ -d /usr/lib/python3/dist-packages/grpc ]] || skip "needs python3-grpcio"
+	start_bucket
+	with_each_archive check_connected
 }
 
 add_forms() {

@@ -1,6 +1,7 @@
 /*
  * stored [MDT_DIR]: prints the feature bits that a stopped file system needs, and the tables and the kinds
- * of the mover's notes that it has; or else the feature bits that this program knows. It changes no row.
+ * of the mover's notes that it has, and whether it has a clone's intent or a next admin key. Without
+ * MDT_DIR, it prints the feature bits that this program knows. It changes no row.
  */
 #include "check.h"
 
@@ -8,6 +9,7 @@
 #include "mgs/mgs.h"
 #include "mgs/rows.h"
 #include "mover/notes.h"
+#include "rpc/registry.h"
 
 static void print_features(uint64_t features)
 {
@@ -29,6 +31,18 @@ static const char *note_name(uint64_t first)
 	return names[kind];
 }
 
+static bool has_intent(struct engine_view *view)
+{
+	struct slice key, value;
+
+	for (struct row_key from = row_key1(TABLE_REFERENCE, 0);
+	     view->engine->ops->seek(view, row_key_slice(&from), PREFIX_TABLE, &key, &value) == 0;
+	     from = row_key_after(key))
+		if (row_key_second(key) == mdt_base(mdt_of(row_key_second(key))))
+			return true;
+	return false;
+}
+
 static void print_rows(struct engine *e)
 {
 	struct engine_view *view;
@@ -42,6 +56,10 @@ static void print_rows(struct engine *e)
 	     e->ops->seek(view, row_key_slice(&from), PREFIX_TABLE, &key, &value) == 0;
 	     from = row_key1(TABLE_NOTE, row_key_first(key) + 1))
 		printf("note %s\n", note_name(row_key_first(key)));
+	if (has_intent(view))
+		puts("intent");
+	if (e->ops->get(view, slice_of(REGISTRY_SUCCESSOR_ROW), &value) == 0)
+		puts("row " REGISTRY_SUCCESSOR_ROW);
 	e->ops->view_close(view);
 }
 
