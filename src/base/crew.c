@@ -135,23 +135,28 @@ void crew_resize(struct crew *c, unsigned max_threads)
 	lock_drop(&c->lock);
 }
 
-void crew_run(struct crew *c, void (*job)(void *), void *arg)
+bool crew_try_run(struct crew *c, void (*job)(void *), void *arg)
 {
-	struct job *queued = mem_alloc(sizeof(*queued));
-
-	*queued = (struct job){.run = job, .arg = arg};
 	lock_take(&c->lock);
-	list_append(&c->jobs, &queued->link);
-	while (!wake_worker(c) && c->threads < c->max_threads) {
+	if (!wake_worker(c) && c->threads < c->max_threads)
 		start_worker(c);
-		if (c->threads > 0)
-			break;
-		/* With no thread at all, nothing else would ever run the job. */
-		lock_drop(&c->lock);
-		clock_sleep(START_RETRY);
-		lock_take(&c->lock);
+	/* With no thread at all, nothing would ever run the job. */
+	bool staffed = c->threads > 0;
+
+	if (staffed) {
+		struct job *queued = mem_alloc(sizeof(*queued));
+
+		*queued = (struct job){.run = job, .arg = arg};
+		list_append(&c->jobs, &queued->link);
 	}
 	lock_drop(&c->lock);
+	return staffed;
+}
+
+void crew_run(struct crew *c, void (*job)(void *), void *arg)
+{
+	while (!crew_try_run(c, job, arg))
+		clock_sleep(START_RETRY);
 }
 
 void crew_free(struct crew *c)

@@ -64,6 +64,15 @@ void callers_stop(void)
 	readers = crew_new("job-names", READERS_MAX); /* which has no thread yet */
 }
 
+static void end_look(struct calling_thread *t)
+{
+	t->looking = false;
+	t->awaited_until = 0;
+	t->pins--;
+	looks--;
+	cond_wake_all(&t->shard->named);
+}
+
 static void look(void *thread)
 {
 	struct calling_thread *t = thread;
@@ -82,11 +91,7 @@ static void look(void *thread)
 		t->earlier = 0;
 	}
 	t->started = started ?: t->started;
-	t->looking = false;
-	t->awaited_until = 0;
-	t->pins--;
-	looks--;
-	cond_wake_all(&t->shard->named);
+	end_look(t);
 	lock_drop(&t->shard->lock);
 }
 
@@ -152,9 +157,12 @@ static void start_look(struct calling_thread *t, int64_t now, bool in_doubt)
 	t->looking = true;
 	t->pins += 2;
 	lock_drop(&t->shard->lock);
-	crew_run(readers, look, t);
+	bool started = crew_try_run(readers, look, t);
+
 	lock_take(&t->shard->lock);
 	t->pins--;
+	if (!started)
+		end_look(t);
 }
 
 static void await_name(struct calling_thread *t, int64_t deadline)

@@ -145,6 +145,22 @@ static void one_thread_does_all_when_no_more_can_start(void **state)
 	assert_int_equal(finished, 5);
 }
 
+static void optional_work_is_refused_only_when_there_is_no_thread(void **state)
+{
+	(void)state;
+	crew = crew_new("test", 8);
+	out_of_threads = true;
+	assert_false(crew_try_run(crew, wait_at_gate, &gates[0]));
+	out_of_threads = false;
+	assert_true(crew_try_run(crew, wait_at_gate, &gates[0]));
+	out_of_threads = true;
+	assert_true(crew_try_run(crew, wait_at_gate, &gates[0]));
+	out_of_threads = false;
+	gates[0] = true;
+	crew_free(crew);
+	assert_int_equal(finished, 2);
+}
+
 static void a_wait_ends_at_its_deadline(void **state)
 {
 	int64_t deadline = clock_after(20 * MILLISECOND);
@@ -191,6 +207,7 @@ int main(void)
 		cmocka_unit_test_setup(a_lower_limit_holds_for_threads_already_started, reset),
 		cmocka_unit_test_setup(the_last_thread_to_idle_is_woken, reset),
 		cmocka_unit_test_setup(one_thread_does_all_when_no_more_can_start, reset),
+		cmocka_unit_test_setup(optional_work_is_refused_only_when_there_is_no_thread, reset),
 		cmocka_unit_test(a_wait_ends_at_its_deadline),
 		cmocka_unit_test(threads_take_only_their_own_faults),
 	};
