@@ -13,6 +13,8 @@
 #define PAGE_ROWS_MIN 32
 #define PAGE_ROWS_MAX 1024
 #define PAGE_BYTES (256 * KIB)
+/* Fewer unread rows than this cost less than a round trip. */
+#define ROWS_PER_USED 16
 #define ALLOCATION_OVERHEAD 16
 /* So many writes into one unknown gap cost the engine more than a look at it does. */
 #define WRITES_WORTH_A_FETCH 16
@@ -24,17 +26,17 @@ struct entry {
 	struct list in_lru;
 	uint32_t value_len;
 	uint16_t key_len;
-	uint8_t state;
-	bool joined;
+	uint8_t state : 2;
+	bool joined : 1, used : 1;
 	uint8_t bytes[]; /* the key, then the value */
 };
 
-/* How the keys that share a first byte were last fetched. Pages grow while each is read to its end, and
- * the next follows it. */
+/* How the keys that share a first byte were last fetched. Pages grow while they follow each other, and
+ * enough of each is read. */
 struct pace {
 	uintptr_t edge; /* the page's last entry, which may be gone */
-	bool reached;
 	uint32_t rows, row_bytes;
+	size_t used; /* entries that have since been read for the first time */
 };
 
 struct cache {
@@ -192,12 +194,13 @@ static struct pace *pace_of(struct cache *c, struct slice key)
 static int fill(struct cache *c, struct entry *e, struct slice from, size_t expected)
 {
 	struct pace *pace = pace_of(c, from);
-	size_t paced = e && (uintptr_t)e == pace->edge && pace->reached ? 2 * pace->rows : PAGE_ROWS_MIN;
+	size_t paced =
+		e && (uintptr_t)e == pace->edge ? MIN(2 * (size_t)pace->rows, ROWS_PER_USED * pace->used) : 0;
 	size_t most = MIN(PAGE_ROWS_MAX, PAGE_BYTES / MAX(pace->row_bytes, 1)), bytes = 0;
 	struct engine_page page;
 
-	pace->rows = (uint32_t)MAX(2, MIN(MAX(paced, expected), most));
-	pace->reached = false;
+	pace->rows = (uint32_t)MAX(2, MIN(MAX(MAX(paced, expected), PAGE_ROWS_MIN), most));
+	pace->used = 0;
 	int rc = c->fetch(c->context, from, pace->rows, &page);
 
 	if (rc < 0)
@@ -220,9 +223,8 @@ static int fill_after(struct cache *c, struct entry *e, size_t expected)
 
 static void touch(struct cache *c, struct entry *e)
 {
-	struct pace *pace = pace_of(c, key_of(e));
-
-	pace->reached |= (uintptr_t)e == pace->edge;
+	pace_of(c, key_of(e))->used += !e->used;
+	e->used = true;
 	list_move(&c->lru, &e->in_lru);
 }
 

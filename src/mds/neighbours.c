@@ -1,12 +1,14 @@
 #include "mds/neighbours.h"
 
 #include "mds/rows.h"
+#include "mds/updates.h"
 
 #include <sys/stat.h>
 
 #define RUN_MIN 4
-/* A round trip costs as much as some dozens of rows, but writers that take turns leave small gaps. */
-#define GAP_MAX 8
+/* A round trip costs as much as some dozens of rows. */
+#define GAP_MAX 16
+#define INLINE_BYTES_MAX (2 * MIB)
 
 static size_t gather_files(struct mdt *m, struct row_key from, uint64_t inos[LIST_PAGE_ENTRIES])
 {
@@ -27,12 +29,28 @@ static int expect(struct mdt *m, struct row_key first, struct row_key last, size
 	return store_expect(m->store, row_key_slice(&first), row_key_slice(&last), rows);
 }
 
-static int fetch_run(struct mdt *m, uint64_t first, uint64_t last)
+/* A map's rows hold the file's inline bytes, and a listing has only the short maps. */
+static bool maps_are_worth_fetching(struct mdt *m, const uint64_t *inos, size_t count)
 {
-	size_t rows = last - first + 1;
+	struct inode_record inode;
+	uint64_t bytes = 0;
+	size_t wanted = 0;
+
+	for (size_t i = 0; i < count && inode_row_get(m, inos[i], &inode) == 0; i++) {
+		wanted += inode.attr.size && update_has_short_map(&inode.attr);
+		bytes += inode.attr.inline_bytes;
+	}
+	return wanted > count / 2 && bytes <= INLINE_BYTES_MAX;
+}
+
+static int fetch_run(struct mdt *m, const uint64_t *inos, size_t count)
+{
+	uint64_t first = inos[0], last = inos[count - 1], rows = last - first + 1;
 	int rc = expect(m, row_key1(TABLE_INODE, first), row_key1(TABLE_INODE, last), rows);
 
-	return rc < 0 ? rc : expect(m, row_key2(TABLE_MAP, first, 0), row_key2(TABLE_MAP, last, 0), rows);
+	if (rc < 0 || !maps_are_worth_fetching(m, inos, count))
+		return rc;
+	return expect(m, row_key2(TABLE_MAP, first, 0), row_key2(TABLE_MAP, last, 0), rows);
 }
 
 void neighbours_fetch(struct mdt *m, struct row_key from, int64_t deadline)
@@ -48,7 +66,7 @@ void neighbours_fetch(struct mdt *m, struct row_key from, int64_t deadline)
 		while (end < count && inos[end] - inos[end - 1] <= GAP_MAX)
 			end++;
 		if (end - start >= RUN_MIN &&
-		    (fetch_run(m, inos[start], inos[end - 1]) < 0 || clock_now() > deadline))
+		    (fetch_run(m, inos + start, end - start) < 0 || clock_now() > deadline))
 			return;
 	}
 }

@@ -158,10 +158,14 @@ int update_map(struct mdt *m, struct request *r, const struct attr *a, uint64_t 
 	return add_map(m, r, a, start, MAP_PAGE_PIECES);
 }
 
+bool update_has_short_map(const struct attr *a)
+{
+	return S_ISREG(a->mode) && a->size <= SHORT_MAP_FILE_SIZE && a->inline_bytes <= SHORT_MAP_INLINE;
+}
+
 void update_short_map(struct mdt *m, struct request *r, const struct attr *a)
 {
 	/* A failure is reported when the file is read. */
-	if (S_ISREG(a->mode) && a->size <= SHORT_MAP_FILE_SIZE && a->inline_bytes <= SHORT_MAP_INLINE &&
-	    guard_shows_data(m, r->session, a))
+	if (update_has_short_map(a) && guard_shows_data(m, r->session, a))
 		(void)add_map(m, r, a, 0, SHORT_MAP_PIECES);
 }

@@ -18,3 +18,5 @@ void update_listed(struct mdt *m, struct request *r, uint64_t dir, uint64_t star
 int update_map(struct mdt *m, struct request *r, const struct attr *a, uint64_t start);
 /* The whole map of a cacheable file, if that is short enough to send unasked. */
 void update_short_map(struct mdt *m, struct request *r, const struct attr *a);
+/* Whether a file is small enough for that. */
+bool update_has_short_map(const struct attr *a);

@@ -169,6 +169,12 @@ static void pages_grow_for_dense_reads_and_not_for_sparse_ones(void **state)
 	assert_int_equal(fetches, 3);
 	assert_int_equal(rows_fetched, 3 * 32);
 	cache_free(c);
+	c = cache_new(MIB, fetch, NULL);
+	fetches = 0;
+	for (size_t i = 1; i < 300; i += 2 * 5)
+		get_row(c, i);
+	assert_int_equal(fetches, 3);
+	cache_free(c);
 }
 
 static void expected_rows_come_in_one_round_trip(void **state)
