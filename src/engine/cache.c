@@ -13,8 +13,7 @@
 #define PAGE_ROWS_MIN 32
 #define PAGE_ROWS_MAX 1024
 #define PAGE_BYTES (256 * KIB)
-/* Fewer unread rows than this cost less than a round trip. */
-#define ROWS_PER_USED 16
+#define TAIL_ROWS 16
 #define ALLOCATION_OVERHEAD 16
 /* So many writes into one unknown gap cost the engine more than a look at it does. */
 #define WRITES_WORTH_A_FETCH 16
@@ -27,16 +26,17 @@ struct entry {
 	uint32_t value_len;
 	uint16_t key_len;
 	uint8_t state : 2;
-	bool joined : 1, used : 1;
-	uint8_t bytes[]; /* the key, then the value */
+	bool joined : 1;
+	bool in_tail : 1; /* among the last of its page, and not read since */
+	uint8_t bytes[];  /* the key, then the value */
 };
 
 /* How the keys that share a first byte were last fetched. Pages grow while they follow each other, and
- * enough of each is read. */
+ * each is read nearly to its end. */
 struct pace {
 	uintptr_t edge; /* the page's last entry, which may be gone */
 	uint32_t rows, row_bytes;
-	size_t used; /* entries that have since been read for the first time */
+	bool tail_read;
 };
 
 struct cache {
@@ -194,13 +194,13 @@ static struct pace *pace_of(struct cache *c, struct slice key)
 static int fill(struct cache *c, struct entry *e, struct slice from, size_t expected)
 {
 	struct pace *pace = pace_of(c, from);
-	size_t paced =
-		e && (uintptr_t)e == pace->edge ? MIN(2 * (size_t)pace->rows, ROWS_PER_USED * pace->used) : 0;
+	bool follows = e && (uintptr_t)e == pace->edge && pace->tail_read;
+	size_t wanted = expected ?: follows ? 2 * (size_t)pace->rows : 0;
 	size_t most = MIN(PAGE_ROWS_MAX, PAGE_BYTES / MAX(pace->row_bytes, 1)), bytes = 0;
 	struct engine_page page;
 
-	pace->rows = (uint32_t)MAX(2, MIN(MAX(MAX(paced, expected), PAGE_ROWS_MIN), most));
-	pace->used = 0;
+	pace->rows = (uint32_t)MAX(2, MIN(MAX(wanted, PAGE_ROWS_MIN), most));
+	pace->tail_read = false;
 	int rc = c->fetch(c->context, from, pace->rows, &page);
 
 	if (rc < 0)
@@ -208,7 +208,10 @@ static int fill(struct cache *c, struct entry *e, struct slice from, size_t expe
 	for (size_t i = 0; i < page.count; i++)
 		bytes += page.rows[i].value.len;
 	pace->row_bytes = (uint32_t)(bytes / MAX(page.count, 1));
-	pace->edge = (uintptr_t)take_page(c, e, from, &page);
+	e = take_page(c, e, from, &page);
+	pace->edge = expected ? 0 : (uintptr_t)e;
+	for (size_t i = 0; e && i < MIN(TAIL_ROWS, (page.count + 1) / 2); i++, e = before(e))
+		e->in_tail = true;
 	free(page.rows);
 	return 0;
 }
@@ -223,8 +226,8 @@ static int fill_after(struct cache *c, struct entry *e, size_t expected)
 
 static void touch(struct cache *c, struct entry *e)
 {
-	pace_of(c, key_of(e))->used += !e->used;
-	e->used = true;
+	pace_of(c, key_of(e))->tail_read |= e->in_tail;
+	e->in_tail = false;
 	list_move(&c->lru, &e->in_lru);
 }
 

@@ -174,6 +174,10 @@ static void pages_grow_for_dense_reads_and_not_for_sparse_ones(void **state)
 	for (size_t i = 1; i < 300; i += 2 * 5)
 		get_row(c, i);
 	assert_int_equal(fetches, 3);
+	/* That run ended in the middle of its page. */
+	rows_fetched = 0;
+	get_row(c, 601);
+	assert_int_equal(rows_fetched, 32);
 	cache_free(c);
 }
 
@@ -184,12 +188,13 @@ static void expected_rows_come_in_one_round_trip(void **state)
 	(void)state;
 	get_row(c, 301);
 	for (size_t first = 1; first < 600; first += 300) {
-		fetches = 0;
+		fetches = rows_fetched = 0;
 		for (int again = 0; again < 2; again++)
 			assert_int_equal(cache_expect(c, key_of(first), key_of(first + 198), 100), 0);
 		for (size_t i = 0; i < 100; i++)
 			get_row(c, first + 2 * (i * 37 % 100));
 		assert_int_equal(fetches, 1);
+		assert_in_range(rows_fetched, 1, 100);
 	}
 	cache_free(c);
 }
