@@ -41,6 +41,8 @@ struct client_front {
 	bool (*prune)(void *context, const uint64_t *inos, size_t count);
 	/* Whether that program manages mounts, as umount does. May be NULL, if none needs to. */
 	bool (*managing)(void *context);
+	/* Whether that program is in a rename. May wait a little. May be NULL: see whereabouts.h. */
+	bool (*renaming)(void *context);
 };
 
 /* Borrows front until it is replaced. Waits for calls to the old one. Without one, timeouts are 0. */

@@ -7,7 +7,6 @@
 #include "client/pace.h"
 #include "client/terms.h"
 #include "client/wait.h"
-#include "client/whereabouts.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -156,7 +155,6 @@ void front_hand_name(struct client *c, struct inode *dir, struct slice name, str
 	if (inode) {
 		front_hand_attr(c, inode, out);
 		inode_reference(c, inode);
-		whereabouts_note(c, inode, dir, name);
 	}
 	dir->handed = now;
 	if (!(dir->leases & LEASE_READ) || restless(dir, inode, now) || closed_to_squashed(c, &dir->attr) ||
@@ -198,7 +196,7 @@ static void deliver(void *arg)
 	lock_drop(&c->lock);
 }
 
-static struct notice *start_notice(struct client *c, struct inode *inode, struct slice name, bool awaited)
+static struct notice *new_notice(struct client *c, struct inode *inode, struct slice name, bool awaited)
 {
 	struct notice *n = mem_zalloc(sizeof(*n));
 
@@ -209,6 +207,13 @@ static struct notice *start_notice(struct client *c, struct inode *inode, struct
 	n->awaited = awaited;
 	if (name.len)
 		memcpy(n->text, name.data, name.len);
+	return n;
+}
+
+static struct notice *start_notice(struct client *c, struct inode *inode, struct slice name, bool awaited)
+{
+	struct notice *n = new_notice(c, inode, name, awaited);
+
 	crew_run(c->notifiers, deliver, n);
 	return n;
 }
@@ -226,11 +231,27 @@ void front_revoke_name_later(struct client *c, struct inode *dir, struct slice n
 	start_notice(c, dir, name, false);
 }
 
-void front_revoke_name_within(struct client *c, struct inode *dir, struct slice name, int64_t patience)
+bool front_is_renaming(struct client *c)
 {
-	struct notice *n = start_notice(c, dir, name, true);
+	const struct client_front *front = enter_front(c);
+
+	if (!front)
+		return false;
+	bool renaming = front->renaming && front->renaming(front->context);
+
+	leave_front(c);
+	return renaming;
+}
+
+void front_try_revoke_name(struct client *c, struct inode *dir, struct slice name, int64_t patience)
+{
+	struct notice *n = new_notice(c, dir, name, true);
 	int64_t limit = clock_after(patience);
 
+	if (!crew_try_run(c->notifiers, deliver, n)) {
+		inode_unpin(c, dir);
+		n->done = true;
+	}
 	while (!n->done && !c->stopping && cond_wait_until(&c->progress, &c->lock, limit))
 		;
 	stop_awaiting(n);

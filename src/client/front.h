@@ -27,13 +27,14 @@ void front_revoke_inode(struct client *c, struct inode *inode);
 /* Starts the same, for a caller that the front may be waiting for. */
 void front_revoke_name_later(struct client *c, struct inode *dir, struct slice name);
 void front_revoke_pages_later(struct client *c, struct inode *inode);
-/* The same for a name whose timeout has ended, so that nothing is lost if the wait is cut short. */
-void front_revoke_name_within(struct client *c, struct inode *dir, struct slice name, int64_t patience);
+/* May wait, for at most patience. For a name whose timeout has ended, so that nothing is lost if it fails. */
+void front_try_revoke_name(struct client *c, struct inode *dir, struct slice name, int64_t patience);
 /* May wait: for a change that the front did not ask for. */
 void front_revoke_attr(struct client *c, struct inode *inode);
 /* May wait: drops the pages that a write has gone round. */
 void front_revoke_range(struct client *c, struct inode *inode, uint64_t offset, uint64_t length);
 /* May wait: asks it to forget idle inodes. false if it never can. */
 bool front_prune(struct client *c, const uint64_t *inos, size_t count);
-/* May wait. */
+/* Each may wait. */
+bool front_is_renaming(struct client *c);
 void front_drain(struct client *c);

@@ -426,5 +426,6 @@ void inodes_free(struct client *c)
 		free_inode(c, inode);
 	table_free(&c->inodes);
 	table_free(&c->names);
+	table_free(&c->whereabouts);
 	stubs_free(&c->stubs);
 }

@@ -177,13 +177,20 @@ int lookup_within(struct client *c, uint64_t ino, struct slice name, struct inod
 
 static int find_for_front(struct client *c, struct inode *dir, struct slice name, struct inode **out)
 {
-	int rc;
+	bool renaming = false;
+	int rc = find_name(c, dir, name, true, out);
 
-	while ((rc = find_name(c, dir, name, true, out)) == 0 && *out && whereabouts_differ(*out, dir)) {
-		whereabouts_vacate(c, *out);
+	if (rc == 0 && whereabouts_differ(*out, dir)) {
+		if ((renaming = front_is_renaming(c)))
+			whereabouts_vacate(c, *out);
+		/* The name may have changed meanwhile. */
 		inode_unpin(c, *out);
 		*out = NULL;
+		rc = find_name(c, dir, name, true, out);
 	}
+	/* If its old entry is in use, the front has kept that. A rename that succeeds notes the new one. */
+	if (rc == 0 && !renaming)
+		whereabouts_note(c, *out, dir, name);
 	return rc;
 }
 
@@ -221,8 +228,10 @@ bool client_lookup_cached(struct client *c, uint64_t dir, struct slice name, str
 	bool found = parent && !(parent->attr.flags & ATTR_SHOWING) && clock_now() < c->valid_until &&
 		     find_cached(c, parent, name, &inode) && inode && !whereabouts_differ(inode, parent);
 
-	if (found)
+	if (found) {
 		front_hand_name(c, parent, name, inode, out);
+		whereabouts_note(c, inode, parent, name);
+	}
 	inode_unpin(c, inode);
 	lock_drop(&c->lock);
 	return found;

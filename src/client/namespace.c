@@ -400,8 +400,10 @@ int client_create(struct client *c, uint64_t dir, struct slice name, const struc
 	lock_take(&c->lock);
 	int rc = begin(c, &op);
 
-	if (rc == 0 && (rc = create(c, &op)) == 0)
+	if (rc == 0 && (rc = create(c, &op)) == 0) {
 		front_hand_name(c, op.dir, name, op.subject, out);
+		whereabouts_note(c, op.subject, op.dir, name);
+	}
 	/* Even after an error, since a request that was given up may yet be carried out. */
 	if (op.charge.amount[QUOTA_FILES])
 		quota_spend(c, &op.charge);
@@ -580,7 +582,7 @@ int client_rename(struct client *c, uint64_t dir, struct slice name, uint64_t to
 	if (rc == 0 && (rc = rename_entry(c, &op)) == 0) {
 		ledger_note_inode(c, op.subject);
 		whereabouts_note(c, op.subject, op.to_dir, to_name);
-		if (flags == RENAME_EXCHANGE && op.victim)
+		if (flags == RENAME_EXCHANGE)
 			whereabouts_note(c, op.victim, op.dir, name);
 	}
 	return end(c, &op, rc);

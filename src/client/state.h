@@ -315,7 +315,7 @@ struct client {
 	int64_t map_fetched;
 	int64_t mdt_full_until; /* before this, edits that would take room there are refused */
 
-	struct table inodes, names;
+	struct table inodes, names, whereabouts;
 	struct list inode_lru, name_lru, busy;
 	struct adding *addings;
 	unsigned namers; /* threads that wait for their turn to change a directory's names */

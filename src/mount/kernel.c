@@ -5,6 +5,7 @@
 #include "mount/managers.h"
 #include "mount/meter.h"
 #include "mount/notifier.h"
+#include "mount/renaming.h"
 #include "mount/serving.h"
 
 #include <errno.h>
@@ -206,6 +207,14 @@ static bool managing(void *context)
 	return !req || manages_mounts(fuse_req_ctx(req)->pid);
 }
 
+static bool renaming(void *context)
+{
+	fuse_req_t req = served_request();
+
+	(void)context;
+	return req && thread_is_renaming(fuse_req_ctx(req)->pid);
+}
+
 void kernel_give_up_at(int64_t deadline)
 {
 	give_up_at = deadline;
@@ -224,5 +233,6 @@ void kernel_front(struct mount_session *s)
 					 .interrupted = interrupted,
 					 .waited = waited,
 					 .managing = managing,
+					 .renaming = renaming,
 					 .lengthen = lengthen};
 }

@@ -92,6 +92,7 @@ move() { perl -e 'rename $ARGV[0], $ARGV[1] or die "$!\n"' "$@"; }
 
 test_a_directory_that_another_mount_has_moved_can_be_moved_on_or_back() {
 	local to
+	need_root # to see which call a program is in
 	up_two
 	mkdir "$A"/{waiting,running,done}
 	for to in 'done' waiting; do
@@ -104,13 +105,25 @@ test_a_directory_that_another_mount_has_moved_can_be_moved_on_or_back() {
 		move "$B/running/for-$to" "$B/$to/for-$to"
 		equal "$(ls "$A/running")$(ls "$A/$to/for-$to")" inner
 	done
-	# One that is open here keeps its entry, which only a lookup can move.
+	# One that is open here keeps its entry, which only a lookup outside a rename can move.
 	exec 5<"$B/done/for-done"
 	move "$A/done/for-done" "$A/running/held"
 	stat "$B/running/held" >/dev/null
 	move "$B/running/held" "$B/waiting/held"
 	equal "$(readlink /proc/self/fd/5)" "$B/waiting/held"
 	exec 5<&-
+}
+
+test_mounts_below_a_directory_stay_when_another_mount_moves_it() {
+	need_root
+	up_two
+	mkdir -p "$A"/{old/moved/below,new}
+	mount -t tmpfs below "$B/old/moved/below"
+	echo kept >"$B/old/moved/below/file"
+	sleep 2.5 # as above
+	move "$A/old/moved" "$A/new/moved"
+	equal "$(cat "$B/new/moved/below/file")" kept
+	umount "$B/new/moved/below"
 }
 
 # A client logs each time that the kernel's timeout had to end a wait. That may happen as contention begins.
