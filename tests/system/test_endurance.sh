@@ -151,7 +151,13 @@ strike_for() {
 	done
 }
 
-space_is_back() { (($(disk_use "$T"/{fs,s[12]}/ost*) < MIB && $(df_of "$T/m0" used) < MIB)); }
+# A target keeps its folders, of which a long run makes most of the 256.
+space_is_back() {
+	local most
+	most=$(find "$T" -maxdepth 3 -name 'm[0-9]' -prune -o -path "$T/*/ost*" -type d -printf '%b\n' |
+		awk -v most="$MIB" '{ most += 512 * $1 } END { print most }')
+	(($(disk_use "$T"/{fs,s[12]}/ost*) < most && $(df_of "$T/m0" used) < most))
+}
 
 # Needs servers, which are running, and server_blows.
 endure() {
@@ -198,7 +204,8 @@ endure() {
 
 empty_out() {
 	rm -r m0/work
-	await 180 space_is_back
+	(await 180 space_is_back) ||
+		fail "df has $(df_of "$T/m0" used) bytes; $(sheen fsck m0); $(du -aB1 "$T"/{fs,s[12]}/ost* 2>/dev/null | sort -rn | head -n 30)"
 	sheen fsck m0
 }
 
