@@ -313,8 +313,6 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	data.len = MIN(data.len, CLIENT_IO_MAX);
 	if (data.len == 0)
 		return 0;
-	if (!(flags & WRITE_APPEND) && offset > FILE_SIZE_MAX - data.len)
-		return -EFBIG;
 	w.inode = f->inode;
 	w.offset = offset;
 	w.rest = data;
@@ -324,6 +322,8 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	lock_take(&c->lock);
 	ssize_t rc = f->flags & OPEN_WRITE ? f->error : -EBADF;
 
+	if (!(flags & WRITE_APPEND) && offset > FILE_SIZE_MAX - data.len)
+		rc = -EFBIG;
 	if (rc == 0 && c->takeovers_due)
 		rc = wait_live_with_pages(c, f->inode);
 	w.reserved = data.len * layout_copies(buf_slice(&f->inode->extra), &c->map);
@@ -333,6 +333,10 @@ ssize_t client_write(struct client *c, struct client_file *f, uint64_t offset, s
 	}
 	if (rc > 0 && !(flags & WRITE_FROM_MAPPING))
 		compact_around(c, w.inode, w.offset - (uint64_t)rc, w.offset);
+	/* The front copies into its pages before it asks, and Linux 7.3 keeps those bytes even if we refuse
+	 * them. */
+	if (rc < (ssize_t)data.len && !(flags & WRITE_FROM_MAPPING) && !(f->flags & OPEN_UNCACHED))
+		front_revoke_pages_later(c, w.inode);
 	lock_drop(&c->lock);
 	return rc;
 }

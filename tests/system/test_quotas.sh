@@ -366,6 +366,24 @@ test_writers_on_several_mounts_and_mdts_stop_exactly_at_the_limit() { # heavy
 	sheen fsck "$A"
 }
 
+test_bytes_that_were_refused_cannot_be_read_from_the_page_cache() {
+	local at
+	up_two
+	mkdir "$A/team"
+	sheen quota set "$A/team" --size 64K
+	noise kept 60K
+	noise offered 100K
+	truncate -s 200K kept
+	dd if=kept of="$A/team/file" bs=4K conv=sparse status=none
+	# The first is cut short, and the second gets nowhere. Each goes through pages that have been read.
+	for at in 100001 150001; do
+		cat "$A/team/file" >/dev/null
+		fails_with "$OVER" dd if=offered of="$A/team/file" bs=40K count=1 seek="$at" oflag=seek_bytes conv=notrunc status=none
+		cmp "$A/team/file" "$B/team/file"
+	done
+	cmp -i 110000 kept "$A/team/file"
+}
+
 test_limits_hold_across_crashes_and_a_restore() { # heavy
 	up_two --lease-term 2s
 	mkdir "$A/team"

@@ -209,9 +209,12 @@ static void compare(const struct file *f)
 {
 	static uint8_t seen[SIZE_MAX_OF_FILE];
 	int fd = open_in(root, path_of(f), O_RDONLY);
+	long same = 0;
 
 	expect("read", f, read(fd, seen, sizeof(seen)), f->size);
-	expect("comparison", f, memcmp(seen, f->bytes, f->size) != 0, 0);
+	while (same < f->size && seen[same] == f->bytes[same])
+		same++;
+	expect("the count of bytes that agree in a read", f, same, f->size);
 	CHECK(close(fd) == 0);
 }
 
