@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Variants: normal
+# Seconds for a soak: 14400
 # The simulation can fail: each of these breaks a copy of the source, and the seeds of `make test` must notice.
 
 copy_source() {
