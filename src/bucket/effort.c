@@ -45,7 +45,8 @@ int effort_pause(struct effort *e, int64_t at_least, struct fault *f)
 	int64_t pause = MIN(FIRST_PAUSE << MIN(e->failures, 16), longest);
 
 	e->failures++;
-	pause = MAX(pause / 2 + (int64_t)(random_u64() % (uint64_t)(pause / 2)), at_least);
+	pause = pause / 2 + (int64_t)(random_u64() % (uint64_t)(pause / 2));
+	pause = MAX(pause, at_least);
 	for (int64_t end = MIN(now + pause, e->deadline);; now = clock_now()) {
 		if (effort_check(e, f) < 0)
 			return -EINTR;

@@ -113,8 +113,8 @@ static void stored_sizes_add_up_however_it_is_cut(void **state)
 
 	assert_int_equal(piece_stored(&rest), all);
 	while (rest.length > 1) {
-		uint64_t at =
-			rest.offset + 1 + dice_roll(&dice, MIN(rest.length - 1, 1U << dice_roll(&dice, 14)));
+		uint32_t most = 1U << dice_roll(&dice, 14);
+		uint64_t at = rest.offset + 1 + dice_roll(&dice, MIN(rest.length - 1, most));
 		struct piece part = piece_cut(&rest, 0, at);
 
 		assert_true(piece_stored(&part) <= part.length);
