@@ -111,8 +111,11 @@ int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
 		{"names", do_names}, {"records", do_records}, {"ragged", do_ragged}};
-	int rc = run_case(cases, sizeof(cases) / sizeof(cases[0]), argc, argv);
+	const struct named_case *found = find_case(cases, sizeof(cases) / sizeof(cases[0]), argc, argv);
+	int dir = -1;
 
+	TRY(dir = open(argv[2], O_DIRECTORY)); /* a commit that was already due may have brought the crash */
+	found->run(dir, open_in(AT_FDCWD, argv[3], O_DIRECTORY));
 	puts(told ? "durable" : "nothing");
-	return rc;
+	return 0;
 }

@@ -69,15 +69,20 @@ static inline bool has_text(int dir, const char *name, const char *text)
 	return same;
 }
 
+static inline const struct named_case *find_case(const struct named_case *cases, size_t count, int argc,
+						 char **argv)
+{
+	for (size_t i = 0; argc == 4 && i < count; i++)
+		if (strcmp(cases[i].name, argv[1]) == 0)
+			return &cases[i];
+	fprintf(stderr, "usage: %s CASE A B\n", argv[0]);
+	_exit(2);
+}
+
 static inline int run_case(const struct named_case *cases, size_t count, int argc, char **argv)
 {
-	for (size_t i = 0; argc == 4 && i < count; i++) {
-		if (strcmp(cases[i].name, argv[1]) == 0) {
-			cases[i].run(open_in(AT_FDCWD, argv[2], O_DIRECTORY),
-				     open_in(AT_FDCWD, argv[3], O_DIRECTORY));
-			return 0;
-		}
-	}
-	fprintf(stderr, "usage: %s CASE A B\n", argv[0]);
-	return 2;
+	const struct named_case *found = find_case(cases, count, argc, argv);
+
+	found->run(open_in(AT_FDCWD, argv[2], O_DIRECTORY), open_in(AT_FDCWD, argv[3], O_DIRECTORY));
+	return 0;
 }
