@@ -187,6 +187,7 @@ static void every_result_agrees_with_the_model(void **state)
 	for (size_t i = 0; i < EVENTS; i++)
 		printf("%s %" PRIu64 " %s", i ? "," : ":", total[i], event_names[i]);
 	putchar('\n');
+	fflush(stdout); /* or a failure's report could land inside that line */
 	assert_int_equal(failed, 0);
 	assert_in_range(total[UNDECIDED], 0, 1 + ended / SEEDS_PER_UNDECIDED);
 	for (size_t i = 0; ended >= MIXED_SEEDS && i < UNDECIDED; i++)
