@@ -155,13 +155,13 @@ test_those_who_wait_hold_nothing_else_up() { # heavy
 	local hog writer job
 	need_root
 	up_two
-	truncate -s 400M "$A/sparse"
+	truncate -s 2G "$A/sparse"
 	fill "$A/shared" 8192
 	cp "$A/shared" "$A/other"
 	for job in hog reader writer; do sheen limit "$A" --job $job --throughput 100kB/s; done
 
-	# More requests than the kernel usually allows in the background, and each owes ten seconds.
-	SHEEN_JOB=hog hog "$B/sparse" 40 &
+	# More requests than the kernel usually allows in the background, even if it reads nothing ahead. Each owes ten seconds.
+	SHEEN_JOB=hog hog "$B/sparse" 150 &
 	hog=$!
 	await 30 has_threads "$(client_pid "$B")" 140
 	cmp "$A/other" "$B/other"
