@@ -177,3 +177,12 @@ void crew_free(struct crew *c)
 	free(c->name);
 	free(c);
 }
+
+#ifdef __SANITIZE_THREAD__
+/* A client that hands its mount over frees no crew, so the last thread of an idle one is never joined. */
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void);
+const char *__tsan_default_suppressions(void)
+{
+	return "thread:start_worker";
+}
+#endif
