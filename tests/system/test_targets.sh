@@ -11,7 +11,7 @@ in_a() { env -C "$A" "$@"; }
 # keep_busy: overwrites and reads back a file through B, until stop_load.
 keep_busy() {
 	until [[ -e stop ]]; do
-		noise busy 1200K
+		noise busy 300K
 		store busy "$B/busy"
 		dd if="$B/busy" iflag=direct bs=1M status=none | cmp busy
 		sleep 0.1
@@ -32,7 +32,7 @@ test_growing_and_shrinking_under_load() { # heavy
 	local i
 	up_two --targets 2 --target-size 200M
 	for i in 1 2 3 4; do
-		noise "f$i" 1500K
+		noise "f$i" 3M # far more than the garbage of the load, which a rebalance counts too
 		store "f$i" "$A/f$i"
 		cmp "f$i" "$B/f$i"
 	done
@@ -46,7 +46,7 @@ test_growing_and_shrinking_under_load() { # heavy
 	sheen target drain --undo "$A" 1
 	sheen rebalance --wait "$A"
 	stop_load
-	between "$(last_job .bytes)" "$MIB" $((8 * MIB))
+	between "$(last_job .bytes)" "$MIB" $((14 * MIB))
 	equal "$(sheen target list --json "$A" | jq -r 'map(.state) | join(" ")')" 'removed active active'
 	equal "$(status_of "$B" '[.healthy, .health, (.targets | length)] | join(" ")')" 'true healthy 2'
 	lfs df "$A" >/dev/null
