@@ -63,6 +63,9 @@ test_an_azure_template_takes_effect_once_and_flags_win() {
 	equal "$(df_of "$A" size)" $((24 << 40))
 }
 
+# It follows the file system's size within a second.
+level_has_size() { sheen limit --json "$A" | jq -e ".limits[0].level_size_bytes >= $1" >/dev/null; }
+
 test_the_capacity_is_a_limit_and_settings_outlast_a_restart() {
 	echo "{capacity: 16MiB, targets: 2, mountpoint: '$A'}" >small.yaml
 	need_fuse
@@ -97,7 +100,7 @@ test_the_capacity_is_a_limit_and_settings_outlast_a_restart() {
 	sheen config set "$A" capacity none
 	(($(df_of "$A" size) > 64 * MIB))
 	sheen config set "$A" throughput AMLFS-20
-	(($(sheen limit --json "$A" | jq '.limits[0].level_size_bytes') >= 96 << 40))
+	await 10 level_has_size $((96 << 40))
 }
 
 test_the_window_holds_scrubs_and_rebalances_but_not_repair() { # heavy
