@@ -149,6 +149,8 @@ void roles_wind_down(struct roles *r)
 	if (r->host)
 		host_wind_down(r->host);
 	mover_halt(r->mover);
+	if (r->host)
+		host_withdraw(r->host);
 }
 
 void roles_close(struct roles *r)

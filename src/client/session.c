@@ -180,6 +180,11 @@ static void hear_roster(struct session *s, struct slice roster, bool follow)
 {
 	(void)roster_decode(roster, &s->roster); /* it only advises */
 	managers_learn(&s->servers, &s->roster, follow);
+	/* Any server may take any MDT, and the one that another session knows may be gone before it can tell.
+	 */
+	EACH_SESSION(other, s->client)
+		if (other != s && s->roster.count > 1)
+			managers_learn(&other->servers, &s->roster, false);
 }
 
 /* On a shared engine, renewals also bring the roster and its warnings. */

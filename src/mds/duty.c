@@ -194,6 +194,27 @@ static void end_turn(struct duty *d)
 	d->false_starts = clock_now() < d->began + MDS_DEPOSED_AFTER ? d->false_starts + 1 : 0;
 }
 
+/* Unless its last commit has said so, which an MDT that had stopped could not make. */
+static void let_go(struct duty *d)
+{
+	struct engine *e = d->config.engine;
+	struct slice key = row_key_slice(&d->owner_key);
+	struct store_owner owner;
+	struct engine_view *v;
+
+	/* A group that was handed over may yet commit, once. */
+	for (int rc = -ESTALE; rc == -ESTALE && e->ops->view_open(e, &v) == 0;) {
+		struct store *nobodys = NULL;
+
+		rc = store_read_owner(v, key, &owner);
+		e->ops->view_close(v);
+		if (rc < 0 || owner.epoch != d->epoch || owner.holder != d->self.id)
+			return;
+		rc = store_take_over(e, key, &owner, 0, owner.term, &nobodys);
+		store_close(nobodys);
+	}
+}
+
 static int begin_turn(struct duty *d, struct fault *f)
 {
 	struct engine *e = d->config.engine;
@@ -252,7 +273,9 @@ static void tend(struct duty *d, bool may_begin)
 	    (!d->gave_up || clock_now() > d->gave_up + GIVE_UP_EVERY)) {
 		log_info("leaving MDT %u to a server that has fewer", d->config.index);
 		d->gave_up = clock_now();
+		duty_withdraw(d);
 		end_turn(d);
+		let_go(d);
 		return;
 	}
 	if (rc == -EIO)
@@ -337,6 +360,8 @@ void duty_close(struct duty *d)
 	thread_join(d->watcher);
 	if (d->fenced)
 		end_turn(d);
+	if (d->began)
+		let_go(d);
 	(void)peers_leave(&d->peers, d->config.engine, &d->self); /* or it will be listed as silent */
 	peers_free(&d->peers);
 	buf_free(&d->roster);
@@ -432,17 +457,26 @@ void duty_serve_metadata(void *context, struct rpc_conn *c)
 	serve(context, c, RPC_MDS);
 }
 
-void duty_wind_down(struct duty *d)
+static void if_active(struct duty *d, void (*call)(struct mds *m))
 {
 	struct guest g = {0};
-
-	lock_take(&d->lock);
-	d->winding_down = true;
-	lock_drop(&d->lock);
 	struct duty_roles roles = admit(d, &g);
 
 	if (!roles.mds)
 		return;
-	mds_sync_clients(roles.mds);
+	call(roles.mds);
 	depart(d, &g);
+}
+
+void duty_wind_down(struct duty *d)
+{
+	lock_take(&d->lock);
+	d->winding_down = true;
+	lock_drop(&d->lock);
+	if_active(d, mds_sync_clients);
+}
+
+void duty_withdraw(struct duty *d)
+{
+	if_active(d, mds_withdraw);
 }

@@ -42,6 +42,8 @@ void duty_serve_metadata(void *context, struct rpc_conn *c);
 void duty_roster(void *context, struct buf *out);
 /* As mds_sync_clients. From then on it takes no new turn. */
 void duty_wind_down(struct duty *d);
+/* As mds_withdraw. */
+void duty_withdraw(struct duty *d);
 /* The address of the server that was active when last seen. False if there was none. */
 bool duty_locate(struct duty *d, struct address *out, bool *ours);
 /* Those of the engine, when last seen. */

@@ -218,6 +218,12 @@ void host_wind_down(struct host *h)
 	}
 }
 
+void host_withdraw(struct host *h)
+{
+	for (struct seat *s = h->seats; s < h->seats + h->count && s->duty; s++)
+		duty_withdraw(s->duty);
+}
+
 const char *host_warning(struct host *h)
 {
 	return h->seats[0].duty ? duty_warning(duty_hazards(h->seats[0].duty)) : NULL;

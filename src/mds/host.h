@@ -28,6 +28,8 @@ unsigned host_mdts(const struct host *h);
 bool host_locate(void *host, unsigned index, struct address *out);
 /* As mds_sync_clients. From then on it takes no new turn. */
 void host_wind_down(struct host *h);
+/* As mds_withdraw, after host_wind_down. */
+void host_withdraw(struct host *h);
 /* A sentence on what could lose commits, or NULL. */
 const char *host_warning(struct host *h);
 /* After the rpc server has stopped. NULL is allowed. */

@@ -226,6 +226,9 @@ static int carry_out(struct mdt *m, struct joint *j)
 
 static int attempt(struct mdt *m, struct joint *j)
 {
+	if (m->parting)
+		return -ENOTCONN;
+	m->coordinating = true;
 	int rc = prepare(m, j);
 
 	if (rc == 0)
@@ -234,7 +237,15 @@ static int attempt(struct mdt *m, struct joint *j)
 	EACH_LENDER(i, j)
 		(void)envoy_send(m, &m->borrowing, i,
 				 &(struct loan_request){LOAN_SETTLE, .committed = rc == 0});
+	m->coordinating = false;
 	return rc;
+}
+
+void joint_withdraw(struct mdt *m, int64_t deadline)
+{
+	m->parting = true;
+	while (!m->stopping && (m->loan || m->handover.group || m->coordinating) && clock_now() < deadline)
+		cond_wait_until(&m->commit_done, &m->lock, clock_now() + MILLISECOND);
 }
 
 int joint_order(struct mdt *m, const struct change *c, int64_t turn)

@@ -16,5 +16,7 @@ int joint_errand(struct mdt *m, struct request *r);
 /* For the coordinator: has every MDT make a change that no request waits for. -EINPROGRESS if that takes
  * longer than turn, and -ENOTCONN if an MDT is away or the outcome is unknown. Drops the lock. */
 int joint_order(struct mdt *m, const struct change *c, int64_t turn);
+/* For any MDT: takes part in no more of them, and waits for the end of one that is under way. */
+void joint_withdraw(struct mdt *m, int64_t deadline);
 /* The coordinator's body; arg is the mdt. */
 void joint_run(void *arg);

@@ -120,7 +120,7 @@ static int clear(struct mdt *m, struct loan *l)
 
 static int advance(struct mdt *m, struct loan *l, const struct loan_request *asked)
 {
-	if (m->stopping)
+	if (m->stopping || m->parting)
 		return -ENOTCONN;
 	if (m->reclaiming || m->handover.group || (m->loan && m->loan != l))
 		return -EINPROGRESS;

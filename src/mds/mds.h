@@ -56,5 +56,7 @@ int mds_open(const struct mds_config *config, struct mds **out, struct fault *f)
 void mds_serve(void *context, struct rpc_conn *c);
 /* Before a planned stop: gives the clients a few seconds to store what they have buffered. */
 void mds_sync_clients(struct mds *m);
+/* Just before a planned end of its turn. A joint change that is cut off ends the epoch of every MDT in it. */
+void mds_withdraw(struct mds *m);
 /* After the rpc server has stopped. NULL is allowed. */
 void mds_close(struct mds *m);

@@ -178,6 +178,8 @@ struct mdt {
 	/* The rest is for joint changes, and for several MDTs. */
 	struct loan *loan; /* there is one at a time */
 	struct handover handover;
+	bool parting;	     /* its turn is about to end, so it lends nothing more */
+	bool coordinating;   /* some lender may be waiting for a verdict */
 	struct scope *scope; /* during a step that plans or applies a joint change */
 	struct list joints;  /* requests that wait for the coordinator, which only the first MDT has */
 	struct cond joint_work;

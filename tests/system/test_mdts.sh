@@ -7,7 +7,7 @@
 mdts_of() { lfs getstripe -d -m "$@" | xargs; }
 inodes() { status_of "$A" '[.mdts[].inodes] | join(" ")'; }
 has_inodes() { [[ $(inodes) == "$1" ]]; }
-servers_in_use() { [[ $(status_of "$A" '[.mdts[] | select(.reachable) | .address] | unique | length') == "$1" ]]; }
+servers_in_use() { [[ $(status_of "$A" '.mdts | select(all(.reachable)) | map(.address) | unique | length') == "$1" ]]; }
 
 # Directories 0, 1 and 2, each on that MDT.
 lay_out() {
@@ -434,5 +434,38 @@ test_servers_share_the_mdts_and_take_over_each_others() { # heavy
 	for name in "${pids[@]}"; do wait "$name"; done
 	for name in a b; do cmp "$name.done" "$B"/?/"$name"; done
 	equal "$(grep -l evict ./*.log || :)" ''
+	sheen fsck "$A"
+}
+
+# Renames between MDTs without a pause, until $T/stop exists.
+rush() {
+	perl -e '($top, $name, $stop) = @ARGV;
+		for ($n = 0; $n % 3 || !-e $stop; $n++) {
+			rename "$top/" . $n % 3 . "/$name", "$top/" . ($n + 1) % 3 . "/$name" or die "$!\n";
+		}' "$@" "$T/stop"
+}
+
+test_planned_moves_of_mdts_cut_off_no_change_between_them() { # heavy
+	local dir pid pids=()
+	MDTS=3 redundant_cluster --lease-term 30s
+	attach "$A" "keyfile=$FS/admin.key"
+	lay_out
+	touch "$A"/0/{a,b}
+	rush "$A" a &
+	pids+=($!)
+	rush "$A" b &
+	pids+=($!)
+	for dir in "$FS" "$T/s1" "$FS" "$T/s1"; do
+		# Sooner than a server tries again to give one up.
+		await 25 servers_in_use 2
+		sheen down --dir "$dir"
+		await 25 servers_in_use 1
+		serve "$dir"
+	done
+	await 25 servers_in_use 2
+	touch stop
+	for pid in "${pids[@]}"; do wait "$pid"; done
+	equal "$(cd "$A" && echo ?/*)" '0/a 0/b'
+	equal "$(grep -h 'cannot commit' fs.log s1.log || :)" ''
 	sheen fsck "$A"
 }
