@@ -182,14 +182,16 @@ static int find_for_front(struct client *c, struct inode *dir, struct slice name
 
 	if (rc == 0 && whereabouts_differ(*out, dir)) {
 		if ((renaming = front_is_renaming(c)))
-			whereabouts_vacate(c, *out);
+			whereabouts_vacate(c, *out, dir);
 		/* The name may have changed meanwhile. */
 		inode_unpin(c, *out);
 		*out = NULL;
 		rc = find_name(c, dir, name, true, out);
 	}
 	/* If its old entry is in use, the front has kept that. A rename that succeeds notes the new one. */
-	if (rc == 0 && !renaming)
+	if (rc == 0 && renaming)
+		whereabouts_suspect(c, *out, dir, name);
+	else if (rc == 0)
 		whereabouts_note(c, *out, dir, name);
 	return rc;
 }

@@ -12,8 +12,10 @@
 
 /* The front now has it at that name. Does nothing unless it is a directory. inode may be NULL. */
 void whereabouts_note(struct client *c, struct inode *inode, const struct inode *dir, struct slice name);
+/* The same, but it may instead have kept an earlier entry. */
+void whereabouts_suspect(struct client *c, struct inode *inode, const struct inode *dir, struct slice name);
 void whereabouts_forget(struct client *c, struct inode *inode);
-/* Whether the front has it in another parent than dir. */
+/* Whether the front may have it in another parent than dir. */
 bool whereabouts_differ(const struct inode *inode, const struct inode *dir);
-/* May wait: asks the front to drop that entry, which it may not be able to. */
-void whereabouts_vacate(struct client *c, const struct inode *inode);
+/* May wait: asks the front to drop such entries, which it may not be able to. */
+void whereabouts_vacate(struct client *c, const struct inode *inode, const struct inode *dir);

@@ -114,6 +114,21 @@ test_a_directory_that_another_mount_has_moved_can_be_moved_on_or_back() {
 	exec 5<&-
 }
 
+test_a_moved_directory_that_was_only_passed_through_by_a_rename_can_be_moved() {
+	need_root
+	up_two
+	mkdir "$A"/{first,second,third,last} "$A/first/job"
+	touch "$A/first/job/file"
+	stat "$B/first/job" >/dev/null
+	sleep 2.5 # as above
+	move "$A/first/job" "$A/second/job"
+	move "$B/second/job/file" "$B/second/job/renamed"
+	sleep 2.5
+	move "$A/second/job" "$A/third/job"
+	move "$B/third/job" "$B/last/job"
+	equal "$(cd "$A" && echo ./*/*/*)" ./last/job/renamed
+}
+
 test_mounts_below_a_directory_stay_when_another_mount_moves_it() {
 	need_root
 	up_two
