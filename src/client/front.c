@@ -23,6 +23,7 @@ struct notice {
 	uint8_t text[NAME_LENGTH_MAX];
 	size_t length; /* 0 for the inode's pages */
 	bool done, awaited;
+	bool shared; /* it is the inode's notice for front_revoke_pages_later */
 };
 
 void client_set_front(struct client *c, const struct client_front *front)
@@ -168,23 +169,35 @@ void front_hand_name(struct client *c, struct inode *dir, struct slice name, str
 	}
 }
 
+static void tell_front(struct client *c, const struct notice *n)
+{
+	const struct client_front *front = enter_front(c);
+
+	if (!front)
+		return;
+	if (n->length)
+		front->forget_name(front->context, n->ino, (struct slice){n->text, n->length});
+	else
+		front->forget_pages(front->context, n->ino, 0, 0);
+	leave_front(c);
+}
+
 static void deliver(void *arg)
 {
 	struct notice *n = arg;
 	struct client *c = n->client;
-	uint64_t ino = n->ino;
 	struct hurry hurry;
 
 	lock_take(&c->lock);
-	pace_hurry(c, &hurry, ino);
-	const struct client_front *front = enter_front(c);
-
-	if (front) {
-		if (n->length)
-			front->forget_name(front->context, ino, (struct slice){n->text, n->length});
-		else
-			front->forget_pages(front->context, ino, 0, 0);
-		leave_front(c);
+	pace_hurry(c, &hurry, n->ino);
+	if (n->shared) {
+		while (n->inode->pages_wrong) {
+			n->inode->pages_wrong = false;
+			tell_front(c, n);
+		}
+		n->inode->pages_noticed = false;
+	} else {
+		tell_front(c, n);
 	}
 	pace_hurry_end(&hurry);
 	n->inode->invalidating -= n->length == 0;
@@ -257,10 +270,17 @@ void front_try_revoke_name(struct client *c, struct inode *dir, struct slice nam
 	stop_awaiting(n);
 }
 
+/* One at a time for each file, or a program that retries behind a locked page would use up the threads. */
 void front_revoke_pages_later(struct client *c, struct inode *inode)
 {
+	inode->pages_wrong = true;
+	if (inode->pages_noticed)
+		return;
+	struct notice *n = new_notice(c, inode, (struct slice){0}, false);
+
+	n->shared = inode->pages_noticed = true;
 	inode->invalidating++;
-	start_notice(c, inode, (struct slice){0}, false);
+	crew_run(c->notifiers, deliver, n);
 }
 
 static void note_stall(struct client *c, struct inode *dir, int64_t began)

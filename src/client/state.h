@@ -76,6 +76,8 @@ struct inode {
 	uint32_t front_seed;  /* as it last got it by name, or 0. In a snapshot, that tells which one */
 	uint32_t front_stamp; /* a digest of the size and mtime that it last got */
 	bool from_stub;	      /* attr may have no more than its mode: see shed.h */
+	bool pages_wrong;     /* since the front was last told to drop them */
+	bool pages_noticed;   /* a thread will see to that */
 	bool front_has_acl;   /* it may have one cached, which no timeout ends */
 	bool front_acl_stale; /* that has outlived its lease: no timeouts until the front asks afresh */
 	bool has_pages;
