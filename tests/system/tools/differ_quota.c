@@ -174,19 +174,39 @@ static void change_group(struct file *f)
 	become(-1, -1);
 }
 
+/* Pieces may be cloned while they fit. The rest is written up to the limit, with zeros for its holes. */
+static void copy_past_limit(const struct file *from, struct file *to, int in, int out)
+{
+	static uint8_t seen[SIZE_MAX_OF_FILE];
+	long left = room(to, false), at = 0;
+
+	for (;;) {
+		long got = copy_file_range(in, NULL, out, NULL, from->size, 0);
+		bool cloned =
+			got > 0 && got != left && at + got < from->size && stored(from, at, at + got) <= left;
+
+		if (!cloned && !expect("clone", to, got, left ?: -EDQUOT))
+			break;
+		left -= cloned ? stored(from, at, at + got) : got;
+		at += got;
+	}
+	expect("read of a partial clone", to, pread(out, seen, sizeof(seen), 0), at);
+	CHECK(memcmp(seen, from->bytes, at) == 0);
+	CHECK(ftruncate(out, 0) == 0); /* the model has no way to show stored zeros */
+}
+
 static void copy_whole(const struct file *from, struct file *to)
 {
-	int in = open_in(root, path_of(from), O_RDONLY), out = open_in(root, path_of(to), O_WRONLY | O_TRUNC);
+	int in = open_in(root, path_of(from), O_RDONLY), out = open_in(root, path_of(to), O_RDWR | O_TRUNC);
 
 	cut(to, 0);
-	bool fits = stored(from, 0, from->size) <= room(to, false);
-
-	/* What cannot be cloned is written, with zeros for its holes, which the model has no way to show. */
-	expect("clone", to, copy_file_range(in, NULL, out, NULL, from->size, 0),
-	       fits ? from->size : room(to, false) ?: -EDQUOT);
-	to->size = fits ? from->size : 0;
-	memcpy(to->bytes, from->bytes, to->size);
-	CHECK(fits || ftruncate(out, 0) == 0);
+	if (stored(from, 0, from->size) <= room(to, false)) {
+		expect("clone", to, copy_file_range(in, NULL, out, NULL, from->size, 0), from->size);
+		to->size = from->size;
+		memcpy(to->bytes, from->bytes, to->size);
+	} else {
+		copy_past_limit(from, to, in, out);
+	}
 	CHECK(close(in) == 0 && close(out) == 0);
 }
 
