@@ -46,6 +46,7 @@ struct duty {
 	int64_t gave_up, uneven_for;
 	int64_t looked, beaten, still_for, began;
 	uint64_t epoch; /* the last that we took or tried to; 0 before the first look */
+	uint64_t held;	/* the last that we know we took */
 	unsigned false_starts;
 	struct mds_turn turn;
 	struct engine *fenced; /* NULL between turns */
@@ -195,24 +196,25 @@ static void end_turn(struct duty *d)
 }
 
 /* Unless its last commit has said so, which an MDT that had stopped could not make. */
-static void let_go(struct duty *d)
+static int let_go(struct duty *d)
 {
 	struct engine *e = d->config.engine;
 	struct slice key = row_key_slice(&d->owner_key);
 	struct store_owner owner;
 	struct engine_view *v;
+	int rc = d->held ? -ESTALE : 0;
 
 	/* A group that was handed over may yet commit, once. */
-	for (int rc = -ESTALE; rc == -ESTALE && e->ops->view_open(e, &v) == 0;) {
+	while (rc == -ESTALE && (rc = e->ops->view_open(e, &v)) == 0) {
 		struct store *nobodys = NULL;
 
 		rc = store_read_owner(v, key, &owner);
 		e->ops->view_close(v);
-		if (rc < 0 || owner.epoch != d->epoch || owner.holder != d->self.id)
-			return;
-		rc = store_take_over(e, key, &owner, 0, owner.term, &nobodys);
+		if (rc == 0 && owner.epoch == d->held && owner.holder == d->self.id)
+			rc = store_take_over(e, key, &owner, 0, owner.term, &nobodys);
 		store_close(nobodys);
 	}
+	return rc;
 }
 
 static int begin_turn(struct duty *d, struct fault *f)
@@ -230,6 +232,7 @@ static int begin_turn(struct duty *d, struct fault *f)
 	if (rc < 0)
 		return fault_set(f, rc, "cannot take a new epoch: %s", strerror(-rc));
 	d->began = clock_now();
+	d->held = d->epoch;
 	d->seen.holder = d->self.id;
 	publish_roster(d, duty_hazards(d));
 	d->fenced = engine_fenced(e, row_key_slice(&d->owner_key), d->epoch);
@@ -273,9 +276,9 @@ static void tend(struct duty *d, bool may_begin)
 	    (!d->gave_up || clock_now() > d->gave_up + GIVE_UP_EVERY)) {
 		log_info("leaving MDT %u to a server that has fewer", d->config.index);
 		d->gave_up = clock_now();
-		duty_withdraw(d);
+		duty_withdraw(d, d->gave_up + DUTY_WITHDRAWS_WITHIN);
 		end_turn(d);
-		let_go(d);
+		(void)let_go(d); /* or it comes back */
 		return;
 	}
 	if (rc == -EIO)
@@ -343,13 +346,13 @@ int duty_open(const struct duty_config *config, struct duty **out, struct fault 
 	int rc = start(d, f);
 
 	if (rc < 0)
-		duty_close(d);
+		duty_close(d, &(bool){false});
 	else
 		*out = d;
 	return rc;
 }
 
-void duty_close(struct duty *d)
+void duty_close(struct duty *d, bool *engine_away)
 {
 	if (!d)
 		return;
@@ -360,9 +363,9 @@ void duty_close(struct duty *d)
 	thread_join(d->watcher);
 	if (d->fenced)
 		end_turn(d);
-	if (d->began)
-		let_go(d);
-	(void)peers_leave(&d->peers, d->config.engine, &d->self); /* or it will be listed as silent */
+	/* Without these a standby waits, and lists it as silent. */
+	*engine_away = *engine_away || let_go(d) == -ENOTCONN ||
+		       peers_leave(&d->peers, d->config.engine, &d->self) == -ENOTCONN;
 	peers_free(&d->peers);
 	buf_free(&d->roster);
 	cond_destroy(&d->changed);
@@ -457,26 +460,28 @@ void duty_serve_metadata(void *context, struct rpc_conn *c)
 	serve(context, c, RPC_MDS);
 }
 
-static void if_active(struct duty *d, void (*call)(struct mds *m))
+void duty_wind_down(struct duty *d)
+{
+	struct guest g = {0};
+
+	lock_take(&d->lock);
+	d->winding_down = true;
+	lock_drop(&d->lock);
+	struct duty_roles roles = admit(d, &g);
+
+	if (!roles.mds)
+		return;
+	mds_sync_clients(roles.mds);
+	depart(d, &g);
+}
+
+void duty_withdraw(struct duty *d, int64_t deadline)
 {
 	struct guest g = {0};
 	struct duty_roles roles = admit(d, &g);
 
 	if (!roles.mds)
 		return;
-	call(roles.mds);
+	mds_withdraw(roles.mds, deadline);
 	depart(d, &g);
-}
-
-void duty_wind_down(struct duty *d)
-{
-	lock_take(&d->lock);
-	d->winding_down = true;
-	lock_drop(&d->lock);
-	if_active(d, mds_sync_clients);
-}
-
-void duty_withdraw(struct duty *d)
-{
-	if_active(d, mds_withdraw);
 }

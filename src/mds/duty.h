@@ -11,6 +11,8 @@
 
 #include "mds/mds.h"
 
+#define DUTY_WITHDRAWS_WITHIN (2 * SECOND)
+
 struct duty;
 
 struct duty_roles {
@@ -43,13 +45,14 @@ void duty_roster(void *context, struct buf *out);
 /* As mds_sync_clients. From then on it takes no new turn. */
 void duty_wind_down(struct duty *d);
 /* As mds_withdraw. */
-void duty_withdraw(struct duty *d);
+void duty_withdraw(struct duty *d, int64_t deadline);
 /* The address of the server that was active when last seen. False if there was none. */
 bool duty_locate(struct duty *d, struct address *out, bool *ours);
 /* Those of the engine, when last seen. */
 uint8_t duty_hazards(struct duty *d);
-/* After the rpc server has stopped. A standby then takes over at once. NULL is allowed. */
-void duty_close(struct duty *d);
+/* After the rpc server has stopped. A standby then takes over at once. NULL is allowed.
+ * It sets *engine_away if it finds so, and does not wait for the engine again if that was set. */
+void duty_close(struct duty *d, bool *engine_away);
 
 /* A sentence on the worst of these engine_hazards, or NULL if there is none. */
 const char *duty_warning(uint8_t hazards);

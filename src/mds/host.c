@@ -220,8 +220,12 @@ void host_wind_down(struct host *h)
 
 void host_withdraw(struct host *h)
 {
-	for (struct seat *s = h->seats; s < h->seats + h->count && s->duty; s++)
-		duty_withdraw(s->duty);
+	/* They all stop lending before any is waited for. */
+	const int64_t deadlines[] = {0, clock_now() + DUTY_WITHDRAWS_WITHIN};
+
+	for (size_t i = 0; i < COUNT_OF(deadlines); i++)
+		for (struct seat *s = h->seats; s < h->seats + h->count && s->duty; s++)
+			duty_withdraw(s->duty, deadlines[i]);
 }
 
 const char *host_warning(struct host *h)
@@ -231,6 +235,8 @@ const char *host_warning(struct host *h)
 
 void host_close(struct host *h)
 {
+	bool engine_away = false;
+
 	if (!h)
 		return;
 	for (unsigned i = h->count; i-- > 0;) {
@@ -242,7 +248,7 @@ void host_close(struct host *h)
 		s->duty = NULL;
 		lock_drop(&h->lock);
 		if (h->config.id)
-			duty_close(duty);
+			duty_close(duty, &engine_away);
 		else
 			close_seat(s);
 	}

@@ -28,7 +28,6 @@
 #include <sys/stat.h>
 
 #define SYNC_PATIENCE (8 * SECOND)
-#define WITHDRAWAL_PATIENCE (2 * SECOND)
 #define UNCOMMITTED_MAX (16 * MIB)
 #define OUTBOX_MAX (256 * MIB)
 
@@ -322,24 +321,24 @@ void mds_serve(void *context, struct rpc_conn *c)
 	leave(mds);
 }
 
-static void await_in_mdt(struct mds *mds, void (*await)(struct mdt *m, int64_t deadline), int64_t patience)
+static void await_in_mdt(struct mds *mds, void (*await)(struct mdt *m, int64_t deadline), int64_t deadline)
 {
 	struct mdt *m = enter(mds);
 
 	if (!m)
 		return;
 	lock_take(&m->lock);
-	await(m, clock_now() + patience);
+	await(m, deadline);
 	lock_drop(&m->lock);
 	leave(mds);
 }
 
 void mds_sync_clients(struct mds *m)
 {
-	await_in_mdt(m, sessions_sync, SYNC_PATIENCE);
+	await_in_mdt(m, sessions_sync, clock_now() + SYNC_PATIENCE);
 }
 
-void mds_withdraw(struct mds *m)
+void mds_withdraw(struct mds *m, int64_t deadline)
 {
-	await_in_mdt(m, joint_withdraw, WITHDRAWAL_PATIENCE);
+	await_in_mdt(m, joint_withdraw, deadline);
 }

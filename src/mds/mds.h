@@ -57,6 +57,6 @@ void mds_serve(void *context, struct rpc_conn *c);
 /* Before a planned stop: gives the clients a few seconds to store what they have buffered. */
 void mds_sync_clients(struct mds *m);
 /* Just before a planned end of its turn. A joint change that is cut off ends the epoch of every MDT in it. */
-void mds_withdraw(struct mds *m);
+void mds_withdraw(struct mds *m, int64_t deadline);
 /* After the rpc server has stopped. NULL is allowed. */
 void mds_close(struct mds *m);
