@@ -111,7 +111,7 @@ soak_a_snapshot_is_deleted_while_the_next_is_pruned() {
 	sleep 1.2
 	kill -CONT "$(server_pid)"
 	rm "$T/order"
-	await 60 no_segments
+	await 300 no_segments # a quarter of a million pieces, perhaps under a sanitizer
 	sheen fsck "$A"
 }
 
