@@ -15,7 +15,9 @@
 #define EVICTION_TRIES 8
 #define READERS_MAX 8
 #define LOOKS_MAX 1024 /* under way or queued */
-#define NAME_PATIENCE (20 * MILLISECOND)
+#define REPORT_PATIENCE (20 * MILLISECOND)
+/* A busy machine may be slow to tell, and under a wrong name a call escapes its job's limit. */
+#define NAME_PATIENCE SECOND
 /* A brief program must still be there when it is looked at. */
 #define SAMPLE_PATIENCE (2 * MILLISECOND)
 /* After this long without a request, its number may be another's. */
@@ -30,6 +32,7 @@
 static struct caller_shard shards[CALLER_SHARDS];
 static struct crew *readers; /* NULL if /proc is another namespace's */
 static atomic_uint looks;
+static _Atomic int64_t moved_at; /* when a reader was last known to be free */
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void begin(void)
@@ -80,6 +83,7 @@ static void look(void *thread)
 	uint64_t started = 0;
 	bool found = job_name_of_thread(t->pid, job, &started);
 
+	moved_at = clock_now();
 	lock_take(&t->shard->lock);
 	if (found && (started || !t->job[0]))
 		memcpy(t->job, job, sizeof(job));
@@ -149,8 +153,9 @@ static void start_look(struct calling_thread *t, int64_t now, bool in_doubt)
 {
 	if (t->looking || looks >= LOOKS_MAX)
 		return;
-	/* With every reader busy, they may all be stuck. */
-	bool hopeful = looks++ < READERS_MAX;
+	if (looks++ < READERS_MAX)
+		moved_at = now;
+	bool hopeful = now - moved_at < NAME_PATIENCE; /* or else every reader is stuck */
 
 	t->awaited_until = hopeful && (in_doubt || t->guessed) ? now + NAME_PATIENCE : 0;
 	t->guessed = false;
@@ -233,7 +238,7 @@ void callers_check_guess(struct calling_thread *t)
 
 void callers_await_name(struct calling_thread *t)
 {
-	await_name(t, NEVER);
+	await_name(t, t->awaited_until - NAME_PATIENCE + REPORT_PATIENCE);
 }
 
 void callers_job(uint32_t pid, uint32_t uid, bool sure, char job[ACTIVITY_JOB_SIZE])

@@ -15,7 +15,7 @@
 
 /* Gives the job of the pid and uid in a request's header. It is empty if that is unknown, as it is for a
  * process outside the mount's pid namespace, and for the kernel's own requests. If sure, it is no guess: a
- * thread that is new, or has been quiet, waits up to 20 ms for it. Hold no lock. */
+ * thread that is new, or has been quiet, waits up to a second for it. Hold no lock. */
 void callers_job(uint32_t pid, uint32_t uid, bool sure, char job[ACTIVITY_JOB_SIZE]);
 
 /* The rest is for meter.c. A shard's lock guards it and its threads. */
