@@ -8,6 +8,7 @@
 #include "client/locks.h"
 #include "client/log.h"
 #include "client/lookup.h"
+#include "client/pace.h"
 #include "client/reporting.h"
 #include "client/runs.h"
 #include "client/shown.h"
@@ -69,6 +70,7 @@ static int open_file(struct client *c, struct inode *inode, unsigned flags, stru
 	f->dir = is_dir(inode) ? ino_of(inode) : inode->attr.parent;
 	f->flags = flags;
 	list_append(&inode->files, &f->link);
+	pace_opened(c, f);
 	ledger_note_open(c, f);
 	inode->writable_files += !!(flags & OPEN_WRITE);
 	inode_mark_busy(c, inode);
@@ -100,11 +102,9 @@ static void touch(struct client *c, struct inode *inode)
 
 int client_file_open(struct client *c, uint64_t ino, unsigned flags, struct client_file **out)
 {
+	bool aside = flags & OPEN_ASIDE;
 	struct inode *inode;
 
-	bool aside = flags & OPEN_ASIDE;
-
-	flags &= ~OPEN_ASIDE;
 	if ((flags & OPEN_WRITE) && c->config.read_only)
 		return -EROFS;
 	lock_take(&c->lock);

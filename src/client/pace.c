@@ -125,13 +125,11 @@ void pace_hurry_end(struct hurry *h)
 	list_remove(&h->link);
 }
 
-void client_pace_opened(struct client *c, struct client_file *f, bool capped)
+void pace_opened(struct client *c, struct client_file *f)
 {
-	lock_take(&c->lock);
-	f->capped = capped;
-	if (!capped && !is_dir(f->inode) && !(f->flags & OPEN_ASIDE))
+	f->can_wait = f->flags & (OPEN_CAPPED | OPEN_ASIDE);
+	if (!f->can_wait && !is_dir(f->inode))
 		release(c, ino_of(f->inode), NULL);
-	lock_drop(&c->lock);
 }
 
 void client_pace_closed(struct client *c, const struct client_file *f)
@@ -225,7 +223,7 @@ static bool shares_pages(const struct client *c, const struct paced_call *call)
 	    flows_capped(c, limit_key_of(LIMIT_DIRECTORY, call->file->inode->attr.project), LIMIT_BYTES))
 		return false;
 	LIST_EACH(f, &call->file->inode->files, struct client_file, link)
-		if (!f->capped && !(f->flags & (OPEN_BY_CLIENT | OPEN_ASIDE)))
+		if (!f->can_wait)
 			return true;
 	return false;
 }
@@ -306,7 +304,7 @@ static void keep_to_caps(struct client *c, struct sleeper *s)
 
 	take_turns(c, s, now);
 	if (s->call->file)
-		s->call->file->capped = s->call->bytes_capped;
+		s->call->file->can_wait = s->call->bytes_capped;
 	bool waits = due_of(s) > now && may_sleep(c, s) && !shares_pages(c, s->call);
 
 	for (struct turn *t = s->turns; waits && t < s->turns + s->count; t++) {

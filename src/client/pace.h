@@ -52,8 +52,6 @@ void client_pace(struct client *c, struct paced_call *call);
 void client_pace_end(struct client *c);
 /* Nobody is likely to want the pages that are waiting to be read through f, so they go ahead. */
 void client_pace_closed(struct client *c, const struct client_file *f);
-/* While a caller with no cap on bytes has a file open, no call waits that holds its pages. */
-void client_pace_opened(struct client *c, struct client_file *f, bool capped);
 /* While it is suspended, no call waits. */
 void client_pace_suspend(struct client *c, bool suspended);
 
@@ -65,6 +63,10 @@ int client_set_limit(struct client *c, struct limit_order *o, struct buf *page);
 
 /* Cuts a window of read-ahead down to what the calling thread's job may soon read. Takes no lock. */
 uint64_t pace_window(uint64_t window);
+
+/* With the lock, as f joins its inode's files. While a program with no cap on bytes has a file open, no call
+ * waits that holds its pages. */
+void pace_opened(struct client *c, struct client_file *f);
 
 /* With the lock. Those that wait work out their turns again. */
 void pace_wake(struct client *c);

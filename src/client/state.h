@@ -151,7 +151,7 @@ struct client_file {
 	size_t locker_count;
 	struct ledger_row *row; /* NULL without a ledger */
 	uint32_t locker_rows;
-	bool capped;		 /* its user is known to have a cap on bytes: see pace.h */
+	bool can_wait;		 /* for pages that are being read under a cap: see pace.h */
 	bool at_hand;		 /* at the open, all its bytes were in memory */
 	struct streams *streams; /* for read-ahead, under the shard's lock */
 	struct stride stride;

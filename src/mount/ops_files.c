@@ -1,6 +1,5 @@
 /* Requests on open files. */
 #include "client/activity.h"
-#include "client/pace.h"
 #include "client/takeover.h"
 #include "mount/loop.h"
 #include "mount/meter.h"
@@ -20,13 +19,12 @@ static int open_handle(struct client *c, uint64_t ino, struct fuse_file_info *fi
 	bool uncached = access == O_WRONLY || (access == O_RDWR && (fi->flags & O_APPEND));
 	struct client_file *f;
 	unsigned flags = (access != O_RDONLY ? OPEN_WRITE : 0) | (uncached ? OPEN_UNCACHED : 0) |
-			 (fi->flags & O_DSYNC ? OPEN_SYNC : 0) | (fi->flags & O_ASYNC ? OPEN_ASIDE : 0);
+			 (fi->flags & O_DSYNC ? OPEN_SYNC : 0) | (fi->flags & O_ASYNC ? OPEN_ASIDE : 0) |
+			 (pacing_caps_bytes(c) ? OPEN_CAPPED : 0);
 	int rc = client_file_open(c, ino, flags, &f);
 
 	if (rc < 0)
 		return rc;
-	if (client_is_paced(c))
-		client_pace_opened(c, f, pacing_caps_bytes(c));
 	fi->fh = client_file_publish(f, loop_request_id());
 	meter_note_dir(client_file_dir(f));
 	fi->direct_io = uncached;

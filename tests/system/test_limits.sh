@@ -151,6 +151,9 @@ for n in range(int(sys.argv[2])):
 
 has_threads() { (($(find "/proc/$1/task" -mindepth 1 -maxdepth 1 | wc -l) > $2)); }
 
+# owes_nothing JOB FILE: a small read is soon paid for.
+owes_nothing() { SHEEN_JOB=$1 timeout 60 dd if="$2" of=/dev/null bs=4K count=1 iflag=direct status=none; }
+
 test_those_who_wait_hold_nothing_else_up() { # heavy
 	local hog writer job
 	need_root
@@ -168,7 +171,7 @@ test_those_who_wait_hold_nothing_else_up() { # heavy
 	fill "$B/written" 8192
 	kill_hard $hog
 	# What it never got is not owed.
-	SHEEN_JOB=hog timeout 60 dd if="$B/other" of=/dev/null bs=4K count=1 iflag=direct status=none
+	owes_nothing hog "$B/other"
 
 	# A recall needs the pages that a waiting read has locked, and so does a reader that has no cap.
 	SHEEN_JOB=reader hog "$B/shared" 1 &
@@ -192,6 +195,20 @@ test_those_who_wait_hold_nothing_else_up() { # heavy
 	kill_hard $writer
 	wait
 	detach "$B"
+}
+
+# A reader that has no cap would send the waiting reads ahead, and leave ten seconds owing for each.
+test_a_command_that_opens_a_file_hurries_no_read_of_it() { # heavy
+	need_root
+	up_two
+	truncate -s 2G "$A/sparse"
+	fill "$A/small" 4
+	sheen limit "$A" --job hog --throughput 100kB/s
+	SHEEN_JOB=hog hog "$B/sparse" 150 &
+	await 30 has_threads "$(client_pid "$B")" 140
+	lfs getstripe "$B/sparse" >/dev/null
+	kill_hard $!
+	owes_nothing hog "$B/small"
 }
 
 test_a_job_that_is_short_of_operations_leaves_its_directory_to_others() { # heavy
