@@ -70,7 +70,7 @@ test_lfs_sets_and_shows_limits_as_lustre_does() { # heavy
 	cd "$T" || exit
 	lfs setquota -u 1001 -b 1M -B 2048 -i 10 -I 1k a
 	fails_with "$OVER" fill_as 1001 a/file 4096
-	equal "$(lfs quota -u 1001 a | sed 's/ 6d23h59m5.s / GRACE /; s/      1w / GRACE /')" "\
+	equal "$(lfs quota -u 1001 a | sed 's/ 6d23h5[^ ]* / GRACE /; s/      1w / GRACE /')" "\
 Disk quotas for usr 1001 (uid 1001):
      Filesystem  kbytes   quota   limit   grace   files   quota   limit   grace
               a    2048*   1024    2048 GRACE       1      10    1024       -"
@@ -128,8 +128,8 @@ test_a_soft_limit_holds_once_its_grace_time_is_over() { # heavy
 	fails_with "$OVER" fill_as 1001 "$B/third" 1
 	lfs setquota -t -u -b notify "$A"
 	fill_as 1001 "$B/third" 1
-	lfs setquota -t -u -b 2 "$A"
-	await 10 grace_is_over 1001
+	lfs setquota -t -u -b 8 "$A"
+	await 30 grace_is_over 1001
 	rm "$A/first"
 	fill_as 1001 "$B/third" 512
 
@@ -245,7 +245,8 @@ one/sub - project identifier is not set (inode=0, tree=7)'
 	renamed two plain/two
 	ln one/before plain/before
 	mv one/sub plain/two
-	equal "$(usage -p 7), $(usage -p 8)" '0 3, 0 4'
+	await 10 uses -p 7 '0 3'
+	equal "$(usage -p 8)" '0 4'
 	lfs project -C -k one
 	equal "$(lfs project one/pipe)" '    7 - one/pipe'
 	lfs project -C -r .

@@ -66,7 +66,7 @@ plant() {
 	fi
 }
 
-# Leaves a sync of 8 MiB under way, with names changed and some of its data stored.
+# Leaves a sync of 8 MiB under way, with names changed and some of its data stored. The rest would take 100 s.
 begin_slow_sync() {
 	trees churn slow 60 "$A/src/d"
 	mv "$A/src/d" "$A/src/empty/moved"
@@ -76,6 +76,7 @@ begin_slow_sync() {
 	sheen replica set "$W/copy" --rate 1M
 	sheen replica sync --no-wait "$W/copy"
 	await 30 is "$W/copy" '.running.bytes > 1000000'
+	sheen replica set "$W/copy" --rate 64K
 }
 
 test_a_replica_is_a_read_only_copy_that_takes_only_changes() {
@@ -520,6 +521,7 @@ soak_a_long_cut_sends_nothing_again() {
 	down
 	await 60 is "$W/copy" '.state == "failing"'
 	between "$(about "$W/copy" .running.bytes)" 1000000 $((7 * MIB))
+	sheen replica set "$W/copy" --rate 1M
 	up >/dev/null
 	await 120 is "$W/copy" '.state == "idle"'
 	alike "$A/src" "$W/copy"
@@ -541,6 +543,7 @@ soak_a_standby_takes_a_sync_over() {
 	follow create "$W/copy" /src
 	begin_slow_sync
 	kill -STOP "$(server_pid "$FAR")"
+	sheen replica set "$W/copy" --rate 1M
 	await 60 is "$W/copy" '.running.bytes > 4000000'
 	kill -CONT "$(server_pid "$FAR")"
 	await 60 is "$W/copy" '.state == "idle"'

@@ -87,6 +87,8 @@ test_a_job_survives_a_crash_and_can_be_cancelled() {
 	is_bare "$FS/ost0"
 	reads_back file
 
+	noise ballast 24M # so that the scrub lasts
+	store ballast "$A/ballast"
 	sheen scrub "$A"
 	matches "$(sheen status "$A")" 'Target 0 .*drained.*Job 2 +scrub: running'
 	sheen job cancel "$A" 2
