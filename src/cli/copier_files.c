@@ -51,13 +51,20 @@ static int read_link(int fd, char target[SYMLINK_MAX + 1])
 }
 
 /* What only a bucket has, of a file in a snapshot, cannot be loaded there and then shared. */
-static int copy_bytes(int from, int to)
+static int copy_bytes(int aside, int to)
 {
+	int from = place_reopen_to_read(aside);
+
+	if (from < 0)
+		return from;
 	ssize_t done = ftruncate(to, 0) < 0 ? -1 : 1;
 
 	while (done > 0 && !gang_interrupted())
 		done = copy_file_range(from, NULL, to, NULL, 64 * MIB, 0);
-	return done < 0 ? -errno : done ? -EINTR : 0;
+	int rc = done < 0 ? -errno : done ? -EINTR : 0;
+
+	close(from);
+	return rc;
 }
 
 static int clone_bytes(struct file_copy *f, int to)

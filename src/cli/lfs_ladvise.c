@@ -2,6 +2,7 @@
 #include "base/sys.h"
 #include "base/units.h"
 #include "cli/lfs.h"
+#include "cli/places.h"
 #include "cli/vigil.h"
 #include "format/piece.h"
 #include "mount/control_call.h"
@@ -125,8 +126,12 @@ static void erase(struct job *job)
 	job->drawn = false;
 }
 
-static int read_through(struct job *job, int fd, struct advised_range *left, struct fault *f)
+static int read_through(struct job *job, int aside, struct advised_range *left, struct fault *f)
 {
+	int fd = place_reopen_to_read(aside);
+
+	if (fd < 0)
+		return fault_set(f, fd, "%s", strerror(-fd));
 	void *buffer = mem_alloc(READ_SIZE);
 	ssize_t got = 1;
 
@@ -137,6 +142,7 @@ static int read_through(struct job *job, int fd, struct advised_range *left, str
 	int rc = got < 0 ? fault_set(f, -errno, "%s", strerror(errno)) : 0;
 
 	free(buffer);
+	close(fd);
 	return rc;
 }
 

@@ -140,3 +140,10 @@ struct fd_path fd_path(int fd)
 	(void)snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
 	return path;
 }
+
+int place_reopen_to_read(int fd)
+{
+	int again = open(fd_path(fd).text, O_RDONLY | O_CLOEXEC);
+
+	return again < 0 ? -errno : again;
+}

@@ -57,3 +57,6 @@ struct fd_path {
 };
 
 struct fd_path fd_path(int fd);
+/* A mount takes a descriptor with CONTROL_OPEN_FLAGS to want no bytes. Returns another, or a negative errno.
+ */
+int place_reopen_to_read(int fd);

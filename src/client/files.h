@@ -91,8 +91,7 @@ enum client_open_flag {
 	OPEN_WRITE = 1,
 	OPEN_UNCACHED = 2, /* the front keeps no pages for this handle */
 	OPEN_SYNC = 4,	   /* a clone into it is durable on return; the front syncs writes itself */
-	OPEN_ASIDE = 8,	   /* by a command, which is no use of the file */
-	OPEN_CAPPED = 16   /* by a caller that has a cap on bytes: see pace.h */
+	OPEN_ASIDE = 8	   /* by a command, which is no use of the file */
 };
 
 struct client_file;

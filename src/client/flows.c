@@ -58,7 +58,7 @@ static void follow_caps(struct client *c)
 	}
 	p->by_job = by_job;
 	c->paced = any;
-	pace_wake(c);
+	pace_follow_caps(c);
 }
 
 int flows_receive_caps(struct client *c, struct slice body)

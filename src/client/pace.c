@@ -41,6 +41,7 @@ struct changed_file {
 };
 
 static _Thread_local uint64_t window_max = UINT64_MAX;
+static _Thread_local struct cap_keys caller;
 
 bool client_is_paced(const struct client *c)
 {
@@ -125,11 +126,43 @@ void pace_hurry_end(struct hurry *h)
 	list_remove(&h->link);
 }
 
+static bool is_capped_for_all(const struct client *c, const struct inode *inode)
+{
+	return flows_capped(c, limit_key_of(LIMIT_ALL, 0), LIMIT_BYTES) ||
+	       flows_capped(c, limit_key_of(LIMIT_DIRECTORY, inode->attr.project), LIMIT_BYTES);
+}
+
+/* Whether its user would have to wait for the file's bytes anyway, or wants none. */
+static bool can_wait(const struct client *c, const struct client_file *f)
+{
+	return (f->flags & OPEN_ASIDE) || flows_capped(c, f->user.job, LIMIT_BYTES) ||
+	       flows_capped(c, f->user.user, LIMIT_BYTES);
+}
+
+/* Whether a program that has no cap may come to need the pages that the call has locked. */
+static bool shares_pages(const struct client *c, const struct paced_call *call)
+{
+	if (call->holds != PACE_PAGES || !call->file || !call->bytes_capped ||
+	    is_capped_for_all(c, call->file->inode))
+		return false;
+	LIST_EACH(f, &call->file->inode->files, struct client_file, link)
+		if (!can_wait(c, f))
+			return true;
+	return false;
+}
+
 void pace_opened(struct client *c, struct client_file *f)
 {
-	f->can_wait = f->flags & (OPEN_CAPPED | OPEN_ASIDE);
-	if (!f->can_wait && !is_dir(f->inode))
+	f->user = caller;
+	if (c->paced && !is_dir(f->inode) && !can_wait(c, f) && !is_capped_for_all(c, f->inode))
 		release(c, ino_of(f->inode), NULL);
+}
+
+void pace_follow_caps(struct client *c)
+{
+	LIST_EACH(s, &c->sleepers, struct sleeper, link)
+		s->released |= shares_pages(c, s->call);
+	pace_wake(c);
 }
 
 void client_pace_closed(struct client *c, const struct client_file *f)
@@ -215,19 +248,6 @@ static int64_t due_of(const struct sleeper *s)
 	return due;
 }
 
-/* Whether a program that has no cap may come to need the pages that the call has locked. */
-static bool shares_pages(const struct client *c, const struct paced_call *call)
-{
-	if (call->holds != PACE_PAGES || !call->file || !call->bytes_capped ||
-	    flows_capped(c, limit_key_of(LIMIT_ALL, 0), LIMIT_BYTES) ||
-	    flows_capped(c, limit_key_of(LIMIT_DIRECTORY, call->file->inode->attr.project), LIMIT_BYTES))
-		return false;
-	LIST_EACH(f, &call->file->inode->files, struct client_file, link)
-		if (!f->can_wait)
-			return true;
-	return false;
-}
-
 static bool may_sleep(struct client *c, const struct sleeper *s)
 {
 	pace_forget_changes(c, clock_now());
@@ -303,8 +323,10 @@ static void keep_to_caps(struct client *c, struct sleeper *s)
 	int64_t now = clock_now();
 
 	take_turns(c, s, now);
-	if (s->call->file)
-		s->call->file->can_wait = s->call->bytes_capped;
+	caller = (struct cap_keys){limit_key_of(LIMIT_USER, s->call->uid), s->call->job};
+	/* Read-ahead may come when its thread has gone. */
+	if (s->call->file && (!s->call->nameless || !s->call->file->user.job))
+		s->call->file->user = caller;
 	bool waits = due_of(s) > now && may_sleep(c, s) && !shares_pages(c, s->call);
 
 	for (struct turn *t = s->turns; waits && t < s->turns + s->count; t++) {
@@ -363,6 +385,7 @@ void client_pace(struct client *c, struct paced_call *call)
 void client_pace_end(struct client *c)
 {
 	window_max = UINT64_MAX;
+	caller = (struct cap_keys){0};
 	lane_leave(c);
 }
 

@@ -24,6 +24,7 @@ enum pace_hold {
 struct paced_call {
 	uint64_t ino, job; /* as limit_job_key gives it */
 	uint32_t uid;
+	bool nameless;		       /* its job is unknown */
 	uint64_t cost[LIMIT_MEASURES]; /* with none, it waits only for what earlier calls have left owing */
 	enum pace_hold holds;
 	bool reads; /* from offset; what lies past the end of the file is free */
@@ -64,12 +65,14 @@ int client_set_limit(struct client *c, struct limit_order *o, struct buf *page);
 /* Cuts a window of read-ahead down to what the calling thread's job may soon read. Takes no lock. */
 uint64_t pace_window(uint64_t window);
 
-/* With the lock, as f joins its inode's files. While a program with no cap on bytes has a file open, no call
- * waits that holds its pages. */
+/* With the lock, as f joins its inode's files, in the thread whose call opens it. While a program with no cap
+ * on bytes has a file open, no call waits that holds its pages. */
 void pace_opened(struct client *c, struct client_file *f);
 
 /* With the lock. Those that wait work out their turns again. */
 void pace_wake(struct client *c);
+/* The same, after the caps have changed. */
+void pace_follow_caps(struct client *c);
 
 /* With the lock. The front is being told of a new size or mtime, so whoever asked will drop the file's pages.
  * For a moment, no read waits that holds any. */

@@ -9,7 +9,6 @@
 #include "client/ledger.h"
 #include "client/locks.h"
 #include "client/log.h"
-#include "client/pace.h"
 #include "client/recalls.h"
 #include "client/runs.h"
 #include "client/session.h"
@@ -74,7 +73,6 @@ static bool restore_handle(struct client *c, struct ledger_row *row, uint32_t in
 		.inode = inode, .flags = r->flags & ~OPEN_TOLD, .error = error_in(r->error), .row = row};
 	r->file = f;
 	list_append(&inode->files, &f->link);
-	pace_opened(c, f);
 	inode->writable_files += !!(f->flags & OPEN_WRITE);
 	inode->pages_unchecked = false;
 	if (!is_dir(inode) && session_for(c, r->ino)->id)

@@ -141,6 +141,11 @@ struct locker {
 /* Only in a ledger: a sync of this handle has reported a loss. */
 #define OPEN_TOLD 0x200U
 
+/* Where the caps of a caller's own would be. */
+struct cap_keys {
+	uint64_t user, job;
+};
+
 struct client_file {
 	struct list link;
 	struct inode *inode;
@@ -151,7 +156,7 @@ struct client_file {
 	size_t locker_count;
 	struct ledger_row *row; /* NULL without a ledger */
 	uint32_t locker_rows;
-	bool can_wait;		 /* for pages that are being read under a cap: see pace.h */
+	struct cap_keys user;	 /* zeroes until a paced call opens or uses it */
 	bool at_hand;		 /* at the open, all its bytes were in memory */
 	struct streams *streams; /* for read-ahead, under the shard's lock */
 	struct stride stride;

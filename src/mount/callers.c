@@ -250,8 +250,10 @@ void callers_job(uint32_t pid, uint32_t uid, bool sure, char job[ACTIVITY_JOB_SI
 		look_after(t, now, LOOK_FIRST);
 		start_look(t, now, true);
 	}
-	if (sure && now < t->awaited_until)
+	if (sure && now < t->awaited_until) {
 		await_name(t, NEVER);
+		t->seen = clock_now(); /* it has not been quiet */
+	}
 	memcpy(job, t->job, ACTIVITY_JOB_SIZE);
 	lock_drop(&t->shard->lock);
 }

@@ -19,8 +19,7 @@ static int open_handle(struct client *c, uint64_t ino, struct fuse_file_info *fi
 	bool uncached = access == O_WRONLY || (access == O_RDWR && (fi->flags & O_APPEND));
 	struct client_file *f;
 	unsigned flags = (access != O_RDONLY ? OPEN_WRITE : 0) | (uncached ? OPEN_UNCACHED : 0) |
-			 (fi->flags & O_DSYNC ? OPEN_SYNC : 0) | (fi->flags & O_ASYNC ? OPEN_ASIDE : 0) |
-			 (pacing_caps_bytes(c) ? OPEN_CAPPED : 0);
+			 (fi->flags & O_DSYNC ? OPEN_SYNC : 0) | (fi->flags & O_ASYNC ? OPEN_ASIDE : 0);
 	int rc = client_file_open(c, ino, flags, &f);
 
 	if (rc < 0)

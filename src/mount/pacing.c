@@ -203,6 +203,7 @@ bool pacing_await(struct client *c, const struct fuse_in_header *in, size_t size
 		return true;
 	callers_job(in->pid, in->uid, client_is_paced_by_job(c), job);
 	r.call.job = limit_job_key(job);
+	r.call.nameless = !job[0];
 	client_pace(c, &r.call);
 	if (r.slept && r.background)
 		background_let_go();

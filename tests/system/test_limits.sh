@@ -211,6 +211,41 @@ test_a_command_that_opens_a_file_hurries_no_read_of_it() { # heavy
 	owes_nothing hog "$B/small"
 }
 
+# ask_later FILE: opens it, and reads it once the file "go" is there.
+ask_later() {
+	exec python3 -c 'import os, sys, time
+file = open(sys.argv[1], "rb", 0)
+open("opened", "w")
+while not os.path.exists("go"):
+    time.sleep(0.05)
+file.read()' "$@"
+}
+
+# The hog's reads of each file would take 25 minutes.
+test_commands_that_read_and_programs_whose_cap_is_lifted_wait_for_nobody() { # heavy
+	local job lifted
+	need_root
+	up_two
+	truncate -s 160M "$A/advised" "$A/lifted"
+	for job in first second lifted; do sheen limit "$A" --job $job --throughput 100kB/s; done
+	SHEEN_JOB=first hog "$B/advised" 20 &
+	await 30 is_using first
+	timeout 60 "$BIN/lfs" ladvise -a willread "$B/advised"
+	kill -KILL $! 2>/dev/null || :
+
+	SHEEN_JOB=lifted ask_later "$B/lifted" &
+	lifted=$!
+	await 30 test -e opened
+	SHEEN_JOB=second hog "$B/lifted" 20 &
+	await 30 is_using second
+	sheen limit "$A" --job lifted --clear
+	touch go
+	await 60 gone $lifted
+	wait $lifted
+	kill -KILL $! 2>/dev/null || :
+	wait
+}
+
 test_a_job_that_is_short_of_operations_leaves_its_directory_to_others() { # heavy
 	local maker before
 	up
