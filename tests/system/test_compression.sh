@@ -17,6 +17,7 @@ prose() {
 stored() { echo $(($(stat --cached=never -c %b "$1") * 512)); }
 on_targets() { disk_use "$FS"/ost*; }
 uses_at_most() { (($(on_targets) <= $1)); }
+stores_small() { store "$1" "$2" && (($(stored "$2") < $(stat -c %s "$1"))); }
 compression() { lfs getstripe -d --compress "$@" | xargs; }
 
 test_the_targets_hold_less_and_tools_see_the_same_bytes() {
@@ -110,7 +111,7 @@ test_a_layout_overrides_the_file_system_and_migrate_applies_it() { # heavy
 	down && up --compress lz4
 	down && up
 	equal "$(compression "$B")" lz4
-	store text "$B/new"
+	await 30 stores_small text "$B/new"
 	store text "$A/dir/plain"
 	between "$(stored "$A/new")" 10000 $((whole / 4))
 	equal "$(stored "$A/dir/plain")" "$whole"
