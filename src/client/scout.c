@@ -88,9 +88,12 @@ static enum outcome ask_for_page(struct client *c, struct trail *t, struct inode
 {
 	if (dir->listing || c->scout.listings >= LISTINGS_MAX)
 		return BLOCKED;
-	/* Someone is changing it, or the cache cannot hold it. */
-	if (t->asked > dir->listed || dir->listed < t->cursor)
-		return finish(t);
+	if (t->asked > dir->listed || dir->listed < t->cursor) {
+		if (dir->thinned) /* the cache cannot hold it */
+			return finish(t);
+		trail_put_aside(t); /* someone is changing it */
+		return ADVANCED;
+	}
 	t->asked = dir->listed + 1;
 	c->scout.credit -= (int64_t)LISTING_COST;
 	listing_start(c, dir);

@@ -12,6 +12,7 @@
 #define SLICE_KEPT (60 * SECOND)
 
 #define OPENS_BEFORE_DATA 3
+#define OPENS_OF_REST 32
 #define CHILDREN_BEFORE_TREE 2
 /* Unrelated work, such as on code and on data, meets in some directory above, which nobody has listed. */
 #define CHILDREN_BEFORE_UNLISTED_TREE 4
@@ -146,6 +147,21 @@ static void want(struct client *c, struct trail *t, uint8_t wants, bool first)
 	}
 }
 
+void trail_put_aside(struct trail *t)
+{
+	list_remove(&t->in_queue);
+	t->rest = OPENS_OF_REST;
+}
+
+static void take_up(struct client *c, struct trail *t)
+{
+	const struct inode *dir = inode_find(c, t->link.key);
+
+	t->cursor = MIN(t->cursor, dir ? dir->listed : 0);
+	t->asked = 0;
+	list_append(&c->scout.queue, &t->in_queue);
+}
+
 static void earn(struct client *c, uint64_t cost, bool hit)
 {
 	int64_t credit = (int64_t)cost * (hit ? CREDIT_FOR_HIT : CREDIT_FOR_MISS);
@@ -247,10 +263,15 @@ bool trails_note_open(struct client *c, struct inode *file)
 	/* A rank that reads its own share takes a file here and there, and would use little of the rest. */
 	if (t->listed || t->opens + 1 >= OPENS_BEFORE_DATA)
 		note_reading(c, t);
-	if (follow_pack(c, t, ino_of(file)) && t->opens >= NEIGHBOUR_GAP)
-		list_remove(&t->in_queue); /* the order of the listing would only get in the way */
-	else if (++t->opens >= OPENS_BEFORE_DATA)
+	if (follow_pack(c, t, ino_of(file)) && t->opens >= NEIGHBOUR_GAP) {
+		/* The order of the listing would only get in the way. */
+		if (t->rest || !list_empty(&t->in_queue))
+			trail_put_aside(t);
+	} else if (++t->opens >= OPENS_BEFORE_DATA) {
+		if (t->rest && --t->rest == 0 && list_empty(&t->in_queue))
+			take_up(c, t);
 		want(c, t, WANT_DATA, true);
+	}
 	earn(c, (FILE_COST + file->attr.size) / (doubtful ? DOUBTFUL_DIVISOR : 1), near != NOT_ORDERED);
 	return near == AT_HAND;
 }

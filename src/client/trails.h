@@ -27,6 +27,7 @@ struct trail {
 	unsigned listed_below, read_below;
 	unsigned unvisited; /* its part of scout.unvisited */
 	unsigned fetched;   /* of its files, counted up to a few */
+	unsigned rest;	    /* opens until it is queued again, if it was put aside */
 	uint8_t wants;
 	bool listed, read; /* by a program */
 };
@@ -38,6 +39,8 @@ struct trail {
 struct trail *trail_find(struct client *c, uint64_t dir);
 /* Adds it if need be, which may free the least recent. */
 struct trail *trail_get(struct client *c, uint64_t dir);
+/* Takes it off the queue, until programs have opened some more of its files out of order. */
+void trail_put_aside(struct trail *t);
 /* Whether fetching it takes less time than a round trip does, and the front lacks it. */
 bool trail_worth_fetching(const struct client *c, const struct inode *file);
 

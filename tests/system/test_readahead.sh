@@ -2,12 +2,18 @@
 # What is fetched before it is asked for, judged by counting the reads that had to go to a server.
 # Variants: normal asan tsan
 
+# Stores what A has made.
+stored() {
+	detach "$A"
+	up
+	sleep 0.1 # for so long after names were added, no listing may be cached
+}
+
 # prepared CASE: has A make the files, and store them.
 prepared() {
 	up_two
 	tool-reading "$1" "$A" "$B"
-	detach "$A"
-	up
+	stored
 }
 
 # reading CASE: sets MISSES and AHEAD to what it added to B's counts.
@@ -51,6 +57,18 @@ test_files_read_in_any_order_are_fetched_ahead_and_each_only_once() { # heavy
 	between $((AHEAD / 4096 + MISSES)) 0 500 # the kernel is free to drop some pages
 }
 
+test_fetching_resumes_after_a_directory_has_changed() { # heavy
+	prepared make_files
+	reading shuffled_after_changes
+	between "$MISSES" 1 1000
+}
+
+test_fetching_resumes_when_a_reader_leaves_the_order_of_making() { # heavy
+	prepared make_files
+	reading shuffled_after_order
+	between "$MISSES" 1 1000
+}
+
 test_a_file_that_changes_after_it_was_fetched_is_read_afresh() { # heavy
 	prepared make_files
 	reading overwritten
@@ -84,8 +102,7 @@ directories() {
 		mkdir "$A/$name"
 		head -c $(($1 * 4096)) /dev/urandom | split -b 4096 -a 3 -d - "$A/$name/"
 	done
-	detach "$A"
-	up
+	stored
 }
 
 test_reading_in_two_directories_does_not_fetch_a_third() {

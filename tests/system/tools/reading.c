@@ -8,6 +8,7 @@
 #define PAGE 4096L
 #define BIG_PAGES 8192L
 #define FILES 2000
+#define FIRST_FILES 24
 #define THREADS 4
 #define BRANCHES 5
 #define LEVELS 3
@@ -155,6 +156,25 @@ static void shuffled(int a, int b)
 		expect_file(b, numbered(i * 773 % FILES), i * 773 % FILES);
 }
 
+/* A is still adding files as B begins. */
+static void shuffled_after_changes(int a, int b)
+{
+	for (long i = 0; i < FIRST_FILES; i++) {
+		put_pages(a, numbered(FILES + i), i, 1);
+		expect_file(b, numbered(i * 773 % FILES), i * 773 % FILES);
+	}
+	CHECK(fsync(a) == 0);
+	usleep(150 * 1000); /* until its listing may be cached again */
+	shuffled(a, b);
+}
+
+static void shuffled_after_order(int a, int b)
+{
+	for (long i = 0; i < FIRST_FILES; i++)
+		expect_file(b, numbered(i), i);
+	shuffled(a, b);
+}
+
 /* Each file is replaced just after B has had reason to fetch it. */
 static void overwritten(int a, int b)
 {
@@ -236,11 +256,22 @@ static void few_of_each(int a, int b)
 int main(int argc, char **argv)
 {
 	static const struct named_case cases[] = {
-		{"make_big", make_big},		{"sequential", sequential},   {"strided", strided},
-		{"backward", backward},		{"scattered", scattered},     {"threads", threads},
-		{"make_files", make_files},	{"in_order", in_order},	      {"shuffled", shuffled},
-		{"overwritten", overwritten},	{"make_tree", make_tree},     {"walk", walk},
-		{"make_shelves", make_shelves}, {"few_of_each", few_of_each},
+		{"make_big", make_big},
+		{"sequential", sequential},
+		{"strided", strided},
+		{"backward", backward},
+		{"scattered", scattered},
+		{"threads", threads},
+		{"make_files", make_files},
+		{"in_order", in_order},
+		{"shuffled", shuffled},
+		{"overwritten", overwritten},
+		{"make_tree", make_tree},
+		{"walk", walk},
+		{"make_shelves", make_shelves},
+		{"few_of_each", few_of_each},
+		{"shuffled_after_changes", shuffled_after_changes},
+		{"shuffled_after_order", shuffled_after_order},
 	};
 
 	return run_case(cases, sizeof(cases) / sizeof(*cases), argc, argv);
