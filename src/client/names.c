@@ -1,6 +1,7 @@
 #include "client/names.h"
 
 #include "client/memory.h"
+#include "client/trails.h"
 
 #include <string.h>
 
@@ -126,6 +127,7 @@ void name_unset(struct client *c, struct inode *dir, struct slice text)
 	struct name *n = find(c, dir, &key);
 
 	lose_track(c, dir, key.hash, false);
+	trails_note_change(c, dir);
 	if (!n)
 		return;
 	n->known = false;
@@ -170,7 +172,10 @@ void name_evict(struct client *c, struct name *n)
 
 void names_forget_listing(struct client *c, struct inode *dir)
 {
-	dir->listed = 0;
+	if (dir->listed) {
+		dir->listed = 0;
+		trails_note_change(c, dir);
+	}
 	free_sieve(c, dir);
 }
 

@@ -153,11 +153,18 @@ void trail_put_aside(struct trail *t)
 	t->rest = OPENS_OF_REST;
 }
 
+void trails_note_change(struct client *c, const struct inode *dir)
+{
+	struct trail *t = trail_find(c, ino_of(dir));
+
+	if (!t || t->cursor <= dir->listed)
+		return;
+	t->cursor = dir->listed;
+	trail_put_aside(t);
+}
+
 static void take_up(struct client *c, struct trail *t)
 {
-	const struct inode *dir = inode_find(c, t->link.key);
-
-	t->cursor = MIN(t->cursor, dir ? dir->listed : 0);
 	t->asked = 0;
 	list_append(&c->scout.queue, &t->in_queue);
 }

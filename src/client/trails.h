@@ -27,7 +27,7 @@ struct trail {
 	unsigned listed_below, read_below;
 	unsigned unvisited; /* its part of scout.unvisited */
 	unsigned fetched;   /* of its files, counted up to a few */
-	unsigned rest;	    /* opens until it is queued again, if it was put aside */
+	unsigned rest;	    /* if it was put aside: opens out of order until it is queued again */
 	uint8_t wants;
 	bool listed, read; /* by a program */
 };
@@ -48,6 +48,8 @@ bool trail_worth_fetching(const struct client *c, const struct inode *file);
 void trails_note_listing(struct client *c, struct inode *dir);
 /* A program has opened a file to read it. Returns whether it is a small one whose bytes are all here. */
 bool trails_note_open(struct client *c, struct inode *file);
+/* dir->listed has been lowered, because names may have changed. */
+void trails_note_change(struct client *c, const struct inode *dir);
 /* The scout has ordered a file. */
 void trails_note_fetch(struct client *c, const struct inode *file);
 /* Forgets trails that have gone cold, and what was fetched for them. NEVER forgets all. */

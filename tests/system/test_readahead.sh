@@ -63,6 +63,12 @@ test_fetching_resumes_after_a_directory_has_changed() { # heavy
 	between "$MISSES" 1 1000
 }
 
+test_fetching_begins_again_when_a_directory_that_was_read_has_grown() { # heavy
+	prepared make_files
+	reading shuffled_in_two_batches
+	between "$MISSES" 1 2000 # of 4000
+}
+
 test_fetching_resumes_when_a_reader_leaves_the_order_of_making() { # heavy
 	prepared make_files
 	reading shuffled_after_order

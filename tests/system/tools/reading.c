@@ -156,6 +156,12 @@ static void shuffled(int a, int b)
 		expect_file(b, numbered(i * 773 % FILES), i * 773 % FILES);
 }
 
+static void settle(int dir)
+{
+	CHECK(fsync(dir) == 0);
+	usleep(150 * 1000); /* until its listing may be cached again */
+}
+
 /* A is still adding files as B begins. */
 static void shuffled_after_changes(int a, int b)
 {
@@ -163,9 +169,19 @@ static void shuffled_after_changes(int a, int b)
 		put_pages(a, numbered(FILES + i), i, 1);
 		expect_file(b, numbered(i * 773 % FILES), i * 773 % FILES);
 	}
-	CHECK(fsync(a) == 0);
-	usleep(150 * 1000); /* until its listing may be cached again */
+	settle(a);
 	shuffled(a, b);
+}
+
+/* A adds as many files again once B has read all that there were. */
+static void shuffled_in_two_batches(int a, int b)
+{
+	shuffled(a, b);
+	for (long i = FILES; i < 2L * FILES; i++)
+		put_pages(a, numbered(i), i, 1);
+	settle(a);
+	for (long i = 0; i < FILES; i++)
+		expect_file(b, numbered(FILES + i * 773 % FILES), FILES + i * 773 % FILES);
 }
 
 static void shuffled_after_order(int a, int b)
@@ -271,6 +287,7 @@ int main(int argc, char **argv)
 		{"make_shelves", make_shelves},
 		{"few_of_each", few_of_each},
 		{"shuffled_after_changes", shuffled_after_changes},
+		{"shuffled_in_two_batches", shuffled_in_two_batches},
 		{"shuffled_after_order", shuffled_after_order},
 	};
 
